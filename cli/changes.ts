@@ -1,5 +1,5 @@
 // Differences between Azure and a spec, written as Terraform writes a plan.
-import type { Change, FieldChange } from "../shared/engine/controller.ts";
+import type { Change, FieldChange } from "../shared/model/change.ts";
 import { shortId } from "./names.ts";
 import { type Colour, paint, type Span } from "./output.ts";
 

@@ -1,8 +1,8 @@
 import type { RequestOptions as HttpOptions, IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ErrorBody, Page } from "../shared/api/contract.ts";
-import { isObject, textAt, valueAt } from "../shared/core/json.ts";
-import { messageOf } from "../shared/core/request-error.ts";
+import type { ErrorBody, Page } from "../shared/model/contract.ts";
+import { isObject, textAt, valueAt } from "../shared/model/json.ts";
+import { messageOf } from "../shared/model/request-error.ts";
 import { Failure } from "./verb.ts";
 
 /** Asked before each request, so it should keep a token until that nears its end. */

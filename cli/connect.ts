@@ -1,4 +1,4 @@
-import { once } from "../shared/core/once.ts";
+import { once } from "../shared/model/once.ts";
 import { apiRoot, Client, isLoopback, type TokenProvider } from "./client.ts";
 import type { ServerFlags } from "./flags.ts";
 import { localStackDir, stackFields } from "./local-stack.ts";

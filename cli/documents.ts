@@ -1,11 +1,11 @@
-import type { Result } from "../shared/api/contract.ts";
-import type { Cause } from "../shared/core/cause.ts";
-import { textAt } from "../shared/core/json.ts";
-import { annotationOf, apiVersion } from "../shared/core/manifest.ts";
-import { nearMiss } from "../shared/core/near-miss.ts";
-import { RequestError } from "../shared/core/request-error.ts";
 import { kindOf, kinds } from "../shared/kinds/index.ts";
-import { type ManifestDocument, readManifests } from "../shared/manifests/read.ts";
+import type { Cause } from "../shared/model/cause.ts";
+import type { Result } from "../shared/model/contract.ts";
+import { textAt } from "../shared/model/json.ts";
+import { annotationOf, apiVersion } from "../shared/model/manifest.ts";
+import { type ManifestDocument, readManifests } from "../shared/model/manifests/read.ts";
+import { nearMiss } from "../shared/model/near-miss.ts";
+import { RequestError } from "../shared/model/request-error.ts";
 import { type InputFile, readFiles } from "./files.ts";
 import { label } from "./names.ts";
 import { counted, note, paint } from "./output.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { textAt } from "../shared/core/json.ts";
-import { messageOf } from "../shared/core/request-error.ts";
+import { textAt } from "../shared/model/json.ts";
+import { messageOf } from "../shared/model/request-error.ts";
 import { Failure } from "./verb.ts";
 
 /** `name` is the path as the user would write it, or `<stdin>`. */

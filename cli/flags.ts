@@ -1,6 +1,6 @@
 // The flags that several verbs share, so that each is spelt and explained once.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { day, hour, minute, second } from "../shared/core/clock.ts";
+import { day, hour, minute, second } from "../shared/model/clock.ts";
 
 export type FileFlags = { filename?: string[] };
 export type ServerFlags = { server?: string };

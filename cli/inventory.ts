@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
-import type { ObjectRef, StoredObject } from "../shared/api/contract.ts";
-import { groupBy } from "../shared/core/collections.ts";
 import { storedKindNamed, storedKinds } from "../shared/kinds/index.ts";
 import { listPath, objectPath } from "../shared/kinds/paths.ts";
+import { groupBy } from "../shared/model/collections.ts";
+import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";
 import { type Client, unlessNotFound } from "./client.ts";
 import type { Wanted } from "./select.ts";
 

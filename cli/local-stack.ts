@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { textAt } from "../shared/core/json.ts";
+import { textAt } from "../shared/model/json.ts";
 
 export const localStackDir = ".trimtab";
 

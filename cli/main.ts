@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
 import packageJson from "../package.json" with { type: "json" };
-import { messageOf } from "../shared/core/request-error.ts";
+import { messageOf } from "../shared/model/request-error.ts";
 import { verbs } from "./commands.ts";
 import { ignoreClosedPipes, printError, safeLines } from "./output.ts";
 import { type ExitCode, Failure, type Verb } from "./verb.ts";

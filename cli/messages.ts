@@ -1,7 +1,7 @@
 // The verbs for messages that were rejected or dead-lettered.
 import type { Command } from "commander";
-import { describeCauses } from "../shared/core/cause.ts";
-import type { KeptMessage, KeptMessages, Replay } from "../shared/operations/messages.ts";
+import { describeCauses } from "../shared/model/cause.ts";
+import type { KeptMessage, KeptMessages, Replay } from "../shared/service/operations/messages.ts";
 import { ApiError, type Client } from "./client.ts";
 import { announce, connect } from "./connect.ts";
 import { addExamples, outputFlag, type ServerFlags, serverFlag } from "./flags.ts";

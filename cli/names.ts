@@ -1,8 +1,9 @@
 // How objects and Azure resources are named on screen and on the command line.
-import type { ObjectRef } from "../shared/api/contract.ts";
-import { parseArmId } from "../shared/core/arm-id.ts";
+
+import { parseArmId } from "../shared/arm/id.ts";
 import { storedKinds } from "../shared/kinds/index.ts";
 import type { StoredKind } from "../shared/kinds/kind.ts";
+import type { ObjectRef } from "../shared/model/contract.ts";
 
 export const defaultNamespace = "default";
 

@@ -1,11 +1,11 @@
 // From kubectl's ways of naming objects to the stored objects that are meant.
 import type { Command } from "commander";
-import type { ObjectRef, StoredObject } from "../shared/api/contract.ts";
-import { quoted } from "../shared/core/cause.ts";
-import { textAt } from "../shared/core/json.ts";
-import { didYouMean } from "../shared/core/near-miss.ts";
 import { kindOf, storedKindNamed, storedKinds } from "../shared/kinds/index.ts";
 import type { StoredKind } from "../shared/kinds/kind.ts";
+import { quoted } from "../shared/model/cause.ts";
+import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";
+import { textAt } from "../shared/model/json.ts";
+import { didYouMean } from "../shared/model/near-miss.ts";
 import { type Document, parentNameOf, possibleParents, readDocuments } from "./documents.ts";
 import { type FileFlags, fileFlag, type ServerFlags, serverFlag } from "./flags.ts";
 import type { Found, Inventory } from "./inventory.ts";

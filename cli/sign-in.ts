@@ -1,7 +1,7 @@
 import type { AccessToken, TokenCredential } from "@azure/core-auth";
-import { guidPattern } from "../shared/core/arm-id.ts";
-import { quoted } from "../shared/core/cause.ts";
-import { messageOf } from "../shared/core/request-error.ts";
+import { guidPattern } from "../shared/arm/id.ts";
+import { quoted } from "../shared/model/cause.ts";
+import { messageOf } from "../shared/model/request-error.ts";
 import { Client, type TokenProvider } from "./client.ts";
 import { Failure } from "./verb.ts";
 

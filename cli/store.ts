@@ -1,9 +1,9 @@
 // The verbs that copy the whole store out and in.
 import type { Command } from "commander";
-import type { Overview } from "../shared/api/contract.ts";
-import { describeCauses } from "../shared/core/cause.ts";
-import { RequestError } from "../shared/core/request-error.ts";
-import { textOf } from "../shared/manifests/decode.ts";
+import { describeCauses } from "../shared/model/cause.ts";
+import type { Overview } from "../shared/model/contract.ts";
+import { textOf } from "../shared/model/manifests/decode.ts";
+import { RequestError } from "../shared/model/request-error.ts";
 import {
   archiveMark,
   chained,
@@ -11,7 +11,7 @@ import {
   pagesOf,
   type RestoreProgress,
   readArchive,
-} from "../shared/operations/archive.ts";
+} from "../shared/service/operations/archive.ts";
 import { formatVersion } from "../shared/store/format.ts";
 import { announce, connect } from "./connect.ts";
 import { type InputFile, readFiles } from "./files.ts";

@@ -1,7 +1,8 @@
 // An object at a glance. It goes by the fields that an object has, so a new kind needs nothing here.
-import type { Condition, StoredObject } from "../shared/api/contract.ts";
-import { sameText } from "../shared/core/arm-id.ts";
-import { textAt, valueAt } from "../shared/core/json.ts";
+
+import { sameText } from "../shared/arm/id.ts";
+import type { Condition, StoredObject } from "../shared/model/contract.ts";
+import { textAt, valueAt } from "../shared/model/json.ts";
 import type { Colour } from "./output.ts";
 
 export type Tone = "good" | "busy" | "warning" | "bad";

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ObjectRef, StoredObject } from "../shared/api/contract.ts";
-import { describeCauses } from "../shared/core/cause.ts";
-import { minute } from "../shared/core/clock.ts";
-import { messageOf } from "../shared/core/request-error.ts";
+import { describeCauses } from "../shared/model/cause.ts";
+import { minute } from "../shared/model/clock.ts";
+import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";
+import { messageOf } from "../shared/model/request-error.ts";
 import { ApiError, type Client, NoAnswer } from "./client.ts";
 import { Inventory } from "./inventory.ts";
 import { asWords, label } from "./names.ts";

@@ -1,7 +1,7 @@
 // What apply, delete and rollback share: send the request, wait for its results, and report each object.
 import type { Command } from "commander";
-import type { Result, Results, Status } from "../shared/api/contract.ts";
-import { valueAt } from "../shared/core/json.ts";
+import type { Result, Results, Status } from "../shared/model/contract.ts";
+import { valueAt } from "../shared/model/json.ts";
 import { ApiError, type Client, type RequestOptions } from "./client.ts";
 import { outputFlag, timeoutFlag } from "./flags.ts";
 import { fullName, refAt } from "./names.ts";

@@ -1,5 +1,5 @@
 import type { InvocationContext } from "@azure/functions";
-import { once } from "../shared/core/once.ts";
+import { once } from "../shared/model/once.ts";
 
 type Engine = typeof import("../shared/handlers.ts");
 

@@ -1,5 +1,5 @@
 import { app, type InvocationContext } from "@azure/functions";
-import { busConnection, queues } from "../shared/settings.ts";
+import { busConnection, queues } from "../shared/model/settings.ts";
 import { withEngine } from "./engine.ts";
 
 app.serviceBusQueue("events", {

@@ -1,6 +1,6 @@
 import { app, type HttpResponseInit } from "@azure/functions";
-import { listSetting, readSettings } from "../shared/settings.ts";
-import { version } from "../shared/version.ts";
+import { listSetting, readSettings } from "../shared/model/settings.ts";
+import { version } from "../shared/model/version.ts";
 
 app.http("health", {
   route: "v1/health",

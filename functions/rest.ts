@@ -1,6 +1,6 @@
 import { app, type HttpRequest, type HttpResponseInit, type InvocationContext } from "@azure/functions";
-import { once } from "../shared/core/once.ts";
-import { readSettings } from "../shared/settings.ts";
+import { once } from "../shared/model/once.ts";
+import { readSettings } from "../shared/model/settings.ts";
 import { withEngine } from "./engine.ts";
 
 const settings = once(() => readSettings());

@@ -1,6 +1,6 @@
 import { app, type InvocationContext, type Timer } from "@azure/functions";
-import { minute } from "../shared/core/clock.ts";
-import { readSettings, sweepSchedule } from "../shared/settings.ts";
+import { minute } from "../shared/model/clock.ts";
+import { readSettings, sweepSchedule } from "../shared/model/settings.ts";
 import { withEngine } from "./engine.ts";
 
 // Well inside the function's timeout. A sweep that runs out of time goes on at the next tick.

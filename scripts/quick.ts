@@ -1,6 +1,6 @@
 // The verbs that scripts run most, as one CommonJS file. Node loads that far sooner than the command's many modules.
 import { build, type Plugin } from "esbuild";
-import { digest } from "../shared/core/digest.ts";
+import { digest } from "../shared/model/digest.ts";
 
 /** cli/launcher.cjs lists the same verbs. */
 const quickVerbs = /^\.\/(validate\/index|verbs\/(render|diff|apply))\.ts$/;

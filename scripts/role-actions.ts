@@ -5,4 +5,4 @@ import network from "../infra/azure/roles/network.json" with { type: "json" };
 /** The app imports nothing from infra/, so the doctor gets a copy of the roles. A test keeps it current. */
 export const roles = { network, masters, assigner };
 
-export const rolesCopy = "shared/operations/roles.json";
+export const rolesCopy = "shared/service/operations/roles.json";

@@ -1,6 +1,6 @@
 // Writes schemas/ from the schemas in the code, and the doctor's copy of the roles.
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { openApiDocument } from "../shared/api/openapi.ts";
+import { openApiDocument } from "../shared/http/openapi.ts";
 import { jsonSchemas } from "../shared/kinds/json-schema.ts";
 import { roles, rolesCopy } from "./role-actions.ts";
 

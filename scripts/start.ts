@@ -8,7 +8,7 @@ import { ignoreClosedPipes, paint, print, printError, printTable } from "../cli/
 import { interrupted } from "../cli/signals.ts";
 import { readIfPresent } from "../infra/local/files.ts";
 import { type Stack, type StackEnv, startStack } from "../infra/local/stack.ts";
-import { messageOf } from "../shared/core/request-error.ts";
+import { messageOf } from "../shared/model/request-error.ts";
 import { Stranger } from "./demo/stranger.ts";
 import { heading, tour } from "./demo/tour.ts";
 

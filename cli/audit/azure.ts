@@ -1,10 +1,10 @@
 import { Agent } from "node:https";
 import type { AccessToken, TokenCredential } from "@azure/core-auth";
-import { allowedScopes } from "../../shared/azure/allowed-scopes.ts";
-import { type AzureOptions, createAzure } from "../../shared/azure/client.ts";
-import { hour, systemClock } from "../../shared/core/clock.ts";
-import { messageOf } from "../../shared/core/request-error.ts";
-import type { Reader } from "../../shared/engine/controller.ts";
+import { allowedScopes } from "../../shared/arm/allowed-scopes.ts";
+import type { Reader } from "../../shared/arm/azure.ts";
+import { type AzureOptions, createAzure } from "../../shared/arm/client.ts";
+import { hour, systemClock } from "../../shared/model/clock.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import { isLoopback } from "../client.ts";
 import { stackFields } from "../local-stack.ts";
 import { developerCredential } from "../sign-in.ts";

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { audit } from "../../shared/audit/index.ts";
-import type { Manifest } from "../../shared/core/manifest.ts";
+import { audit } from "../../shared/kinds/cluster/audit/index.ts";
 import { clusterSettings } from "../../shared/kinds/cluster/settings.ts";
+import type { Manifest } from "../../shared/model/manifest.ts";
 import { addKubeFlags, addNodeFlags, type KubeFlags } from "../bridge/flags.ts";
 import { poolNodes } from "../bridge/nodes.ts";
 import { addExamples, type FileFlags, fileFlag, outputFlag } from "../flags.ts";

@@ -1,12 +1,12 @@
 // What an audit is given: one Cluster with the nodes that should be in its pools, and the cluster's Services.
 import * as z from "zod";
-import { describeCauses } from "../../shared/core/cause.ts";
-import { isObject, textAt } from "../../shared/core/json.ts";
-import type { Manifest } from "../../shared/core/manifest.ts";
-import { once } from "../../shared/core/once.ts";
-import { parseWith } from "../../shared/core/schema.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import { validate } from "../../shared/kinds/validate.ts";
+import { describeCauses } from "../../shared/model/cause.ts";
+import { isObject, textAt } from "../../shared/model/json.ts";
+import type { Manifest } from "../../shared/model/manifest.ts";
+import { once } from "../../shared/model/once.ts";
+import { parseWith } from "../../shared/model/schema.ts";
 import { type KubeNode, type KubeService, relevantAnnotations } from "../bridge/objects.ts";
 import { documentsOf } from "../documents.ts";
 import { readFiles } from "../files.ts";

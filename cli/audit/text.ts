@@ -1,4 +1,4 @@
-import type { Finding, Report } from "../../shared/audit/report.ts";
+import type { Finding, Report } from "../../shared/kinds/cluster/audit/report.ts";
 import { shortId } from "../names.ts";
 import { counted, paint, type Span } from "../output.ts";
 

@@ -1,9 +1,10 @@
 // The long-running part: watches wake it, a burst settles, and one pass deals with all of it.
-import type { StoredObject } from "../../shared/api/contract.ts";
-import { type NodeList, sameNodes } from "../../shared/api/node-list.ts";
-import { doubling, jittered, minute, second } from "../../shared/core/clock.ts";
-import { messageOf } from "../../shared/core/request-error.ts";
+
+import { type NodeList, sameNodes } from "../../shared/http/node-list.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
+import { doubling, jittered, minute, second } from "../../shared/model/clock.ts";
+import type { StoredObject } from "../../shared/model/contract.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import { type Client, unlessNotFound } from "../client.ts";
 import { counted } from "../output.ts";
 import { Failure } from "../verb.ts";

@@ -1,7 +1,7 @@
 // How the bridge signs in. Each way is asked for by name, so it never goes looking for a metadata service.
 import { readFile } from "node:fs/promises";
 import type { TokenCredential } from "@azure/core-auth";
-import { textAt } from "../../shared/core/json.ts";
+import { textAt } from "../../shared/model/json.ts";
 import { apiRoot, Client, isLoopback } from "../client.ts";
 import { connect } from "../connect.ts";
 import type { ServerFlags } from "../flags.ts";

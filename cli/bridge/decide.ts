@@ -1,11 +1,12 @@
 // What to do next about each Service. It follows from the two lists alone, so a restart or a second replica changes
 // nothing, and any step may be repeated.
-import type { StoredObject } from "../../shared/api/contract.ts";
-import { quoted } from "../../shared/core/cause.ts";
-import { unique } from "../../shared/core/collections.ts";
-import { sameJson } from "../../shared/core/json.ts";
-import { annotationOf, clusterAnnotation, deletionAnnotation, type Manifest } from "../../shared/core/manifest.ts";
-import { loadBalancerClass } from "../../shared/kinds/service/check.ts";
+
+import { loadBalancerClass } from "../../shared/kinds/cluster/service/check.ts";
+import { quoted } from "../../shared/model/cause.ts";
+import { unique } from "../../shared/model/collections.ts";
+import type { StoredObject } from "../../shared/model/contract.ts";
+import { sameJson } from "../../shared/model/json.ts";
+import { annotationOf, clusterAnnotation, deletionAnnotation, type Manifest } from "../../shared/model/manifest.ts";
 import { fullName } from "../names.ts";
 import { addressesOf, conditionOf, isCurrent } from "../summary.ts";
 import { Failure } from "../verb.ts";

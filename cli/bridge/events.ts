@@ -1,8 +1,9 @@
 // What `kubectl describe service` shows. The reasons are the Azure provider's, so existing alerts keep working.
-import type { Result, StoredObject } from "../../shared/api/contract.ts";
-import { describeCauses } from "../../shared/core/cause.ts";
-import { minute } from "../../shared/core/clock.ts";
-import { digest } from "../../shared/core/digest.ts";
+
+import { describeCauses } from "../../shared/model/cause.ts";
+import { minute } from "../../shared/model/clock.ts";
+import type { Result, StoredObject } from "../../shared/model/contract.ts";
+import { digest } from "../../shared/model/digest.ts";
 import { addressesOf, conditionOf, isCurrent } from "../summary.ts";
 import type { KubeService } from "./objects.ts";
 

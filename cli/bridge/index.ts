@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { isoTime, second } from "../../shared/core/clock.ts";
+import { isoTime, second } from "../../shared/model/clock.ts";
 import { announce } from "../connect.ts";
 import { addExamples, parseDuration, serverFlag } from "../flags.ts";
 import { note, paint } from "../output.ts";

@@ -11,9 +11,9 @@ import {
   Watch,
 } from "@kubernetes/client-node";
 import { within } from "../../shared/admission/within-time.ts";
-import { second } from "../../shared/core/clock.ts";
-import { textAt, valueAt } from "../../shared/core/json.ts";
-import { messageOf } from "../../shared/core/request-error.ts";
+import { second } from "../../shared/model/clock.ts";
+import { textAt, valueAt } from "../../shared/model/json.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import { Failure } from "../verb.ts";
 import type { KubeEvent } from "./events.ts";
 import type { KubeFlags } from "./flags.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { doubling, jittered, second } from "../../shared/core/clock.ts";
-import { sameJson } from "../../shared/core/json.ts";
+import { doubling, jittered, second } from "../../shared/model/clock.ts";
+import { sameJson } from "../../shared/model/json.ts";
 import { fullName } from "../names.ts";
 import type { Collection, Kube } from "./kube.ts";
 import type { KubeObject } from "./objects.ts";

@@ -1,5 +1,5 @@
 // Which Services the bridge serves. `migrate` and `eject` say so in a ConfigMap, which every replica obeys.
-import { quoted } from "../../shared/core/cause.ts";
+import { quoted } from "../../shared/model/cause.ts";
 import { Failure } from "../verb.ts";
 import type { KubeConfigMap } from "./objects.ts";
 

@@ -1,6 +1,7 @@
 // Which nodes belong in the pools. The exclusions are the Azure provider's; readiness is left to the probes.
+
+import { addressFamily, canonicalAddress } from "../../shared/arm/network/ip.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
-import { addressFamily, canonicalAddress } from "../../shared/network/ip.ts";
 import type { KubeNode } from "./objects.ts";
 
 export type NodeOptions = { includeControlPlane?: boolean };

@@ -1,6 +1,6 @@
 // The parts of Kubernetes' objects that the bridge reads, and what it makes of a Service.
-import type { JsonObject } from "../../shared/core/json.ts";
-import { clusterAnnotation, type Manifest } from "../../shared/core/manifest.ts";
+import type { JsonObject } from "../../shared/model/json.ts";
+import { clusterAnnotation, type Manifest } from "../../shared/model/manifest.ts";
 
 export type KubeMetadata = {
   name: string;

@@ -1,10 +1,10 @@
 // One pass over the Services: read both sides, decide, and write. The bridge repeats it; so do migrate and eject.
 import pLimit from "p-limit";
-import type { Result, Results, StoredObject } from "../../shared/api/contract.ts";
-import { minute } from "../../shared/core/clock.ts";
-import { groupBy } from "../../shared/core/collections.ts";
-import { digest } from "../../shared/core/digest.ts";
-import { messageOf } from "../../shared/core/request-error.ts";
+import { minute } from "../../shared/model/clock.ts";
+import { groupBy } from "../../shared/model/collections.ts";
+import type { Result, Results, StoredObject } from "../../shared/model/contract.ts";
+import { digest } from "../../shared/model/digest.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import { ApiError, type Client } from "../client.ts";
 import { listOf } from "../documents.ts";
 import { type Decision, decide, type Request } from "./decide.ts";

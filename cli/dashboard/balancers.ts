@@ -1,6 +1,6 @@
 // Each load balancer as it is in Azure now, drawn as address → rule → probe → pool.
-import { isWithin, lastSegment, parseArmId } from "../../shared/core/arm-id.ts";
-import type { Frontend, Part, Pool, Probe, Rule, Topology } from "../../shared/network/topology.ts";
+import { isWithin, lastSegment, parseArmId } from "../../shared/arm/id.ts";
+import type { Frontend, Part, Pool, Probe, Rule, Topology } from "../../shared/arm/network/topology.ts";
 import type { Found } from "../inventory.ts";
 import { counted } from "../output.ts";
 import { addressesOf } from "../summary.ts";

@@ -1,5 +1,5 @@
-import { groupBy } from "../../shared/core/collections.ts";
-import { textAt, valueAt } from "../../shared/core/json.ts";
+import { groupBy } from "../../shared/model/collections.ts";
+import { textAt, valueAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
 import { addressesOf, itemsAt, type Tone } from "../summary.ts";
 import { type Html, html } from "./html.ts";

@@ -1,7 +1,8 @@
 // Chooses what one page shows. A page is bounded however much is stored, and the filter reaches the rest.
-import type { HistoryEntry, ObjectRef } from "../../shared/api/contract.ts";
-import { isWithin } from "../../shared/core/arm-id.ts";
-import { textAt } from "../../shared/core/json.ts";
+
+import { isWithin } from "../../shared/arm/id.ts";
+import type { HistoryEntry, ObjectRef } from "../../shared/model/contract.ts";
+import { textAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
 import { label } from "../names.ts";
 import { addressesOf, conditionOf, portsOf, stateOf, type Tone } from "../summary.ts";

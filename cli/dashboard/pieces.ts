@@ -1,6 +1,7 @@
 // The small parts that the page's sections share.
-import type { ObjectRef } from "../../shared/api/contract.ts";
-import type { Change, FieldChange } from "../../shared/engine/controller.ts";
+
+import type { Change, FieldChange } from "../../shared/model/change.ts";
+import type { ObjectRef } from "../../shared/model/contract.ts";
 import { fieldAction, shownValues, signs } from "../changes.ts";
 import { fullName, label, shortId } from "../names.ts";
 import { age, type Tone } from "../summary.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
-import { messageOf } from "../../shared/core/request-error.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import type { Client } from "../client.ts";
 import { modelOf } from "./model.ts";
 import { Source } from "./source.ts";

@@ -1,14 +1,14 @@
 // What the page shows, read from the API. Reads are shared and kept, so an open page costs Azure next to nothing.
 import pLimit from "p-limit";
-import type { History, HistoryEntry, Overview } from "../../shared/api/contract.ts";
-import { parseArmId, resourceId, sameText } from "../../shared/core/arm-id.ts";
-import { minute } from "../../shared/core/clock.ts";
-import { groupBy } from "../../shared/core/collections.ts";
-import { messageOf } from "../../shared/core/request-error.ts";
+import { parseArmId, resourceId, sameText } from "../../shared/arm/id.ts";
+import { balancerType } from "../../shared/arm/network/balancer.ts";
+import type { Topology } from "../../shared/arm/network/topology.ts";
 import { storedKindNamed } from "../../shared/kinds/index.ts";
 import { objectPath } from "../../shared/kinds/paths.ts";
-import { balancerType } from "../../shared/network/balancer.ts";
-import type { Topology } from "../../shared/network/topology.ts";
+import { minute } from "../../shared/model/clock.ts";
+import { groupBy } from "../../shared/model/collections.ts";
+import type { History, HistoryEntry, Overview } from "../../shared/model/contract.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import { type Client, unlessNotFound } from "../client.ts";
 import { type Found, Inventory, requestsAtOnce } from "../inventory.ts";
 

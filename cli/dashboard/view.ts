@@ -1,6 +1,6 @@
-import type { HistoryEntry, Overview } from "../../shared/api/contract.ts";
-import { textAt } from "../../shared/core/json.ts";
 import { objectPath } from "../../shared/kinds/paths.ts";
+import type { HistoryEntry, Overview } from "../../shared/model/contract.ts";
+import { textAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
 import { label } from "../names.ts";
 import { counted } from "../output.ts";

@@ -1,6 +1,6 @@
 // From Trimtab back to the Azure provider.
-import type { HandBack } from "../../shared/api/migration-routes.ts";
-import type { Manifest } from "../../shared/core/manifest.ts";
+import type { HandBack } from "../../shared/http/migration-routes.ts";
+import type { Manifest } from "../../shared/model/manifest.ts";
 import { withNodes } from "../audit/subjects.ts";
 import { modeOf } from "../bridge/mode.ts";
 import { poolNodes } from "../bridge/nodes.ts";

@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
-import type { StoredObject } from "../../shared/api/contract.ts";
-import { textAt } from "../../shared/core/json.ts";
-import type { Manifest } from "../../shared/core/manifest.ts";
 import { nodesAnnotation } from "../../shared/kinds/cluster/index.ts";
 import { storedKinds } from "../../shared/kinds/index.ts";
+import type { StoredObject } from "../../shared/model/contract.ts";
+import { textAt } from "../../shared/model/json.ts";
+import type { Manifest } from "../../shared/model/manifest.ts";
 import { senderOf } from "../bridge/decide.ts";
 import { addKubeFlags, type KubeFlags } from "../bridge/flags.ts";
 import { senderLabel } from "../bridge/objects.ts";

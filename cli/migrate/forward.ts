@@ -1,9 +1,9 @@
 // From the Azure provider to Trimtab.
-import type { NodeList } from "../../shared/api/node-list.ts";
-import { unique } from "../../shared/core/collections.ts";
-import { annotationOf, type Manifest } from "../../shared/core/manifest.ts";
+import type { NodeList } from "../../shared/http/node-list.ts";
 import { nodesAnnotation } from "../../shared/kinds/cluster/index.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
+import { unique } from "../../shared/model/collections.ts";
+import { annotationOf, type Manifest } from "../../shared/model/manifest.ts";
 import { withNodes } from "../audit/subjects.ts";
 import { findingLines, summaryLines } from "../audit/text.ts";
 import { type NodeOptions, poolNodes } from "../bridge/nodes.ts";

@@ -1,9 +1,10 @@
 // What a move to Trimtab will do, from the audit and from how far an earlier run came.
-import type { StoredObject } from "../../shared/api/contract.ts";
-import type { Finding, Report } from "../../shared/audit/report.ts";
-import { textAt } from "../../shared/core/json.ts";
-import type { Manifest } from "../../shared/core/manifest.ts";
+
+import type { Finding, Report } from "../../shared/kinds/cluster/audit/report.ts";
 import { clusterSettings } from "../../shared/kinds/cluster/settings.ts";
+import type { StoredObject } from "../../shared/model/contract.ts";
+import { textAt } from "../../shared/model/json.ts";
+import type { Manifest } from "../../shared/model/manifest.ts";
 import { holds, isClassless, type KubeService, providerFinalizer } from "../bridge/objects.ts";
 import { fullName } from "../names.ts";
 

@@ -1,8 +1,9 @@
 // What migrate, its way back and eject share. Each step can be repeated, so each command can be run again.
-import type { StoredObject } from "../../shared/api/contract.ts";
-import type { Report } from "../../shared/audit/report.ts";
-import { describeCauses } from "../../shared/core/cause.ts";
-import type { Manifest } from "../../shared/core/manifest.ts";
+
+import type { Report } from "../../shared/kinds/cluster/audit/report.ts";
+import { describeCauses } from "../../shared/model/cause.ts";
+import type { StoredObject } from "../../shared/model/contract.ts";
+import type { Manifest } from "../../shared/model/manifest.ts";
 import { asManifests } from "../audit/subjects.ts";
 import { checkSender } from "../bridge/decide.ts";
 import type { Kube } from "../bridge/kube.ts";

@@ -1,5 +1,5 @@
 // The linter's output ends up in build logs, so a line that may hold a secret is shown without its value.
-import type { Location } from "../../shared/manifests/read.ts";
+import type { Location } from "../../shared/model/manifests/read.ts";
 
 /** `source` is the line as it may be shown. `sourceColumn` is where it starts, if its start was cut off. */
 export type Excerpt = Location & { sourceColumn?: number };

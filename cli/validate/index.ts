@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { listSetting } from "../../shared/settings.ts";
+import { listSetting } from "../../shared/model/settings.ts";
 import { readFiles } from "../files.ts";
 import { addExamples, clusterFlag, type FileFlags, fileFlag, outputFlag } from "../flags.ts";
 import { printData } from "../output.ts";

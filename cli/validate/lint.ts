@@ -1,10 +1,10 @@
-import { type Cause, invalid } from "../../shared/core/cause.ts";
-import { textAt, valueAt } from "../../shared/core/json.ts";
-import { RequestError } from "../../shared/core/request-error.ts";
 import { kindOf } from "../../shared/kinds/index.ts";
 import type { ValidateOptions } from "../../shared/kinds/kind.ts";
 import { validate } from "../../shared/kinds/validate.ts";
-import { ManifestError } from "../../shared/manifests/read.ts";
+import { type Cause, invalid } from "../../shared/model/cause.ts";
+import { textAt, valueAt } from "../../shared/model/json.ts";
+import { ManifestError } from "../../shared/model/manifests/read.ts";
+import { RequestError } from "../../shared/model/request-error.ts";
 import { type Document, documentsOf, isSomeoneElses, parentsIn, readDocumentsOf } from "../documents.ts";
 import type { InputFile } from "../files.ts";
 import { defaultNamespace } from "../names.ts";

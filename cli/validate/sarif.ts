@@ -1,8 +1,8 @@
 import { isAbsolute, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import packageJson from "../../package.json" with { type: "json" };
-import { unique } from "../../shared/core/collections.ts";
-import type { JsonObject } from "../../shared/core/json.ts";
+import { unique } from "../../shared/model/collections.ts";
+import type { JsonObject } from "../../shared/model/json.ts";
 import type { Finding, LintResult, Report } from "./lint.ts";
 import { describeFinding } from "./text.ts";
 

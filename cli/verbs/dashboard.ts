@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { textAt } from "../../shared/core/json.ts";
+import { textAt } from "../../shared/model/json.ts";
 import { connect } from "../connect.ts";
 import { startDashboard } from "../dashboard/server.ts";
 import { addExamples, type ServerFlags, serverFlag } from "../flags.ts";

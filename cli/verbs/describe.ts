@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { History, HistoryEntry, StoredObject } from "../../shared/api/contract.ts";
 import { storedKindNamed } from "../../shared/kinds/index.ts";
 import { objectPath } from "../../shared/kinds/paths.ts";
+import type { History, HistoryEntry, StoredObject } from "../../shared/model/contract.ts";
 import { changeLines } from "../changes.ts";
 import { unlessNotFound } from "../client.ts";
 import { connect } from "../connect.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Result, Results } from "../../shared/api/contract.ts";
+import type { Result, Results } from "../../shared/model/contract.ts";
 import { changeLines, countChanges } from "../changes.ts";
 import { connect } from "../connect.ts";
 import { listOf, noteFindings, readDocuments } from "../documents.ts";

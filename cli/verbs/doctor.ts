@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { Overview } from "../../shared/api/contract.ts";
-import { messageOf } from "../../shared/core/request-error.ts";
-import { type Check, type Diagnosis, diagnosisOf, fault, fine, remark } from "../../shared/operations/check.ts";
-import { version } from "../../shared/version.ts";
+import type { Overview } from "../../shared/model/contract.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
+import { version } from "../../shared/model/version.ts";
+import { type Check, type Diagnosis, diagnosisOf, fault, fine, remark } from "../../shared/service/operations/check.ts";
 import { ApiError, Client, NoAnswer } from "../client.ts";
 import { connect } from "../connect.ts";
 import { addExamples, outputFlag, type ServerFlags, serverFlag } from "../flags.ts";

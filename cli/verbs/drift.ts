@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Overview, StoredObject, SweepReport } from "../../shared/api/contract.ts";
 import { objectPath } from "../../shared/kinds/paths.ts";
+import type { Overview, StoredObject, SweepReport } from "../../shared/model/contract.ts";
 import { changeLines } from "../changes.ts";
 import type { Client } from "../client.ts";
 import { announce, connect } from "../connect.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { textAt } from "../../shared/core/json.ts";
 import { storedKinds } from "../../shared/kinds/index.ts";
 import type { StoredKind } from "../../shared/kinds/kind.ts";
+import { textAt } from "../../shared/model/json.ts";
 import { connect } from "../connect.ts";
 import { listOf } from "../documents.ts";
 import { addExamples, outputFlag } from "../flags.ts";

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { Result } from "../../shared/api/contract.ts";
-import { InvalidInput, quoted } from "../../shared/core/cause.ts";
-import { isObject, textAt } from "../../shared/core/json.ts";
 import { kindOf } from "../../shared/kinds/index.ts";
 import { validate } from "../../shared/kinds/validate.ts";
+import { InvalidInput, quoted } from "../../shared/model/cause.ts";
+import type { Result } from "../../shared/model/contract.ts";
+import { isObject, textAt } from "../../shared/model/json.ts";
 import { noteFindings, parentsIn, readDocuments } from "../documents.ts";
 import { addExamples, clusterFlag, type FileFlags, fileFlag, outputFlag } from "../flags.ts";
 import { type Format, note, paint, printData } from "../output.ts";

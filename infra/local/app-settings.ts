@@ -1,4 +1,4 @@
-import { type SettingName, settingNames } from "../../shared/settings.ts";
+import { type SettingName, settingNames } from "../../shared/model/settings.ts";
 import type { Simulator } from "./arm/simulator.ts";
 
 /** Object ids in the simulator's directory. */

@@ -1,7 +1,7 @@
 import { KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
-import { day } from "../../shared/core/clock.ts";
-import { loadX509 } from "../../shared/core/x509.ts";
+import { day } from "../../shared/model/clock.ts";
+import { loadX509 } from "../../shared/model/x509.ts";
 
 /** PEM texts, named as `node:https` takes them. The certificate is its own authority. */
 export type Certificate = { cert: string; key: string };

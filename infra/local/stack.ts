@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { queues } from "../../shared/settings.ts";
+import { queues } from "../../shared/model/settings.ts";
 import deployedQueues from "../queues.json" with { type: "json" };
 import {
   type AppSettings,

@@ -5,9 +5,9 @@ import { request } from "node:https";
 import { text } from "node:stream/consumers";
 import { poll } from "../../cli/waiting.ts";
 import type { StackEnv } from "../../infra/local/stack.ts";
-import { groupId, resourceId, sameText } from "../../shared/core/arm-id.ts";
-import { textAt } from "../../shared/core/json.ts";
-import type { Balancer } from "../../shared/network/balancer.ts";
+import { groupId, resourceId, sameText } from "../../shared/arm/id.ts";
+import type { Balancer } from "../../shared/arm/network/balancer.ts";
+import { textAt } from "../../shared/model/json.ts";
 
 const location = "westeurope";
 const nodeAddresses = ["10.1.0.4", "10.1.0.5", "10.1.0.6"];

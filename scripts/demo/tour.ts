@@ -7,7 +7,7 @@ import { counted, paint, print, printTable, printText, type Span } from "../../c
 import { poll } from "../../cli/waiting.ts";
 import { packageDir } from "../../infra/local/children.ts";
 import type { StackEnv } from "../../infra/local/stack.ts";
-import type { Part, Rule, Topology } from "../../shared/network/topology.ts";
+import type { Part, Rule, Topology } from "../../shared/arm/network/topology.ts";
 import type { Stranger } from "./stranger.ts";
 
 export type Stage = { env: StackEnv; client: Client; stranger: Stranger; signal: AbortSignal };

@@ -1,6 +1,6 @@
-import { textAt } from "../core/json.ts";
 import type { ValidateOptions } from "../kinds/kind.ts";
-import { listSetting, type Settings } from "../settings.ts";
+import { textAt } from "../model/json.ts";
+import { listSetting, type Settings } from "../model/settings.ts";
 
 export type Warn = (message: string) => void;
 

@@ -1,6 +1,6 @@
 // Words a verdict so that it survives the API server and prints well in kubectl.
-import { type Cause, describeCauses, invalid, type Verdict } from "../core/cause.ts";
-import { type JsonObject, textAt } from "../core/json.ts";
+import { type Cause, describeCauses, invalid, type Verdict } from "../model/cause.ts";
+import { type JsonObject, textAt } from "../model/json.ts";
 import { typeOf } from "./review.ts";
 
 const mostCauses = 100;

@@ -1,17 +1,17 @@
-import type { Verdict } from "../core/cause.ts";
-import { isObject, type JsonObject, sameJson, textAt, valueAt } from "../core/json.ts";
-import { once } from "../core/once.ts";
 import type { Kind } from "../kinds/kind.ts";
 import { verdictOf } from "../kinds/verdict.ts";
-import { isTooDeep } from "../manifests/limits.ts";
-import type { Settings } from "../settings.ts";
+import type { Verdict } from "../model/cause.ts";
+import { isObject, type JsonObject, sameJson, textAt, valueAt } from "../model/json.ts";
+import { isTooDeep } from "../model/manifests/limits.ts";
+import { once } from "../model/once.ts";
+import type { Settings } from "../model/settings.ts";
 import { isOn, optionsFromSettings, type Warn } from "./options.ts";
 
 const untouched: Verdict = { allowed: true, causes: [], warnings: [] };
 
 /** A cold instance loads only the kind that it is asked about. */
 const admitted = new Map<string, () => Promise<Kind>>([
-  ["v1 Service", once(async () => (await import("../kinds/service/index.ts")).service)],
+  ["v1 Service", once(async () => (await import("../kinds/cluster/service/index.ts")).service)],
   [
     "infrastructure.cluster.x-k8s.io/v1beta1 AzureClusterTemplate",
     once(async () => (await import("../kinds/cluster-template/index.ts")).clusterTemplate),

@@ -1,5 +1,5 @@
 import { KubeConfig, NodeV1Api } from "@kubernetes/client-node";
-import { textAt, valueAt } from "../core/json.ts";
+import { textAt, valueAt } from "../model/json.ts";
 import type { Warn } from "./options.ts";
 import { within } from "./within-time.ts";
 

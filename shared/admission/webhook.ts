@@ -1,7 +1,7 @@
-import { isObject, type JsonObject, textAt } from "../core/json.ts";
-import { RequestError } from "../core/request-error.ts";
-import { limits, tooLarge } from "../manifests/limits.ts";
-import { listSetting, type Settings } from "../settings.ts";
+import { isObject, type JsonObject, textAt } from "../model/json.ts";
+import { limits, tooLarge } from "../model/manifests/limits.ts";
+import { RequestError } from "../model/request-error.ts";
+import { listSetting, type Settings } from "../model/settings.ts";
 import type { Warn } from "./options.ts";
 import { responseTo } from "./response.ts";
 import { review } from "./review.ts";

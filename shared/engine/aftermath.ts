@@ -1,9 +1,10 @@
 // What the ends of a round's steps mean for the ledger and for the objects' states.
-import { doubling, minute, second } from "../core/clock.ts";
-import { digest } from "../core/digest.ts";
+
+import type { Step } from "../graph/controller.ts";
+import { doubling, minute, second } from "../model/clock.ts";
+import { digest } from "../model/digest.ts";
 import type { Ledger, Refusal, State } from "../store/records.ts";
 import { log } from "../telemetry/log.ts";
-import type { Step } from "./controller.ts";
 import type { CulpritSearch, Failure } from "./culprits.ts";
 import { backOffAfter } from "./drift.ts";
 import type { Look } from "./look.ts";

@@ -1,16 +1,17 @@
 // Tells the results queue what became of objects, at least once.
-import { groupBy } from "../core/collections.ts";
-import { sameJson } from "../core/json.ts";
-import { messageOf } from "../core/request-error.ts";
+
 import { objectPath } from "../kinds/paths.ts";
-import { type Asker, type ResultType, resultOf } from "../queue/results.ts";
-import { queues } from "../settings.ts";
+import { groupBy } from "../model/collections.ts";
+import { isRepairing } from "../model/conditions.ts";
+import { sameJson } from "../model/json.ts";
+import { messageOf } from "../model/request-error.ts";
+import { queues } from "../model/settings.ts";
 import { rootKey } from "../store/keys.ts";
 import { hasSeen, type Intent, isBefore, isGone, type Outgoing, type State } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import { log } from "../telemetry/log.ts";
 import { recordTimeToReady } from "../telemetry/metrics.ts";
-import { isRepairing } from "./conditions.ts";
+import { type Asker, type ResultType, resultOf } from "./results.ts";
 import type { Update } from "./review.ts";
 import type { Runtime } from "./runtime.ts";
 import { statusOf } from "./status.ts";

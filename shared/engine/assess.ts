@@ -1,11 +1,13 @@
 // The one place that turns a planner's outcome into an object's stored state.
-import type { HistoryEntry } from "../api/contract.ts";
-import { parseArmId } from "../core/arm-id.ts";
-import { isoTime } from "../core/clock.ts";
+
+import { parseArmId } from "../arm/id.ts";
+import type { Outcome } from "../graph/controller.ts";
+import type { Change } from "../model/change.ts";
+import { isoTime } from "../model/clock.ts";
+import { conditionOf, type Finding } from "../model/conditions.ts";
+import type { HistoryEntry } from "../model/contract.ts";
 import { labelOf } from "../store/keys.ts";
 import { hasSeen, type Refusal, requestOf, type State, type Wake } from "../store/records.ts";
-import { conditionOf, type Finding } from "./conditions.ts";
-import type { Change, Outcome } from "./controller.ts";
 import { judgeDrift } from "./drift.ts";
 import type { Subject } from "./subjects.ts";
 

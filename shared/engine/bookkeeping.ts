@@ -1,7 +1,7 @@
 // Keeps the store's claims, watches and tombstones in step with a scope's ledger.
 import pLimit from "p-limit";
-import { collectionId, parseArmId } from "../core/arm-id.ts";
-import { unique } from "../core/collections.ts";
+import { collectionId, parseArmId } from "../arm/id.ts";
+import { unique } from "../model/collections.ts";
 import { labelOf, rootKey, rootOfScope } from "../store/keys.ts";
 import { retentionMs } from "../store/messages.ts";
 import { type Fingerprint, isGone, type Ledger } from "../store/records.ts";

@@ -1,6 +1,6 @@
-import type { ArmError } from "../azure/arm-error.ts";
+import type { ArmError } from "../arm/arm-error.ts";
+import type { Step } from "../graph/controller.ts";
 import { rootKey } from "../store/keys.ts";
-import type { Step } from "./controller.ts";
 import { membersOf } from "./review.ts";
 
 export type Failure = { step: Step; error: ArmError; signatures?: string[] };

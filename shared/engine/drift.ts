@@ -1,12 +1,14 @@
 // Decides what a difference means for a settled object: repair it, report it, or stop fighting over it.
-import type { HistoryEntry } from "../api/contract.ts";
-import { isWithin, lastSegment } from "../core/arm-id.ts";
-import { day, doubling, isoTime, minute } from "../core/clock.ts";
-import { digest } from "../core/digest.ts";
-import { sameJson } from "../core/json.ts";
+
+import { isWithin, lastSegment } from "../arm/id.ts";
+import type { Outcome } from "../graph/controller.ts";
+import type { Change } from "../model/change.ts";
+import { day, doubling, isoTime, minute } from "../model/clock.ts";
+import { conditionOf, type Finding, isRepairing } from "../model/conditions.ts";
+import type { HistoryEntry } from "../model/contract.ts";
+import { digest } from "../model/digest.ts";
+import { sameJson } from "../model/json.ts";
 import type { BackOff, State, Wake } from "../store/records.ts";
-import { conditionOf, type Finding, isRepairing } from "./conditions.ts";
-import type { Change, Outcome } from "./controller.ts";
 import { backOffHold, standingBackOff } from "./holds.ts";
 import type { Subject } from "./subjects.ts";
 

@@ -1,11 +1,12 @@
 // A write can land after the handler that sent it has lost its lock, died or stopped waiting for the reply. By then a
 // later look may have found nothing there and let the ownership go. This gives it back.
-import { minute } from "../core/clock.ts";
-import { sameJson } from "../core/json.ts";
+
+import type { AnyController } from "../graph/controller.ts";
+import { minute } from "../model/clock.ts";
+import { sameJson } from "../model/json.ts";
 import type { Ledger } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import { retryingConflicts } from "../store/table.ts";
-import type { AnyController } from "./controller.ts";
 import { controllerOf } from "./look.ts";
 import type { Runtime } from "./runtime.ts";
 import { wake } from "./wake.ts";

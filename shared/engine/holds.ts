@@ -1,7 +1,8 @@
 // Why Trimtab keeps its hands off an object.
-import type { Suspension } from "../api/contract.ts";
-import { isoTime } from "../core/clock.ts";
-import { annotationOf, driftAnnotation } from "../core/manifest.ts";
+
+import { isoTime } from "../model/clock.ts";
+import type { Suspension } from "../model/contract.ts";
+import { annotationOf, driftAnnotation } from "../model/manifest.ts";
 import type { BackOff, GlobalPause, Intent, State } from "../store/records.ts";
 
 export type Hold = {

@@ -1,9 +1,11 @@
 // Observes and plans one scope. The reconciler, the sweep and `diff` all look through here, so they cannot disagree.
-import { unique } from "../core/collections.ts";
+
+import type { Reader } from "../arm/azure.ts";
+import type { AnyController, Member, Plan, Scope } from "../graph/controller.ts";
 import { storedKindNamed } from "../kinds/index.ts";
+import { unique } from "../model/collections.ts";
 import { rootOfScope } from "../store/keys.ts";
 import { hasSeen, type State } from "../store/records.ts";
-import type { AnyController, Member, Plan, Reader, Scope } from "./controller.ts";
 import { expiredSuspensions } from "./holds.ts";
 import { type Situation, type Subject, subjectsOf } from "./subjects.ts";
 

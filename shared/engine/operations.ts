@@ -1,8 +1,8 @@
 // Starts steps and follows their operations for a bounded time.
-import { ArmError } from "../azure/arm-error.ts";
-import { second } from "../core/clock.ts";
+import { ArmError } from "../arm/arm-error.ts";
+import type { AnyController, Step, Tools } from "../graph/controller.ts";
+import { second } from "../model/clock.ts";
 import type { RunningOperation } from "../store/records.ts";
-import type { AnyController, Step, Tools } from "./controller.ts";
 import type { Runtime } from "./runtime.ts";
 
 type Started = Omit<RunningOperation, "operation">;

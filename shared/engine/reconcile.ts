@@ -1,4 +1,4 @@
-import { textAt, valueAt } from "../core/json.ts";
+import { textAt, valueAt } from "../model/json.ts";
 import type { Wake } from "../store/records.ts";
 import { Conflict } from "../store/table.ts";
 import { log, withLogContext } from "../telemetry/log.ts";

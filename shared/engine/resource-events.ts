@@ -1,6 +1,6 @@
 // Event Grid says that a resource was written, and nothing of how. That is enough to wake the scopes that read it.
-import { sameText } from "../core/arm-id.ts";
-import { textAt, valueAt } from "../core/json.ts";
+import { sameText } from "../arm/id.ts";
+import { textAt, valueAt } from "../model/json.ts";
 import type { Wake } from "../store/records.ts";
 import { inParallel, watchedIds } from "./bookkeeping.ts";
 import type { Runtime } from "./runtime.ts";

@@ -1,10 +1,11 @@
 // What follows from a look: the steps that may run, and each object's new state. It writes nothing.
-import type { HistoryEntry } from "../api/contract.ts";
-import { sameJson } from "../core/json.ts";
+
+import type { Step } from "../graph/controller.ts";
+import type { HistoryEntry } from "../model/contract.ts";
+import { sameJson } from "../model/json.ts";
 import { rootKey } from "../store/keys.ts";
 import type { State, Wake } from "../store/records.ts";
 import { assess } from "./assess.ts";
-import type { Step } from "./controller.ts";
 import type { Look } from "./look.ts";
 import { isInTransition, type Situation, type Subject, subjectsOf } from "./subjects.ts";
 

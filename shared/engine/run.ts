@@ -1,9 +1,10 @@
 // One invocation's work on one scope: rounds of look, save and write, until nothing is left or it is time to wait.
-import type { ArmError } from "../azure/arm-error.ts";
-import { recordingReader } from "../azure/readers.ts";
-import { doubling, jittered, minute, second } from "../core/clock.ts";
-import { unique } from "../core/collections.ts";
-import { sameJson } from "../core/json.ts";
+import type { ArmError } from "../arm/arm-error.ts";
+import { recordingReader } from "../arm/readers.ts";
+import type { Outcome, Step } from "../graph/controller.ts";
+import { doubling, jittered, minute, second } from "../model/clock.ts";
+import { unique } from "../model/collections.ts";
+import { sameJson } from "../model/json.ts";
 import { rootKey } from "../store/keys.ts";
 import type { GlobalPause, Ledger, Wake } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
@@ -13,7 +14,6 @@ import { countDrift } from "../telemetry/metrics.ts";
 import { aftermathOf, ledgerAtRest, signaturesOf } from "./aftermath.ts";
 import { announcementsOf, emptyOutbox } from "./announce.ts";
 import { inParallel, ledgerAfter, purgeTombstones, releaseClaims, takeClaims, updateWatches } from "./bookkeeping.ts";
-import type { Outcome, Step } from "./controller.ts";
 import { CulpritSearch, type Failure } from "./culprits.ts";
 import { awaitStrayWrites, handOver } from "./handover.ts";
 import { controllerOf, emptyLook, type Look, look } from "./look.ts";

@@ -1,7 +1,7 @@
-import type { AzureClient } from "../azure/client.ts";
-import { type Clock, second } from "../core/clock.ts";
+import type { AzureClient } from "../arm/client.ts";
+import { type Clock, second } from "../model/clock.ts";
+import type { Settings } from "../model/settings.ts";
 import type { Bus } from "../queue/bus.ts";
-import type { Settings } from "../settings.ts";
 import type { Store } from "../store/store.ts";
 
 /** All that the engine knows of the world. */

@@ -1,10 +1,11 @@
 // Shows stored records as the objects that the API serves.
-import type { Condition, Status, StoredObject } from "../api/contract.ts";
-import { isoTime } from "../core/clock.ts";
-import { digest } from "../core/digest.ts";
+
+import { isoTime } from "../model/clock.ts";
+import { conditionOf, isRepairing } from "../model/conditions.ts";
+import type { Condition, Status, StoredObject } from "../model/contract.ts";
+import { digest } from "../model/digest.ts";
 import { hasSeen, type Intent, isGone, type State } from "../store/records.ts";
 import type { Entry } from "../store/scopes.ts";
-import { conditionOf, isRepairing } from "./conditions.ts";
 import { type Circumstances, suspensionHold } from "./holds.ts";
 import { stateOfSameObject } from "./subjects.ts";
 

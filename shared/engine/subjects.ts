@@ -1,10 +1,11 @@
 // Turns a scope's records into what its planner is shown.
-import { sameJson } from "../core/json.ts";
-import { deletionAnnotation, driftAnnotation, type Manifest } from "../core/manifest.ts";
+
+import type { Member } from "../graph/controller.ts";
+import { sameJson } from "../model/json.ts";
+import { deletionAnnotation, driftAnnotation, type Manifest } from "../model/manifest.ts";
 import { rootKey } from "../store/keys.ts";
 import { type GlobalPause, hasSeen, type Intent, isGone, type Refusal, type State } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
-import type { Member } from "./controller.ts";
 import { backOffHold, type Circumstances, type Hold, reportHold, standingBackOff, suspensionHold } from "./holds.ts";
 
 export type Situation = {

@@ -1,5 +1,5 @@
+import type { Tools } from "../graph/controller.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
-import type { Tools } from "./controller.ts";
 import type { Runtime } from "./runtime.ts";
 
 export function toolsFor({ azure, store }: Runtime, { scope, pins }: ScopeRecords): Tools {

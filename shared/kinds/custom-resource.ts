@@ -1,10 +1,10 @@
 // Schemas for other projects' custom resources. As in their Go decoders, these check types alone:
 // any field may be absent or null, and unknown fields are dropped.
 import * as z from "zod";
-import { type Cause, fieldPath, invalid, required } from "../core/cause.ts";
-import { isObject, type JsonObject, valueAt } from "../core/json.ts";
-import { nearMiss } from "../core/near-miss.ts";
-import { once } from "../core/once.ts";
+import { type Cause, fieldPath, invalid, required } from "../model/cause.ts";
+import { isObject, type JsonObject, valueAt } from "../model/json.ts";
+import { nearMiss } from "../model/near-miss.ts";
+import { once } from "../model/once.ts";
 
 export type Maybe<T> = T | null | undefined;
 

@@ -1,10 +1,10 @@
-import { isObject } from "../core/json.ts";
+import { isObject } from "../model/json.ts";
 import { cluster } from "./cluster/index.ts";
+import { service } from "./cluster/service/index.ts";
 import { clusterTemplate } from "./cluster-template/index.ts";
 import type { Kind, StoredKind } from "./kind.ts";
 import { loadBalancer } from "./load-balancer/index.ts";
 import { apiModel, masterPool } from "./master-pool/index.ts";
-import { service } from "./service/index.ts";
 import { shuffleService } from "./shuffle-service/index.ts";
 
 // biome-ignore format: one line registers one kind

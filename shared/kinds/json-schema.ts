@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../model/json.ts";
 import { kinds } from "./index.ts";
 
 /** A JSON Schema for each kind that has a schema, by file name. Draft 7 is what every editor reads. */

@@ -1,8 +1,9 @@
 import type * as z from "zod";
-import type { Findings } from "../core/cause.ts";
-import type { JsonObject } from "../core/json.ts";
-import type { Manifest } from "../core/manifest.ts";
-import type { Action, AnyController, Reader } from "../engine/controller.ts";
+import type { Reader } from "../arm/azure.ts";
+import type { Action, AnyController } from "../graph/controller.ts";
+import type { Findings } from "../model/cause.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
 
 export type ValidateOptions = {
   /** The object as it stands, when this is an update. */

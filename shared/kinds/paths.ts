@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../api/contract.ts";
+import type { ObjectRef } from "../model/contract.ts";
 import { storedKindNamed } from "./index.ts";
 
 /** Where the objects of a kind are listed, below `/api`. */

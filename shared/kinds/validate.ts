@@ -1,6 +1,6 @@
-import { type Cause, type Findings, notSupported, quoted, required, type Verdict } from "../core/cause.ts";
-import type { JsonObject } from "../core/json.ts";
-import { didYouMean } from "../core/near-miss.ts";
+import { type Cause, type Findings, notSupported, quoted, required, type Verdict } from "../model/cause.ts";
+import type { JsonObject } from "../model/json.ts";
+import { didYouMean } from "../model/near-miss.ts";
 import { kindOf, kinds } from "./index.ts";
 import type { ValidateOptions } from "./kind.ts";
 import { type Checks, verdictOf } from "./verdict.ts";

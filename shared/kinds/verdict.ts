@@ -1,8 +1,8 @@
-import { type Findings, invalid, quoted, required, tooMany, type Verdict, wrongType } from "../core/cause.ts";
-import { isObject, type JsonObject } from "../core/json.ts";
-import { policyCauses } from "../core/manifest.ts";
-import { messageOf } from "../core/request-error.ts";
-import { isTooDeep, pastLimit } from "../manifests/limits.ts";
+import { type Findings, invalid, quoted, required, tooMany, type Verdict, wrongType } from "../model/cause.ts";
+import { isObject, type JsonObject } from "../model/json.ts";
+import { policyCauses } from "../model/manifest.ts";
+import { isTooDeep, pastLimit } from "../model/manifests/limits.ts";
+import { messageOf } from "../model/request-error.ts";
 import type { Kind, ValidateOptions } from "./kind.ts";
 
 export type Checks = Pick<Kind, "check" | "stored">;

@@ -1,7 +1,7 @@
 // The messages that Service Bus gave up delivering.
 import type { ServiceBusClient, ServiceBusReceivedMessage, ServiceBusReceiver } from "@azure/service-bus";
 import Long from "long";
-import { second } from "../core/clock.ts";
+import { second } from "../model/clock.ts";
 import type { Order } from "../store/records.ts";
 
 /** A message keeps its enqueue time and its sequence number when it is dead-lettered. */

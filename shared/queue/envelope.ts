@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { type Cause, invalid, required } from "../core/cause.ts";
-import { isObject } from "../core/json.ts";
-import { once } from "../core/once.ts";
-import { messageOf } from "../core/request-error.ts";
-import { type Parsed, parseWith } from "../core/schema.ts";
-import { objectsIn } from "../manifests/read.ts";
+import { type Cause, invalid, required } from "../model/cause.ts";
+import { isObject } from "../model/json.ts";
+import { objectsIn } from "../model/manifests/read.ts";
+import { once } from "../model/once.ts";
+import { messageOf } from "../model/request-error.ts";
+import { type Parsed, parseWith } from "../model/schema.ts";
 
 export type Envelope = {
   id: string;

@@ -1,19 +1,19 @@
 // The request queue. A message is either stored, to be answered by the reconciler, or rejected here and kept.
 import { randomUUID } from "node:crypto";
-import type { ObjectRef, Result } from "../api/contract.ts";
-import { type Cause, forbidden } from "../core/cause.ts";
-import { textAt } from "../core/json.ts";
-import { messageWithoutSecrets } from "../core/secrets.ts";
 import { sendResults } from "../engine/announce.ts";
+import { type Asker, type ResultData, resultOf } from "../engine/results.ts";
 import type { Runtime } from "../engine/runtime.ts";
-import { awaitsAnotherObject, type Submission } from "../requests/submission.ts";
-import { submit } from "../requests/submit.ts";
-import { listSetting, queues, type Settings } from "../settings.ts";
+import { type Cause, forbidden } from "../model/cause.ts";
+import type { ObjectRef, Result } from "../model/contract.ts";
+import { textAt } from "../model/json.ts";
+import { messageWithoutSecrets } from "../model/secrets.ts";
+import { listSetting, queues, type Settings } from "../model/settings.ts";
+import { awaitsAnotherObject, type Submission } from "../service/requests/submission.ts";
+import { submit } from "../service/requests/submit.ts";
 import { rejectedIdOf } from "../store/messages.ts";
 import type { Order } from "../store/records.ts";
 import { log, withLogContext } from "../telemetry/log.ts";
 import { type Envelope, openEnvelope } from "./envelope.ts";
-import { type Asker, type ResultData, resultOf } from "./results.ts";
 
 export type Delivery = { body: unknown; order: Order; replyTo?: string };
 

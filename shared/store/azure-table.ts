@@ -1,5 +1,5 @@
 import { odata, type TableClient, type TableEntityResult, type TransactionAction } from "@azure/data-tables";
-import { valueAt } from "../core/json.ts";
+import { valueAt } from "../model/json.ts";
 import { Conflict, type Edit, type Fields, type Query, type Row, type Table } from "./table.ts";
 
 /** A `Table` in Azure Table Storage. The table is made when first written to, so reading needs no set-up. */

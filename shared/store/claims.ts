@@ -1,4 +1,4 @@
-import { digest } from "../core/digest.ts";
+import { digest } from "../model/digest.ts";
 import { firstWins, readRecord } from "./format.ts";
 import type { Table } from "./table.ts";
 

@@ -1,7 +1,7 @@
-import type { History, HistoryEntry, Revision } from "../api/contract.ts";
-import { isoTime } from "../core/clock.ts";
-import { collect } from "../core/collections.ts";
-import { digest } from "../core/digest.ts";
+import { isoTime } from "../model/clock.ts";
+import { collect } from "../model/collections.ts";
+import type { History, HistoryEntry, Revision } from "../model/contract.ts";
+import { digest } from "../model/digest.ts";
 import { decode, encode, readRecord } from "./format.ts";
 import { memberKeyOf, scopeOf } from "./keys.ts";
 import type { Intent } from "./records.ts";

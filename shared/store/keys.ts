@@ -1,5 +1,5 @@
-import type { ObjectRef } from "../api/contract.ts";
 import { storedKindNamed } from "../kinds/index.ts";
+import type { ObjectRef } from "../model/contract.ts";
 
 /** The member key of the object that a scope is named after. */
 export const rootKey = "root";

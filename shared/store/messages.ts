@@ -1,7 +1,7 @@
-import type { Cause } from "../core/cause.ts";
-import { day } from "../core/clock.ts";
-import { collect } from "../core/collections.ts";
-import { digest } from "../core/digest.ts";
+import type { Cause } from "../model/cause.ts";
+import { day } from "../model/clock.ts";
+import { collect } from "../model/collections.ts";
+import { digest } from "../model/digest.ts";
 import { decode, encode, firstWins, readRecord } from "./format.ts";
 import type { Order } from "./records.ts";
 import type { Table } from "./table.ts";

@@ -1,10 +1,12 @@
 // The shapes of stored records. Users' stores hold them: add optional fields, or raise `formatVersion` and migrate.
-import type { Condition, ObjectRef, Suspension } from "../api/contract.ts";
-import type { Operation } from "../azure/azure.ts";
-import type { Cause } from "../core/cause.ts";
-import type { JsonObject } from "../core/json.ts";
-import type { Manifest } from "../core/manifest.ts";
-import type { Change, Step } from "../engine/controller.ts";
+
+import type { Operation } from "../arm/azure.ts";
+import type { Step } from "../graph/controller.ts";
+import type { Cause } from "../model/cause.ts";
+import type { Change } from "../model/change.ts";
+import type { Condition, ObjectRef, Suspension } from "../model/contract.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
 import type { Message } from "../queue/bus.ts";
 
 /** When a request arrived. The later of two requests wins, whichever is handled first. */

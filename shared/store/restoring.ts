@@ -1,4 +1,4 @@
-import { RequestError } from "../core/request-error.ts";
+import { RequestError } from "../model/request-error.ts";
 import type { GlobalPause } from "./records.ts";
 
 export function isRestoring({ restore }: GlobalPause): boolean {

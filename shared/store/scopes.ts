@@ -1,7 +1,7 @@
 // One partition per scope. Requests write `intent` and `reply` rows together with the `wake` row;
 // the reconciler writes `state` and `ledger` rows together with the `fence` row.
 import { randomUUID } from "node:crypto";
-import { digest } from "../core/digest.ts";
+import { digest } from "../model/digest.ts";
 import { checkFormat, decode, encode, firstWins, formatVersion, readRecord, type Stored, stored } from "./format.ts";
 import { rootKey } from "./keys.ts";
 import {

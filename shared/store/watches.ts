@@ -1,5 +1,5 @@
-import { collect } from "../core/collections.ts";
-import { digest } from "../core/digest.ts";
+import { collect } from "../model/collections.ts";
+import { digest } from "../model/digest.ts";
 import { formatVersion } from "./format.ts";
 import type { Table } from "./table.ts";
 

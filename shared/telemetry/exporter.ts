@@ -6,8 +6,8 @@ import { AzureMonitorMetricExporter } from "@azure/monitor-opentelemetry-exporte
 import { metrics } from "@opentelemetry/api";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { MeterProvider, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
-import { second } from "../core/clock.ts";
-import { version } from "../version.ts";
+import { second } from "../model/clock.ts";
+import { version } from "../model/version.ts";
 
 // Short, because the platform retires an idle instance along with what it has not sent.
 const exportIntervalMillis = 15 * second;

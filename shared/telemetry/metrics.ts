@@ -1,6 +1,6 @@
 // What Trimtab counts. Until an exporter is started, every call here does nothing.
 import { type Counter, type Histogram, type MeterProvider, metrics } from "@opentelemetry/api";
-import { second } from "../core/clock.ts";
+import { second } from "../model/clock.ts";
 
 type Instruments = { timeToReady: Histogram; armCalls: Counter; throttles: Counter; drift: Counter };
 

@@ -1,6 +1,6 @@
 // What 100 Services cost in ARM requests. The Azure provider's counts were measured apart: see docs/performance.md.
 import { randomUUID } from "node:crypto";
-import { queues } from "../../shared/settings.ts";
+import { queues } from "../../shared/model/settings.ts";
 import { INTERNAL } from "../support/services.ts";
 import type { TestStack } from "../support/stack.ts";
 import { applyByCommand, newCluster, readyServices } from "./clusters.ts";

@@ -1,5 +1,5 @@
 // What Service Bus and the Functions host do to messages: sessions, locks, redelivery and dead letters.
-import { queues } from "../../shared/settings.ts";
+import { queues } from "../../shared/model/settings.ts";
 import { after, sleep } from "./timeline.ts";
 import type { Weather } from "./weather.ts";
 

@@ -1,8 +1,8 @@
 // One instance of the app: the product's own runtime, on wires that are slow, fail and can be cut.
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
 import { principals } from "../../infra/local/app-settings.ts";
-import { allowedScopes } from "../../shared/azure/allowed-scopes.ts";
-import { createAzure } from "../../shared/azure/client.ts";
+import { allowedScopes } from "../../shared/arm/allowed-scopes.ts";
+import { createAzure } from "../../shared/arm/client.ts";
 import { createStore } from "../../shared/store/store.ts";
 import { withLogContext } from "../../shared/telemetry/log.ts";
 import { armUrl, brief } from "./cloud.ts";

@@ -1,5 +1,5 @@
 // The people and systems that send requests, and the model of what they have been promised.
-import { queues } from "../../shared/settings.ts";
+import { queues } from "../../shared/model/settings.ts";
 import type { Chance } from "./chance.ts";
 import { aCluster, aLoadBalancer, aMasterPool, aService, ids, serviceChoices } from "./manifests.ts";
 import { sleep } from "./timeline.ts";

@@ -1,16 +1,16 @@
 // Two hosts, with Azure, storage, the broker and the timer around them.
 import { createHash, generateKeyPairSync, sign } from "node:crypto";
 import { apiAudience, localRoles, principals } from "../../infra/local/app-settings.ts";
-import { serve } from "../../shared/api/serve.ts";
-import { loadX509 } from "../../shared/core/x509.ts";
 import { reconcile } from "../../shared/engine/reconcile.ts";
 import { noticeEvents } from "../../shared/engine/resource-events.ts";
 import { sweep } from "../../shared/engine/sweep.ts";
+import { serve } from "../../shared/http/serve.ts";
 import { storedKinds } from "../../shared/kinds/index.ts";
+import { loadX509 } from "../../shared/model/x509.ts";
 import "../../shared/kinds/master-pool/controller/vault.ts";
 import "../../shared/kinds/master-pool/pki.ts";
+import { queues } from "../../shared/model/settings.ts";
 import { takeRequest } from "../../shared/queue/requests.ts";
-import { queues } from "../../shared/settings.ts";
 import { decode } from "../../shared/store/format.ts";
 import { SUBSCRIPTION } from "../support/arm.ts";
 import { memoryTable } from "../support/memory-table.ts";

@@ -1,6 +1,6 @@
 // The core scenarios, through the command alone. All that they make is named after this run, and removed.
 import { randomBytes } from "node:crypto";
-import { collectionId, resourceId } from "../../shared/core/arm-id.ts";
+import { collectionId, resourceId } from "../../shared/arm/id.ts";
 import { aBalancer, aProbe } from "../support/load-balancers.ts";
 import { clusterNamed, listOf, serviceIn } from "../support/objects.ts";
 import { openSite } from "./site.ts";

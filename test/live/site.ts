@@ -1,8 +1,8 @@
 // Where the live tests run: a deployment and a resource group that the user names, or else a local stack.
 import { developerCredential } from "../../cli/sign-in.ts";
-import { createAzure } from "../../shared/azure/client.ts";
-import { groupId } from "../../shared/core/arm-id.ts";
-import { systemClock } from "../../shared/core/clock.ts";
+import { createAzure } from "../../shared/arm/client.ts";
+import { groupId } from "../../shared/arm/id.ts";
+import { systemClock } from "../../shared/model/clock.ts";
 import { runTrimtab } from "../support/launcher.ts";
 import { startTestStack } from "../support/stack.ts";
 

@@ -3,7 +3,7 @@ import { chmodSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
-import { queues, settingNames } from "../../shared/settings.ts";
+import { queues, settingNames } from "../../shared/model/settings.ts";
 import { root } from "../support/launcher.ts";
 import { tool, toolEnv } from "../support/tools.ts";
 

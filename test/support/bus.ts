@@ -1,6 +1,6 @@
 import { subscribe } from "node:diagnostics_channel";
 import { ServiceBusClient, type ServiceBusMessage, type ServiceBusReceivedMessage } from "@azure/service-bus";
-import { once } from "../../shared/core/once.ts";
+import { once } from "../../shared/model/once.ts";
 import { until } from "./until.ts";
 
 // On loopback, Nagle's algorithm holds small AMQP frames back for 40 ms.

@@ -1,8 +1,8 @@
 // Runs the Cluster's controller against the simulator in this process, round by round. There are no retries, so
 // any write that the simulator refuses fails the test, but for a DNS label: only Azure knows all that are taken.
-import { createAzure } from "../../shared/azure/client.ts";
-import { systemClock } from "../../shared/core/clock.ts";
+import { createAzure } from "../../shared/arm/client.ts";
 import { controller } from "../../shared/kinds/cluster/controller/index.ts";
+import { systemClock } from "../../shared/model/clock.ts";
 import { SUBSCRIPTION } from "./arm.ts";
 import { clusterNamed } from "./objects.ts";
 import { dualStackNodes } from "./services.ts";

@@ -1,6 +1,6 @@
 // Holds real answers to the OpenAPI document.
 import Ajv from "ajv/dist/2020.js";
-import { openApiDocument } from "../../shared/api/openapi.ts";
+import { openApiDocument } from "../../shared/http/openapi.ts";
 
 // The document leaves room for later fields. Here, a field that it does not describe is a fault.
 const closed = (_key, value) =>

@@ -1,4 +1,4 @@
-import { collect } from "../../shared/core/collections.ts";
+import { collect } from "../../shared/model/collections.ts";
 import { Conflict, type Table } from "../../shared/store/table.ts";
 
 /** What the store relies on. `open` gives a table that nothing has been written to. */

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { day } from "../../../shared/core/clock.ts";
+import { day } from "../../../shared/model/clock.ts";
 import type { Faults } from "./faults.ts";
 import type { Journal } from "./journal.ts";
 import type { Sent, Stored } from "./message.ts";

@@ -1,6 +1,6 @@
 // What an API server with CAPZ's CRD refuses before any validating webhook is called.
-import { type Cause, duplicate, notSupported, quoted, required } from "../../core/cause.ts";
-import { textAt } from "../../core/json.ts";
+import { type Cause, duplicate, notSupported, quoted, required } from "../../model/cause.ts";
+import { textAt } from "../../model/json.ts";
 import { type Maybe, missingFields, repeats } from "../custom-resource.ts";
 import { ownSubnets, type Template } from "./defaults.ts";
 import { bastionField, networkField, ruleField, rulesOf, type Subnet, specField } from "./schema.ts";

@@ -1,6 +1,6 @@
-import type { Findings } from "../../core/cause.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { type Parsed, parseWith } from "../../core/schema.ts";
+import type { Findings } from "../../model/cause.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { type Parsed, parseWith } from "../../model/schema.ts";
 import { misspeltFields } from "../custom-resource.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { crdCauses } from "./crd.ts";

@@ -1,5 +1,5 @@
 // The rules of CAPZ's validating webhook for a new template.
-import { type Cause, duplicate, forbidden, invalid, notSupported, quoted, required } from "../../core/cause.ts";
+import { type Cause, duplicate, forbidden, invalid, notSupported, quoted, required } from "../../model/cause.ts";
 import { type Maybe, repeats, when } from "../custom-resource.ts";
 import { type DefaultedNetwork, ownSubnets, singleRoles, type Template } from "./defaults.ts";
 import { hasIPv6, parseAddress, parseRange, type Space, spaceOf } from "./ranges.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { once } from "../../core/once.ts";
+import { once } from "../../model/once.ts";
 import { basics, partOfStruct, struct } from "../custom-resource.ts";
 
 export const apiVersion = "infrastructure.cluster.x-k8s.io/v1beta1";

@@ -1,7 +1,7 @@
 // What CAPZ lets through in a subnet, though Azure or the cluster made from the template will refuse it.
-import { parseArmId } from "../../core/arm-id.ts";
-import { networkNamePattern } from "../../core/arm-names.ts";
-import { type Cause, duplicate, invalid, quoted, required } from "../../core/cause.ts";
+import { parseArmId } from "../../arm/id.ts";
+import { networkNamePattern } from "../../arm/names.ts";
+import { type Cause, duplicate, invalid, quoted, required } from "../../model/cause.ts";
 import { type Maybe, missingFields, repeats, when } from "../custom-resource.ts";
 import { fitsIn, formatRange, parseAddress, parseRange, type Space, spaceOf } from "./ranges.ts";
 import { ruleField, rulesOf, type SecurityRule, type Subnet } from "./schema.ts";

@@ -1,5 +1,5 @@
-import { type Cause, fieldPath, invalid } from "../../core/cause.ts";
-import { valueAt } from "../../core/json.ts";
+import { type Cause, fieldPath, invalid } from "../../model/cause.ts";
+import { valueAt } from "../../model/json.ts";
 import type { Template } from "./defaults.ts";
 import { missingRoles, repeatedSubnets } from "./rules.ts";
 

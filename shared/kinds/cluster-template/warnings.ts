@@ -1,6 +1,6 @@
 // What CAPZ lets through in a new template, though it cannot work as meant.
-import { resourceGroupPattern } from "../../core/arm-names.ts";
-import { type Cause, duplicate, invalid, notSupported, quoted, required } from "../../core/cause.ts";
+import { resourceGroupPattern } from "../../arm/names.ts";
+import { type Cause, duplicate, invalid, notSupported, quoted, required } from "../../model/cause.ts";
 import { missingFields, repeats, when } from "../custom-resource.ts";
 import { type DefaultedNetwork, ownSubnets, type Template } from "./defaults.ts";
 import { overlaps, parseRange, type Space, spaceOf } from "./ranges.ts";

@@ -1,5 +1,7 @@
-import { lastSegment, parseArmId, sameLocation } from "../../core/arm-id.ts";
-import { tagFaults } from "../../core/arm-names.ts";
+import { lastSegment, parseArmId, sameLocation } from "../../arm/id.ts";
+import { tagFaults } from "../../arm/names.ts";
+import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
+import { limits } from "../../arm/network/refusals.ts";
 import {
   type Cause,
   duplicate,
@@ -9,11 +11,9 @@ import {
   notSupported,
   quoted,
   tooMany,
-} from "../../core/cause.ts";
-import { isObject, type JsonObject } from "../../core/json.ts";
-import { parseWith } from "../../core/schema.ts";
-import { addressFamily, canonicalAddress } from "../../network/ip.ts";
-import { limits } from "../../network/refusals.ts";
+} from "../../model/cause.ts";
+import { isObject, type JsonObject } from "../../model/json.ts";
+import { parseWith } from "../../model/schema.ts";
 import type { ValidateOptions } from "../kind.ts";
 import { type Cluster, type ClusterSpec, clusterSchema, type Node } from "./schema.ts";
 import { type ClusterSettings, clusterSettings, parsePairs } from "./settings.ts";

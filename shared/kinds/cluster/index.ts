@@ -1,7 +1,7 @@
-import { groupId } from "../../core/arm-id.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { annotationOf, apiVersion, type Manifest } from "../../core/manifest.ts";
-import type { AnyController } from "../../engine/controller.ts";
+import { groupId } from "../../arm/id.ts";
+import type { AnyController } from "../../graph/controller.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
 import type { Reference, StoredKind } from "../kind.ts";
 import { checkCluster } from "./check.ts";
 import { clusterSchema } from "./schema.ts";

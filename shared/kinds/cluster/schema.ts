@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { locationSchema, networkNameSchema, resourceGroupSchema, subscriptionIdSchema } from "../../core/arm-names.ts";
-import { type Manifest, ownKindSchema } from "../../core/manifest.ts";
-import { once } from "../../core/once.ts";
-import { addressFamily } from "../../network/ip.ts";
+import { locationSchema, networkNameSchema, resourceGroupSchema, subscriptionIdSchema } from "../../arm/names.ts";
+import { addressFamily } from "../../arm/network/ip.ts";
+import { type Manifest, ownKindSchema } from "../../model/manifest.ts";
+import { once } from "../../model/once.ts";
 
 export const profiles = ["current", "in-tree"] as const;
 

@@ -1,7 +1,7 @@
-import { type Group, resourceId, sameText } from "../../core/arm-id.ts";
-import { isObject, textAt, valueAt } from "../../core/json.ts";
-import { balancerType } from "../../network/balancer.ts";
-import type { Tags } from "../../network/tags.ts";
+import { type Group, resourceId, sameText } from "../../arm/id.ts";
+import { balancerType } from "../../arm/network/balancer.ts";
+import type { Tags } from "../../arm/tags.ts";
+import { isObject, textAt, valueAt } from "../../model/json.ts";
 import type { ClusterSpec, Node, Profile } from "./schema.ts";
 import { zonesOf } from "./zones.ts";
 

@@ -1,10 +1,12 @@
 // The addresses of frontends. A public one is read from its own resource once, and remembered.
-import { sameText } from "../../core/arm-id.ts";
-import { unique } from "../../core/collections.ts";
-import { type JsonObject, textAt } from "../../core/json.ts";
-import type { Member, Reader } from "../../engine/controller.ts";
-import { type Balancer, type Child, type ChildList, childId, childKey, findChild } from "../../network/balancer.ts";
-import { usersOf } from "../../network/references.ts";
+
+import type { Reader } from "../../arm/azure.ts";
+import { sameText } from "../../arm/id.ts";
+import { type Balancer, type Child, type ChildList, childId, childKey, findChild } from "../../arm/network/balancer.ts";
+import { usersOf } from "../../arm/network/references.ts";
+import type { Member } from "../../graph/controller.ts";
+import { unique } from "../../model/collections.ts";
+import { type JsonObject, textAt } from "../../model/json.ts";
 import { specOf } from "./desired.ts";
 import type { KnownAddress, Memory } from "./ownership.ts";
 

@@ -1,5 +1,9 @@
-import { sameLocation, sameText } from "../../core/arm-id.ts";
-import { networkNamePattern } from "../../core/arm-names.ts";
+import { sameLocation, sameText } from "../../arm/id.ts";
+import { networkNamePattern } from "../../arm/names.ts";
+import type { Balancer, ListedChild } from "../../arm/network/balancer.ts";
+import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
+import { limits, type Refusal, refusals } from "../../arm/network/refusals.ts";
+import { sharedMemberClashes } from "../../arm/network/rule-refusals.ts";
 import {
   type Cause,
   duplicate,
@@ -10,13 +14,9 @@ import {
   quoted,
   required,
   tooMany,
-} from "../../core/cause.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { parseWith } from "../../core/schema.ts";
-import type { Balancer, ListedChild } from "../../network/balancer.ts";
-import { addressFamily, canonicalAddress } from "../../network/ip.ts";
-import { limits, type Refusal, refusals } from "../../network/refusals.ts";
-import { sharedMemberClashes } from "../../network/rule-refusals.ts";
+} from "../../model/cause.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { parseWith } from "../../model/schema.ts";
 import type { ValidateOptions } from "../kind.ts";
 import { azureName, desiredBalancer, skuOf, specField, withNetwork } from "./desired.ts";
 import { type ChildSpec, type LoadBalancer, type LoadBalancerSpec, loadBalancerSchema } from "./schema.ts";

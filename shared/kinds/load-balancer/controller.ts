@@ -1,7 +1,7 @@
-import { ArmError } from "../../azure/arm-error.ts";
-import type { Operation } from "../../azure/azure.ts";
-import type { Controller, Reader, Scope, Tools } from "../../engine/controller.ts";
-import type { Balancer } from "../../network/balancer.ts";
+import { ArmError } from "../../arm/arm-error.ts";
+import type { Operation, Reader } from "../../arm/azure.ts";
+import type { Balancer } from "../../arm/network/balancer.ts";
+import type { Controller, Scope, Tools } from "../../graph/controller.ts";
 import { readPublicAddresses } from "./addresses.ts";
 import { balancerId } from "./desired.ts";
 import { creationRefused, isOurs, type Memory, mergeMemory } from "./ownership.ts";

@@ -1,10 +1,11 @@
 // Plans a load balancer that should exist, and is Trimtab's to write.
-import { annotationOf, driftAnnotation } from "../../core/manifest.ts";
-import type { Member } from "../../engine/controller.ts";
-import { type Balancer, childKey, childLists, indexChildren, listChildren } from "../../network/balancer.ts";
-import { compareChild } from "../../network/compare.ts";
-import { ipMembers } from "../../network/members.ts";
-import { isBusy } from "../../network/provisioning.ts";
+
+import { type Balancer, childKey, childLists, indexChildren, listChildren } from "../../arm/network/balancer.ts";
+import { compareChild } from "../../arm/network/compare.ts";
+import { ipMembers } from "../../arm/network/members.ts";
+import { isBusy } from "../../arm/provisioning.ts";
+import type { Member } from "../../graph/controller.ts";
+import { annotationOf, driftAnnotation } from "../../model/manifest.ts";
 import { desiredBalancer } from "./desired.ts";
 import { type Draft, draft, foreignIds } from "./draft.ts";
 import { clashes, explain, livePools, type Obstacle, stillInUse, unchangeable } from "./obstacles.ts";

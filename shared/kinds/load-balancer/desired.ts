@@ -1,6 +1,5 @@
 // From the spec to ARM's wire form.
-import { resourceId } from "../../core/arm-id.ts";
-import type { Manifest } from "../../core/manifest.ts";
+import { resourceId } from "../../arm/id.ts";
 import {
   type Balancer,
   balancerType,
@@ -8,10 +7,11 @@ import {
   type ChildProperties,
   childId,
   childLists,
-} from "../../network/balancer.ts";
-import { type Field, knownFields, type Part } from "../../network/fields.ts";
-import { addressFamily } from "../../network/ip.ts";
-import { siblingLists } from "../../network/references.ts";
+} from "../../arm/network/balancer.ts";
+import { type Field, knownFields, type Part } from "../../arm/network/fields.ts";
+import { addressFamily } from "../../arm/network/ip.ts";
+import { siblingLists } from "../../arm/network/references.ts";
+import type { Manifest } from "../../model/manifest.ts";
 import type { ChildSpec, LoadBalancer, LoadBalancerSpec, Sku } from "./schema.ts";
 
 const siblingNames: Record<string, string> = {

@@ -1,13 +1,20 @@
 // The difference between one load balancer and another, and the next write that narrows it.
-import type { Write } from "../../azure/azure.ts";
-import type { Change, FieldChange } from "../../engine/controller.ts";
-import { type Balancer, type Child, type Children, childId, findChild, listChildren } from "../../network/balancer.ts";
-import { diffChildren } from "../../network/compare.ts";
-import { addressOf, ipMembers, memberId, nicMembers, planMembers } from "../../network/members.ts";
-import { mergeBalancer, writableChild } from "../../network/merge.ts";
-import { hasFailed, provisioningState } from "../../network/provisioning.ts";
-import { sharedMemberClashes } from "../../network/rule-refusals.ts";
-import { mergeTags, tagChanges } from "../../network/tags.ts";
+import type { Write } from "../../arm/azure.ts";
+import {
+  type Balancer,
+  type Child,
+  type Children,
+  childId,
+  findChild,
+  listChildren,
+} from "../../arm/network/balancer.ts";
+import { diffChildren } from "../../arm/network/compare.ts";
+import { addressOf, ipMembers, memberId, nicMembers, planMembers } from "../../arm/network/members.ts";
+import { mergeBalancer, writableChild } from "../../arm/network/merge.ts";
+import { sharedMemberClashes } from "../../arm/network/rule-refusals.ts";
+import { hasFailed, provisioningState } from "../../arm/provisioning.ts";
+import { mergeTags, tagChanges } from "../../arm/tags.ts";
+import type { Change, FieldChange } from "../../model/change.ts";
 import { keysOf, memberKey, tagKey } from "./ownership.ts";
 
 export type Draft = {

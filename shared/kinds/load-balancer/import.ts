@@ -1,12 +1,13 @@
 // From ARM's wire form to a manifest.
-import { parseArmId, sameText } from "../../core/arm-id.ts";
-import { textAt } from "../../core/json.ts";
-import { apiVersion, deletionAnnotation, driftAnnotation } from "../../core/manifest.ts";
-import type { Reader } from "../../engine/controller.ts";
-import { type Balancer, type Child, childLists } from "../../network/balancer.ts";
-import { statedFields } from "../../network/compare.ts";
-import { knownFields, type Part } from "../../network/fields.ts";
-import { ipMembers } from "../../network/members.ts";
+
+import type { Reader } from "../../arm/azure.ts";
+import { parseArmId, sameText } from "../../arm/id.ts";
+import { type Balancer, type Child, childLists } from "../../arm/network/balancer.ts";
+import { statedFields } from "../../arm/network/compare.ts";
+import { knownFields, type Part } from "../../arm/network/fields.ts";
+import { ipMembers } from "../../arm/network/members.ts";
+import { textAt } from "../../model/json.ts";
+import { apiVersion, deletionAnnotation, driftAnnotation } from "../../model/manifest.ts";
 import { specField } from "./desired.ts";
 import { isGenerated } from "./ownership.ts";
 import { type ChildSpec, kindName, type LoadBalancer, type LoadBalancerSpec, words } from "./schema.ts";

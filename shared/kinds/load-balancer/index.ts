@@ -1,10 +1,11 @@
-import { groupId } from "../../core/arm-id.ts";
-import { fieldPath } from "../../core/cause.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { apiVersion, type Manifest } from "../../core/manifest.ts";
-import type { AnyController, Reader } from "../../engine/controller.ts";
-import { type Balancer, balancerType, childLists } from "../../network/balancer.ts";
-import { mergeBalancer } from "../../network/merge.ts";
+import type { Reader } from "../../arm/azure.ts";
+import { groupId } from "../../arm/id.ts";
+import { type Balancer, balancerType, childLists } from "../../arm/network/balancer.ts";
+import { mergeBalancer } from "../../arm/network/merge.ts";
+import type { AnyController } from "../../graph/controller.ts";
+import { fieldPath } from "../../model/cause.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import type { Kind, Reference } from "../kind.ts";
 import { checkLoadBalancer } from "./check.ts";
 import { balancerId, desiredBalancer, specOf } from "./desired.ts";

@@ -1,7 +1,5 @@
 // What, in Azure as it stands, is in the way of a spec that is sound in itself.
-import { sameLocation } from "../../core/arm-id.ts";
-import { quoted } from "../../core/cause.ts";
-import { textAt } from "../../core/json.ts";
+import { sameLocation } from "../../arm/id.ts";
 import {
   type Balancer,
   type ChildKey,
@@ -9,11 +7,13 @@ import {
   indexChildren,
   type ListedChild,
   listChildren,
-} from "../../network/balancer.ts";
-import { compareChild } from "../../network/compare.ts";
-import { ipMembers, nicMembers } from "../../network/members.ts";
-import { usersOf } from "../../network/references.ts";
-import { concerns, type Refusal, refusals } from "../../network/refusals.ts";
+} from "../../arm/network/balancer.ts";
+import { compareChild } from "../../arm/network/compare.ts";
+import { ipMembers, nicMembers } from "../../arm/network/members.ts";
+import { usersOf } from "../../arm/network/references.ts";
+import { concerns, type Refusal, refusals } from "../../arm/network/refusals.ts";
+import { quoted } from "../../model/cause.ts";
+import { textAt } from "../../model/json.ts";
 import { childPath } from "./check.ts";
 import { memberKey } from "./ownership.ts";
 

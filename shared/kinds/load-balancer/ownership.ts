@@ -1,7 +1,5 @@
 // What Trimtab remembers of a load balancer, and what it concludes from that about whose it is.
-import { sameText } from "../../core/arm-id.ts";
-import { unique } from "../../core/collections.ts";
-import type { Scope } from "../../engine/controller.ts";
+import { sameText } from "../../arm/id.ts";
 import {
   type Balancer,
   type Child,
@@ -9,9 +7,11 @@ import {
   childKey,
   findChild,
   listChildren,
-} from "../../network/balancer.ts";
-import { compareChild } from "../../network/compare.ts";
-import { ipMembers } from "../../network/members.ts";
+} from "../../arm/network/balancer.ts";
+import { compareChild } from "../../arm/network/compare.ts";
+import { ipMembers } from "../../arm/network/members.ts";
+import type { Scope } from "../../graph/controller.ts";
+import { unique } from "../../model/collections.ts";
 
 /** `source` is the id of the subnet, public IP or prefix. `detached`: the frontend was missing at the last look. */
 export type KnownAddress = { source: string; address: string; detached?: true };

@@ -1,8 +1,8 @@
-import type { Write } from "../../azure/azure.ts";
-import { unique } from "../../core/collections.ts";
-import type { Member, Outcome, Plan, Scope, Step } from "../../engine/controller.ts";
-import type { Balancer } from "../../network/balancer.ts";
-import { isBusy, provisioningState } from "../../network/provisioning.ts";
+import type { Write } from "../../arm/azure.ts";
+import type { Balancer } from "../../arm/network/balancer.ts";
+import { isBusy, provisioningState } from "../../arm/provisioning.ts";
+import type { Member, Outcome, Plan, Scope, Step } from "../../graph/controller.ts";
+import { unique } from "../../model/collections.ts";
 import { statusOf, trackAddresses } from "./addresses.ts";
 import { type Course, converge, type Situation } from "./converge.ts";
 import { balancerId, desiredBalancer, specOf } from "./desired.ts";

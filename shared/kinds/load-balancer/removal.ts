@@ -1,8 +1,9 @@
 // Plans the end of a load balancer that is Trimtab's.
-import type { Change } from "../../engine/controller.ts";
-import { describeChild, type ListedChild, listChildren } from "../../network/balancer.ts";
-import { diffChildren } from "../../network/compare.ts";
-import { mergeBalancer } from "../../network/merge.ts";
+
+import { describeChild, type ListedChild, listChildren } from "../../arm/network/balancer.ts";
+import { diffChildren } from "../../arm/network/compare.ts";
+import { mergeBalancer } from "../../arm/network/merge.ts";
+import type { Change } from "../../model/change.ts";
 import type { Course, Existing } from "./converge.ts";
 import { specOf } from "./desired.ts";
 import { draft, foreignIds } from "./draft.ts";

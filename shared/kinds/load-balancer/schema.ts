@@ -1,16 +1,16 @@
 import * as z from "zod";
-import { parseArmId, sameText } from "../../core/arm-id.ts";
+import { parseArmId, sameText } from "../../arm/id.ts";
 import {
   locationSchema,
   networkNameSchema,
   resourceGroupSchema,
   subscriptionIdSchema,
   tagsSchema,
-} from "../../core/arm-names.ts";
-import { type Manifest, ownKindSchema } from "../../core/manifest.ts";
-import { once } from "../../core/once.ts";
-import type { ChildList } from "../../network/balancer.ts";
-import { knownFields } from "../../network/fields.ts";
+} from "../../arm/names.ts";
+import type { ChildList } from "../../arm/network/balancer.ts";
+import { knownFields } from "../../arm/network/fields.ts";
+import { type Manifest, ownKindSchema } from "../../model/manifest.ts";
+import { once } from "../../model/once.ts";
 
 export const kindName = "LoadBalancer";
 

@@ -1,6 +1,6 @@
 // What cannot change once a pool exists, not even by replacing its masters one by one.
-import { type Cause, forbidden } from "../../core/cause.ts";
-import { canonicalJson } from "../../core/json.ts";
+import { type Cause, forbidden } from "../../model/cause.ts";
+import { canonicalJson } from "../../model/json.ts";
 import { configOf } from "./model/model.ts";
 import { configField, masterField } from "./model/report.ts";
 import type { Pool } from "./pool.ts";

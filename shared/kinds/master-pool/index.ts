@@ -1,8 +1,8 @@
-import { type Findings, InvalidInput } from "../../core/cause.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { apiVersion } from "../../core/manifest.ts";
-import { withoutSecrets } from "../../core/secrets.ts";
-import type { Action, AnyController } from "../../engine/controller.ts";
+import type { Action, AnyController } from "../../graph/controller.ts";
+import { type Findings, InvalidInput } from "../../model/cause.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { apiVersion } from "../../model/manifest.ts";
+import { withoutSecrets } from "../../model/secrets.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { immutableCauses } from "./immutable.ts";
 import { readModel } from "./model/read.ts";

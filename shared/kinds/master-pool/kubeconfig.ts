@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import type { JsonObject } from "../../model/json.ts";
 import type { Authorities, Credentials } from "./pki.ts";
 
 export function kubeconfigOf(name: string, server: string, authorities: Authorities, admin: Credentials): JsonObject {

@@ -1,7 +1,7 @@
 import { createHash, createPrivateKey, generateKeyPair, KeyObject, webcrypto, X509Certificate } from "node:crypto";
 import { promisify } from "node:util";
-import { day, minute } from "../../core/clock.ts";
-import { loadX509 } from "../../core/x509.ts";
+import { day, minute } from "../../model/clock.ts";
+import { loadX509 } from "../../model/x509.ts";
 
 type Authority = "ca" | "front-proxy-ca" | "etcd/ca";
 

@@ -1,14 +1,22 @@
 // The MasterPool object: a model, the place to deploy it, and the little that a model cannot say.
 import * as z from "zod";
-import { type Group, groupId, sameLocation } from "../../core/arm-id.ts";
-import { locationSchema, resourceGroupSchema, subscriptionIdSchema } from "../../core/arm-names.ts";
-import { type Cause, type Findings, fieldPath, InvalidInput, invalid, notSupported, quoted } from "../../core/cause.ts";
-import { isObject, type JsonObject, valueAt } from "../../core/json.ts";
-import { annotationField, annotationOf, type Manifest, ownKindSchema } from "../../core/manifest.ts";
-import { once } from "../../core/once.ts";
-import { parseWith } from "../../core/schema.ts";
-import { secretPlaceholder, withoutSecrets } from "../../core/secrets.ts";
-import { cidrsOverlap } from "../../network/ip.ts";
+import { type Group, groupId, sameLocation } from "../../arm/id.ts";
+import { locationSchema, resourceGroupSchema, subscriptionIdSchema } from "../../arm/names.ts";
+import { cidrsOverlap } from "../../arm/network/ip.ts";
+import {
+  type Cause,
+  type Findings,
+  fieldPath,
+  InvalidInput,
+  invalid,
+  notSupported,
+  quoted,
+} from "../../model/cause.ts";
+import { isObject, type JsonObject, valueAt } from "../../model/json.ts";
+import { annotationField, annotationOf, type Manifest, ownKindSchema } from "../../model/manifest.ts";
+import { once } from "../../model/once.ts";
+import { parseWith } from "../../model/schema.ts";
+import { secretPlaceholder, withoutSecrets } from "../../model/secrets.ts";
 import type { Reference } from "../kind.ts";
 import { placeholderPattern, placeholders } from "./boot/cloud-init.ts";
 import { isSourceRange } from "./model/check-network.ts";

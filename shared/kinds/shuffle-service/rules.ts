@@ -1,7 +1,7 @@
-import { type Cause, forbidden, invalid, notFound, notSupported, quoted, required } from "../../core/cause.ts";
-import { textAt } from "../../core/json.ts";
-import { didYouMean } from "../../core/near-miss.ts";
-import { parseWith } from "../../core/schema.ts";
+import { type Cause, forbidden, invalid, notFound, notSupported, quoted, required } from "../../model/cause.ts";
+import { textAt } from "../../model/json.ts";
+import { didYouMean } from "../../model/near-miss.ts";
+import { parseWith } from "../../model/schema.ts";
 import { type Maybe, missingFields } from "../custom-resource.ts";
 import {
   type Coordinator,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { once } from "../../core/once.ts";
+import { once } from "../../model/once.ts";
 import { basics, partOfStruct, struct } from "../custom-resource.ts";
 
 export const apiVersion = "uniffle.apache.org/v1alpha1";

@@ -1,5 +1,5 @@
 // What Uniffle's webhook lets through, though it cannot work as meant.
-import { type Cause, duplicate, invalid, quoted } from "../../core/cause.ts";
+import { type Cause, duplicate, invalid, quoted } from "../../model/cause.ts";
 import { type Maybe, repeats, when } from "../custom-resource.ts";
 import { under } from "./rules.ts";
 import {

@@ -1,5 +1,5 @@
 import { UnsecuredJWT } from "jose";
-import { routes } from "../../../shared/api/routes.ts";
+import { routes } from "../../../shared/http/routes.ts";
 import { groupId, networkId } from "../../support/arm.ts";
 import { aBalancer } from "../../support/load-balancers.ts";
 import { aPool } from "../../support/masters.ts";

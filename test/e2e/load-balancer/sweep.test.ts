@@ -1,7 +1,7 @@
 // `npm run bench -- balancers` counts the same for 1,000 load balancers.
 import pLimit from "p-limit";
-import { systemClock } from "../../../shared/core/clock.ts";
 import { sweep } from "../../../shared/engine/sweep.ts";
+import { systemClock } from "../../../shared/model/clock.ts";
 import { groupId, networkId } from "../../support/arm.ts";
 import { aBalancer } from "../../support/load-balancers.ts";
 import { startTestStack, type TestStack } from "../../support/stack.ts";

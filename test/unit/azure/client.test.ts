@@ -1,7 +1,7 @@
 import { createOrUpdate } from "@azure/arm-network/api/publicIPAddresses";
-import { createAzure } from "../../../shared/azure/client.ts";
-import { listingReader } from "../../../shared/azure/readers.ts";
-import { systemClock } from "../../../shared/core/clock.ts";
+import { createAzure } from "../../../shared/arm/client.ts";
+import { listingReader } from "../../../shared/arm/readers.ts";
+import { systemClock } from "../../../shared/model/clock.ts";
 import { groupId, networkId } from "../../support/arm.ts";
 import { startArm } from "../../support/simulator.ts";
 

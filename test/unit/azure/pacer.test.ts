@@ -1,4 +1,4 @@
-import { Pacer } from "../../../shared/azure/pacer.ts";
+import { Pacer } from "../../../shared/arm/pacer.ts";
 
 function paced(verb) {
   const clock = {

@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { ArmError } from "../../../shared/azure/arm-error.ts";
+import { ArmError } from "../../../shared/arm/arm-error.ts";
 import { CulpritSearch } from "../../../shared/engine/culprits.ts";
 
 /** Writes batches until every member has landed or been blamed, against an ARM that refuses any with a bad member. */

@@ -1,4 +1,4 @@
-import { submit } from "../../../shared/requests/submit.ts";
+import { submit } from "../../../shared/service/requests/submit.ts";
 import { createStore } from "../../../shared/store/store.ts";
 import { SUBSCRIPTION } from "../../support/arm.ts";
 import { memoryTable } from "../../support/memory-table.ts";

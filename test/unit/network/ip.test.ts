@@ -6,7 +6,7 @@ import {
   cidrsOverlap,
   hasHostBits,
   isReservedIn,
-} from "../../../shared/network/ip.ts";
+} from "../../../shared/arm/network/ip.ts";
 
 test.each([
   ["10.1.0.4", "IPv4"],

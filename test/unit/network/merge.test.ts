@@ -1,9 +1,9 @@
-import { childLists } from "../../../shared/network/balancer.ts";
-import { compareChild, diffChildren } from "../../../shared/network/compare.ts";
-import { ipMember, nicMembers, planMembers } from "../../../shared/network/members.ts";
-import { mergeBalancer } from "../../../shared/network/merge.ts";
-import { hasFailed, isBusy } from "../../../shared/network/provisioning.ts";
-import { mergeTags, tagChanges } from "../../../shared/network/tags.ts";
+import { childLists } from "../../../shared/arm/network/balancer.ts";
+import { compareChild, diffChildren } from "../../../shared/arm/network/compare.ts";
+import { ipMember, nicMembers, planMembers } from "../../../shared/arm/network/members.ts";
+import { mergeBalancer } from "../../../shared/arm/network/merge.ts";
+import { hasFailed, isBusy } from "../../../shared/arm/provisioning.ts";
+import { mergeTags, tagChanges } from "../../../shared/arm/tags.ts";
 import { networkId } from "../../support/arm.ts";
 import { aWireRule, namesOf } from "../../support/load-balancers.ts";
 

@@ -1,7 +1,7 @@
 import { metrics } from "@opentelemetry/api";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
-import { createAzure } from "../../../shared/azure/client.ts";
-import { systemClock } from "../../../shared/core/clock.ts";
+import { createAzure } from "../../../shared/arm/client.ts";
+import { systemClock } from "../../../shared/model/clock.ts";
 import { groupId } from "../../support/arm.ts";
 import { startArm } from "../../support/simulator.ts";
 

@@ -1,5 +1,5 @@
-import { lastAppliedAnnotation, messageWithoutSecrets } from "../../../shared/core/secrets.ts";
-import { lostValuesIn } from "../../../shared/operations/placeholders.ts";
+import { lastAppliedAnnotation, messageWithoutSecrets } from "../../../shared/model/secrets.ts";
+import { lostValuesIn } from "../../../shared/service/operations/placeholders.ts";
 import { aBalancer } from "../../support/load-balancers.ts";
 import { aPool } from "../../support/masters.ts";
 import { serviceIn } from "../../support/objects.ts";

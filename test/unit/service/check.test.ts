@@ -1,7 +1,7 @@
+import { mergeRanges } from "../../../shared/arm/network/ip.ts";
 import { validate } from "../../../shared/index.ts";
 import { cluster as clusterKind } from "../../../shared/kinds/cluster/index.ts";
-import { service as serviceKind } from "../../../shared/kinds/service/index.ts";
-import { mergeRanges } from "../../../shared/network/ip.ts";
+import { service as serviceKind } from "../../../shared/kinds/cluster/service/index.ts";
 import { clusterNamed } from "../../support/objects.ts";
 import { aService, INTERNAL, PREFIX } from "../../support/services.ts";
 

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { InvalidInput, serviceRules, validate } from "../../../shared/index.ts";
-import { annotation } from "../../../shared/kinds/service/annotations.ts";
+import { annotation } from "../../../shared/kinds/cluster/service/annotations.ts";
 import { clusterRig } from "../../support/cluster-rig.ts";
 import { clusterNamed } from "../../support/objects.ts";
 import { aService, INTERNAL, uidOf } from "../../support/services.ts";

@@ -1,12 +1,12 @@
 // Stores that earlier releases wrote must keep opening. Never edit a fixture: make-fixture.ts adds the next.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { collect } from "../../../shared/core/collections.ts";
 import { present } from "../../../shared/engine/status.ts";
 import { objectPath } from "../../../shared/kinds/paths.ts";
 import { validate } from "../../../shared/kinds/validate.ts";
-import { fieldsOf, readArchive } from "../../../shared/operations/archive.ts";
-import { writeRows } from "../../../shared/operations/restore.ts";
+import { collect } from "../../../shared/model/collections.ts";
+import { fieldsOf, readArchive } from "../../../shared/service/operations/archive.ts";
+import { writeRows } from "../../../shared/service/operations/restore.ts";
 import { decode, formatVersion } from "../../../shared/store/format.ts";
 import { isGone } from "../../../shared/store/records.ts";
 import { createStore, type Store } from "../../../shared/store/store.ts";

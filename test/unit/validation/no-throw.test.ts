@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { validate } from "../../../shared/index.ts";
 import { kindOf, kinds } from "../../../shared/kinds/index.ts";
-import { readManifests } from "../../../shared/manifests/read.ts";
+import { readManifests } from "../../../shared/model/manifests/read.ts";
 import { aCluster, aService, aTemplate, azureAnnotation, readVectors } from "../../support/validation.ts";
 
 const odd = fc.oneof(

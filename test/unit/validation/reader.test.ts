@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { stringify } from "yaml";
-import { isSafePath, parseArmId, resourceId } from "../../../shared/core/arm-id.ts";
-import { limits, objectsIn, readManifests } from "../../../shared/manifests/read.ts";
+import { isSafePath, parseArmId, resourceId } from "../../../shared/arm/id.ts";
+import { limits, objectsIn, readManifests } from "../../../shared/model/manifests/read.ts";
 
 const objectsOf = async (input) => (await readManifests(input)).map(({ object }) => object);
 const refusalOf = (input) =>

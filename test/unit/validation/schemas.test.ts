@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { openApiDocument } from "../../../shared/api/openapi.ts";
+import { openApiDocument } from "../../../shared/http/openapi.ts";
 import { jsonSchemas } from "../../../shared/kinds/json-schema.ts";
 
 test("the published schemas are those of the code (if not: npm run schemas)", () => {

@@ -1,9 +1,9 @@
 // Taking over a Service that the Azure provider set up.
-import { lastSegment } from "../../../core/arm-id.ts";
-import { quoted } from "../../../core/cause.ts";
-import type { Change } from "../../../engine/controller.ts";
-import { childId } from "../../../network/balancer.ts";
-import { childChange } from "../../../network/compare.ts";
+import { lastSegment } from "../../../arm/id.ts";
+import { childId } from "../../../arm/network/balancer.ts";
+import { childChange } from "../../../arm/network/compare.ts";
+import { quoted } from "../../../model/cause.ts";
+import type { Change } from "../../../model/change.ts";
 import { type Profile, profiles } from "../schema.ts";
 import { notAdopted } from "./locate.ts";
 import { locateAll, type Placement, place } from "./place.ts";

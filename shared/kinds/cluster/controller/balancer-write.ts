@@ -1,10 +1,10 @@
 // Joins the edits that are due into one write of a load balancer.
-import { lastSegment } from "../../../core/arm-id.ts";
-import type { Balancer, ChildKey, Children } from "../../../network/balancer.ts";
-import { mergeBalancer } from "../../../network/merge.ts";
-import { usersOf } from "../../../network/references.ts";
-import { refusals } from "../../../network/refusals.ts";
-import type { Tags } from "../../../network/tags.ts";
+import { lastSegment } from "../../../arm/id.ts";
+import type { Balancer, ChildKey, Children } from "../../../arm/network/balancer.ts";
+import { mergeBalancer } from "../../../arm/network/merge.ts";
+import { usersOf } from "../../../arm/network/references.ts";
+import { refusals } from "../../../arm/network/refusals.ts";
+import type { Tags } from "../../../arm/tags.ts";
 import { type ClusterStep, writeStep } from "./steps.ts";
 import type { Tenant } from "./tenant.ts";
 import { type BalancerEdit, isRemoval } from "./work.ts";

@@ -1,18 +1,19 @@
 // What Azure would refuse once the Services of a plan stand side by side, and whose doing that is.
-import { groupBy } from "../../../core/collections.ts";
+
 import {
   type Balancer,
   type Child,
   type Children,
   describeChild,
   type ListedChild,
-} from "../../../network/balancer.ts";
-import { referencesOf } from "../../../network/references.ts";
-import { type Refusal, refusals } from "../../../network/refusals.ts";
-import { securityLimits } from "../../service/access.ts";
-import { annotation, fieldOf } from "../../service/annotations.ts";
-import { stemIn } from "../../service/names.ts";
-import { listIn, securityStemIn } from "../../service/security-rules.ts";
+} from "../../../arm/network/balancer.ts";
+import { referencesOf } from "../../../arm/network/references.ts";
+import { type Refusal, refusals } from "../../../arm/network/refusals.ts";
+import { groupBy } from "../../../model/collections.ts";
+import { securityLimits } from "../service/access.ts";
+import { annotation, fieldOf } from "../service/annotations.ts";
+import { stemIn } from "../service/names.ts";
+import { listIn, securityStemIn } from "../service/security-rules.ts";
 import { differs, type Placement } from "./place.ts";
 import { passagesFor } from "./security.ts";
 import { Block } from "./tenant.ts";

@@ -1,10 +1,10 @@
 // Who still needs each shared thing, and so what may be removed.
-import { isWithin } from "../../../core/arm-id.ts";
-import { type Child, childId, childKey, type ListedChild } from "../../../network/balancer.ts";
-import { addressOf, ipMembers, nicMembers } from "../../../network/members.ts";
-import { referencesOf } from "../../../network/references.ts";
-import { tagValue } from "../../../network/tags.ts";
-import { sharedProbeName, stemIn } from "../../service/names.ts";
+import { isWithin } from "../../../arm/id.ts";
+import { type Child, childId, childKey, type ListedChild } from "../../../arm/network/balancer.ts";
+import { addressOf, ipMembers, nicMembers } from "../../../arm/network/members.ts";
+import { referencesOf } from "../../../arm/network/references.ts";
+import { tagValue } from "../../../arm/tags.ts";
+import { sharedProbeName, stemIn } from "../service/names.ts";
 import { earlierWork } from "./adoption.ts";
 import type { Course } from "./courses.ts";
 import type { Memory } from "./memory.ts";

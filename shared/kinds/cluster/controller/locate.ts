@@ -1,21 +1,13 @@
 // Finds the address that each family of a Service is to be served on.
-import {
-  collectionId,
-  groupId,
-  isWithin,
-  lastSegment,
-  parseArmId,
-  sameLocation,
-  sameText,
-} from "../../../core/arm-id.ts";
-import { quoted } from "../../../core/cause.ts";
-import { type Child, childId, childKey, publicIPType } from "../../../network/balancer.ts";
-import { cidrContains, cidrFamily, isReservedIn, subnetRanges } from "../../../network/ip.ts";
-import type { AddressSource, IpTag } from "../../service/addresses.ts";
-import { annotation, fieldOf } from "../../service/annotations.ts";
-import type { FamilyIntent, Intent } from "../../service/intent.ts";
-import { stemIn } from "../../service/names.ts";
-import { ownershipIn } from "../../service/ownership-tags.ts";
+import { collectionId, groupId, isWithin, lastSegment, parseArmId, sameLocation, sameText } from "../../../arm/id.ts";
+import { type Child, childId, childKey, publicIPType } from "../../../arm/network/balancer.ts";
+import { cidrContains, cidrFamily, isReservedIn, subnetRanges } from "../../../arm/network/ip.ts";
+import { quoted } from "../../../model/cause.ts";
+import type { AddressSource, IpTag } from "../service/addresses.ts";
+import { annotation, fieldOf } from "../service/annotations.ts";
+import type { FamilyIntent, Intent } from "../service/intent.ts";
+import { stemIn } from "../service/names.ts";
+import { ownershipIn } from "../service/ownership-tags.ts";
 import { unreadableBlock } from "./observe.ts";
 import { Block, type Tenant } from "./tenant.ts";
 import { addressKey, type PublicIp, resourceAt, type World } from "./world.ts";

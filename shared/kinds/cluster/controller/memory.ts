@@ -1,5 +1,5 @@
-import { unique } from "../../../core/collections.ts";
-import type { Family } from "../../../network/ip.ts";
+import type { Family } from "../../../arm/network/ip.ts";
+import { unique } from "../../../model/collections.ts";
 import type { ClusterSettings, Side } from "../settings.ts";
 
 /** An address that a Service has served on, and where it came from. */

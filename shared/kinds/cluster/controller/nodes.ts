@@ -1,10 +1,10 @@
 // The Cluster's own request: its nodes, and the pool that its Services send to.
-import { sameText } from "../../../core/arm-id.ts";
-import type { Member } from "../../../engine/controller.ts";
-import { childKey } from "../../../network/balancer.ts";
-import { addressFamily, cidrContains, type Family } from "../../../network/ip.ts";
-import { ipMembers, nicMembers } from "../../../network/members.ts";
-import { poolName } from "../../service/names.ts";
+import { sameText } from "../../../arm/id.ts";
+import { childKey } from "../../../arm/network/balancer.ts";
+import { addressFamily, cidrContains, type Family } from "../../../arm/network/ip.ts";
+import { ipMembers, nicMembers } from "../../../arm/network/members.ts";
+import type { Member } from "../../../graph/controller.ts";
+import { poolName } from "../service/names.ts";
 import { type ClusterSettings, clusterSettings } from "../settings.ts";
 import type { Memory } from "./memory.ts";
 import { Block } from "./tenant.ts";

@@ -1,8 +1,9 @@
-import { isWithin, lastSegment } from "../../../core/arm-id.ts";
-import { unique } from "../../../core/collections.ts";
-import type { Change, Outcome } from "../../../engine/controller.ts";
-import { childKey } from "../../../network/balancer.ts";
-import { skipReason } from "../../service/check.ts";
+import { isWithin, lastSegment } from "../../../arm/id.ts";
+import { childKey } from "../../../arm/network/balancer.ts";
+import type { Outcome } from "../../../graph/controller.ts";
+import type { Change } from "../../../model/change.ts";
+import { unique } from "../../../model/collections.ts";
+import { skipReason } from "../service/check.ts";
 import type { Memory } from "./memory.ts";
 import { Block, type Tenant } from "./tenant.ts";
 import { type Context, poolsOf, type Work } from "./work.ts";

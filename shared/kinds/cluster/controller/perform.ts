@@ -1,7 +1,7 @@
 import { $delete, createOrUpdate } from "@azure/arm-network/api/publicIPAddresses";
-import type { Operation } from "../../../azure/azure.ts";
-import { parseArmId } from "../../../core/arm-id.ts";
-import type { Tools } from "../../../engine/controller.ts";
+import type { Operation } from "../../../arm/azure.ts";
+import { parseArmId } from "../../../arm/id.ts";
+import type { Tools } from "../../../graph/controller.ts";
 import type { ClusterStep } from "./steps.ts";
 
 export function perform(step: ClusterStep, { azure }: Tools): Promise<Operation | undefined> {

@@ -1,6 +1,5 @@
 // Turns the addresses that were found into the children of a load balancer.
-import { sameLocation, sameText } from "../../../core/arm-id.ts";
-import { digest } from "../../../core/digest.ts";
+import { sameLocation, sameText } from "../../../arm/id.ts";
 import {
   type Child,
   type ChildList,
@@ -8,9 +7,10 @@ import {
   childKey,
   type ListedChild,
   listChildren,
-} from "../../../network/balancer.ts";
-import { compareChild } from "../../../network/compare.ts";
-import { sharedProbeName, stemIn } from "../../service/names.ts";
+} from "../../../arm/network/balancer.ts";
+import { compareChild } from "../../../arm/network/compare.ts";
+import { digest } from "../../../model/digest.ts";
+import { sharedProbeName, stemIn } from "../service/names.ts";
 import { type Location, locate } from "./locate.ts";
 import { unreadableBlock } from "./observe.ts";
 import { type Attempt, Block, type Tenant } from "./tenant.ts";

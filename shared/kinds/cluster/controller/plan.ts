@@ -1,6 +1,7 @@
-import { parseArmId } from "../../../core/arm-id.ts";
-import { groupBy, unique } from "../../../core/collections.ts";
-import type { Change, Outcome, Plan, Scope } from "../../../engine/controller.ts";
+import { parseArmId } from "../../../arm/id.ts";
+import type { Outcome, Plan, Scope } from "../../../graph/controller.ts";
+import type { Change } from "../../../model/change.ts";
+import { groupBy, unique } from "../../../model/collections.ts";
 import { clusterSettings } from "../settings.ts";
 import { type Course, decideCourses } from "./courses.ts";
 import { Holdings } from "./holdings.ts";

@@ -1,14 +1,14 @@
 // The members of the pools that a Cluster's Services send to.
-import type { Write } from "../../../azure/azure.ts";
-import { type ArmResource, lastSegment, sameText } from "../../../core/arm-id.ts";
-import { networkNamePattern } from "../../../core/arm-names.ts";
-import { unique } from "../../../core/collections.ts";
-import { digest } from "../../../core/digest.ts";
-import { textAt } from "../../../core/json.ts";
-import type { Change } from "../../../engine/controller.ts";
-import { type Child, childId, childKey } from "../../../network/balancer.ts";
-import { addressFamily, canonicalAddress, type Family } from "../../../network/ip.ts";
-import { addressOf, ipMember, ipMembers, memberId, nicMembers, planMembers } from "../../../network/members.ts";
+import type { Write } from "../../../arm/azure.ts";
+import { type ArmResource, lastSegment, sameText } from "../../../arm/id.ts";
+import { networkNamePattern } from "../../../arm/names.ts";
+import { type Child, childId, childKey } from "../../../arm/network/balancer.ts";
+import { addressFamily, canonicalAddress, type Family } from "../../../arm/network/ip.ts";
+import { addressOf, ipMember, ipMembers, memberId, nicMembers, planMembers } from "../../../arm/network/members.ts";
+import type { Change } from "../../../model/change.ts";
+import { unique } from "../../../model/collections.ts";
+import { digest } from "../../../model/digest.ts";
+import { textAt } from "../../../model/json.ts";
 import type { Node } from "../schema.ts";
 import type { Course } from "./courses.ts";
 import type { Holdings } from "./holdings.ts";

@@ -1,8 +1,8 @@
 // An adopted Service has to leave the Azure provider's security rules, or they would defeat its source ranges.
-import { sameText } from "../../../core/arm-id.ts";
-import { canonicalAddress, cidrContains } from "../../../network/ip.ts";
-import { stemIn } from "../../service/names.ts";
-import { listIn, openPorts, type SecurityRule } from "../../service/security-rules.ts";
+import { sameText } from "../../../arm/id.ts";
+import { canonicalAddress, cidrContains } from "../../../arm/network/ip.ts";
+import { stemIn } from "../service/names.ts";
+import { listIn, openPorts, type SecurityRule } from "../service/security-rules.ts";
 import type { Holdings } from "./holdings.ts";
 import type { Front, Placement } from "./place.ts";
 import { destinationsOf, frontendIdOf, removalOf, type SecurityEdit, securityRuleId } from "./security.ts";

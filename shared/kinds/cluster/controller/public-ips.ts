@@ -1,11 +1,11 @@
 // Creates, edits and deletes public IPs. Several Services may use one, so each is planned once for all of them.
 import type { PublicIPAddress } from "@azure/arm-network";
-import { type ArmResource, sameText } from "../../../core/arm-id.ts";
-import { groupBy, unique } from "../../../core/collections.ts";
-import type { Change, FieldChange } from "../../../engine/controller.ts";
-import { hasFailed, isBusy } from "../../../network/provisioning.ts";
-import { mergeTags, type Tags, tagChanges } from "../../../network/tags.ts";
-import { labelTagNames, ownershipIn, ownershipTags } from "../../service/ownership-tags.ts";
+import { type ArmResource, sameText } from "../../../arm/id.ts";
+import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
+import { mergeTags, type Tags, tagChanges } from "../../../arm/tags.ts";
+import type { Change, FieldChange } from "../../../model/change.ts";
+import { groupBy, unique } from "../../../model/collections.ts";
+import { labelTagNames, ownershipIn, ownershipTags } from "../service/ownership-tags.ts";
 import type { Course } from "./courses.ts";
 import type { Holdings } from "./holdings.ts";
 import type { Front, Placement } from "./place.ts";

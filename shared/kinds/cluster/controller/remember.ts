@@ -1,11 +1,11 @@
 // What each member has to remember after this plan. Ownership is recorded before the write that needs it, and
 // forgotten only once the thing is seen to be gone or is someone else's to look after.
-import { isWithin, sameText } from "../../../core/arm-id.ts";
-import { unique } from "../../../core/collections.ts";
-import { childId, childKeyOf } from "../../../network/balancer.ts";
-import { canonicalAddress } from "../../../network/ip.ts";
-import { hasFailed, isBusy } from "../../../network/provisioning.ts";
-import { ownershipIn } from "../../service/ownership-tags.ts";
+import { isWithin, sameText } from "../../../arm/id.ts";
+import { childId, childKeyOf } from "../../../arm/network/balancer.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
+import { unique } from "../../../model/collections.ts";
+import { ownershipIn } from "../service/ownership-tags.ts";
 import { type Address, type Memory, uniqueIds } from "./memory.ts";
 import type { Placement } from "./place.ts";
 import type { Context, Work } from "./work.ts";

@@ -1,6 +1,6 @@
-import { sameText } from "../../../core/arm-id.ts";
-import { canonicalAddress } from "../../../network/ip.ts";
-import { addressFields, listIn, type SecurityRule, securityRuleOf } from "../../service/security-rules.ts";
+import { sameText } from "../../../arm/id.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { addressFields, listIn, type SecurityRule, securityRuleOf } from "../service/security-rules.ts";
 import type { SecurityEdit } from "./security.ts";
 import { type ClusterStep, writable, writeStep } from "./steps.ts";
 import type { Tenant } from "./tenant.ts";

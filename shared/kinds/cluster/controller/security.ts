@@ -1,11 +1,11 @@
 // What each Service needs changed in the security group.
-import { sameText } from "../../../core/arm-id.ts";
-import { unique } from "../../../core/collections.ts";
-import type { Change, FieldChange } from "../../../engine/controller.ts";
-import { childId, childKey } from "../../../network/balancer.ts";
-import { addressFamily, canonicalAddress, cidrContains, cidrFamily, subnetRanges } from "../../../network/ip.ts";
-import { addressOf, ipMembers } from "../../../network/members.ts";
-import { listIn, type Passage, passagesOf, type SecurityRule, securityRuleOf } from "../../service/security-rules.ts";
+import { sameText } from "../../../arm/id.ts";
+import { childId, childKey } from "../../../arm/network/balancer.ts";
+import { addressFamily, canonicalAddress, cidrContains, cidrFamily, subnetRanges } from "../../../arm/network/ip.ts";
+import { addressOf, ipMembers } from "../../../arm/network/members.ts";
+import type { Change, FieldChange } from "../../../model/change.ts";
+import { unique } from "../../../model/collections.ts";
+import { listIn, type Passage, passagesOf, type SecurityRule, securityRuleOf } from "../service/security-rules.ts";
 import type { Course } from "./courses.ts";
 import type { Front, Placement } from "./place.ts";
 import type { World } from "./world.ts";

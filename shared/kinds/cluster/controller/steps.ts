@@ -1,8 +1,9 @@
 import type { PublicIPAddress } from "@azure/arm-network";
-import type { Write } from "../../../azure/azure.ts";
-import { unique } from "../../../core/collections.ts";
-import type { Change, Step } from "../../../engine/controller.ts";
-import { provisioningState } from "../../../network/provisioning.ts";
+import type { Write } from "../../../arm/azure.ts";
+import { provisioningState } from "../../../arm/provisioning.ts";
+import type { Step } from "../../../graph/controller.ts";
+import type { Change } from "../../../model/change.ts";
+import { unique } from "../../../model/collections.ts";
 import type { Tenant } from "./tenant.ts";
 
 export type ClusterStep = Step &

@@ -1,9 +1,10 @@
-import { describeCauses, required } from "../../../core/cause.ts";
-import type { Manifest } from "../../../core/manifest.ts";
-import type { Change, Member } from "../../../engine/controller.ts";
-import { skipReason } from "../../service/check.ts";
-import { examine, type Intent } from "../../service/intent.ts";
-import { qualifiedName, stemOf } from "../../service/names.ts";
+import type { Member } from "../../../graph/controller.ts";
+import { describeCauses, required } from "../../../model/cause.ts";
+import type { Change } from "../../../model/change.ts";
+import type { Manifest } from "../../../model/manifest.ts";
+import { skipReason } from "../service/check.ts";
+import { examine, type Intent } from "../service/intent.ts";
+import { qualifiedName, stemOf } from "../service/names.ts";
 import type { ClusterSettings } from "../settings.ts";
 import type { Address, Basis, Memory } from "./memory.ts";
 

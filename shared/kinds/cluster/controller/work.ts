@@ -1,12 +1,12 @@
 // One member's remaining difference, and the part of it that may be written now. The order is make before break:
 // address, security rules, load balancer, then what is left on the other load balancer, old security rules and
 // old addresses.
-import { isWithin } from "../../../core/arm-id.ts";
-import type { Change } from "../../../engine/controller.ts";
-import { childId, childKey, childKeyOf, type ListedChild } from "../../../network/balancer.ts";
-import { childChange } from "../../../network/compare.ts";
-import { hasFailed, isBusy } from "../../../network/provisioning.ts";
-import { referencesOf } from "../../../network/references.ts";
+import { isWithin } from "../../../arm/id.ts";
+import { childId, childKey, childKeyOf, type ListedChild } from "../../../arm/network/balancer.ts";
+import { childChange } from "../../../arm/network/compare.ts";
+import { referencesOf } from "../../../arm/network/references.ts";
+import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
+import type { Change } from "../../../model/change.ts";
 import { takesOver } from "./adoption.ts";
 import type { Course } from "./courses.ts";
 import type { Holdings } from "./holdings.ts";

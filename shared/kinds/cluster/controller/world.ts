@@ -1,6 +1,5 @@
 // What was read of Azure, indexed so that the planner's work for one Service does not grow with the others.
-import { type ArmResource, isWithin, parseArmId, sameText } from "../../../core/arm-id.ts";
-import { groupBy } from "../../../core/collections.ts";
+import { type ArmResource, isWithin, parseArmId, sameText } from "../../../arm/id.ts";
 import {
   type Balancer,
   type Child,
@@ -9,13 +8,14 @@ import {
   type ListedChild,
   publicIPType,
   type Ref,
-} from "../../../network/balancer.ts";
-import { canonicalAddress } from "../../../network/ip.ts";
-import { isBusy } from "../../../network/provisioning.ts";
-import { usersOf } from "../../../network/references.ts";
-import type { IpTag } from "../../service/addresses.ts";
-import { stemIn } from "../../service/names.ts";
-import { type SecurityRule, securityStemIn } from "../../service/security-rules.ts";
+} from "../../../arm/network/balancer.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { usersOf } from "../../../arm/network/references.ts";
+import { isBusy } from "../../../arm/provisioning.ts";
+import { groupBy } from "../../../model/collections.ts";
+import type { IpTag } from "../service/addresses.ts";
+import { stemIn } from "../service/names.ts";
+import { type SecurityRule, securityStemIn } from "../service/security-rules.ts";
 import type { ClusterSettings, Side } from "../settings.ts";
 import type { Tenant } from "./tenant.ts";
 

@@ -1,7 +1,8 @@
 // Turns the members' work into this round's steps.
-import type { Change, FieldChange } from "../../../engine/controller.ts";
-import { hasFailed, isBusy } from "../../../network/provisioning.ts";
-import { mergeTags, type Tags, tagChanges } from "../../../network/tags.ts";
+
+import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
+import { mergeTags, type Tags, tagChanges } from "../../../arm/tags.ts";
+import type { Change, FieldChange } from "../../../model/change.ts";
 import { balancerStep } from "./balancer-write.ts";
 import { madeTag } from "./holdings.ts";
 import type { IpWork } from "./public-ips.ts";

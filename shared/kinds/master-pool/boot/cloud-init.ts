@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../core/json.ts";
+import type { JsonObject } from "../../../model/json.ts";
 import type { Design } from "../model/design.ts";
 import { apiPort } from "../resources/names.ts";
 import { bootScript, cloudInitDropIn, firewallScript, firewallUnit, kubeletDropIn, paths } from "./scripts.ts";

@@ -1,6 +1,6 @@
 // What Trimtab runs on a master through ARM. A run command reports no exit status, so each script ends by printing
 // one line, `trimtab: WORD detail`. Every value put into a script is a name, an address or a token made by Trimtab.
-import { valueAt } from "../../../core/json.ts";
+import { valueAt } from "../../../model/json.ts";
 import { apiPort } from "../resources/names.ts";
 import { paths } from "./scripts.ts";
 

@@ -1,14 +1,14 @@
 // What an operator can ask of a running pool. The answers hold secrets, and are never stored.
 import { randomInt } from "node:crypto";
 import * as z from "zod";
-import { ArmError } from "../../../azure/arm-error.ts";
-import type { Azure } from "../../../azure/azure.ts";
-import { describeCauses } from "../../../core/cause.ts";
-import { day, hour, isoTime, second, systemClock } from "../../../core/clock.ts";
-import { type JsonObject, textAt } from "../../../core/json.ts";
-import { RequestError } from "../../../core/request-error.ts";
-import { parseWith } from "../../../core/schema.ts";
-import type { Action, Scope } from "../../../engine/controller.ts";
+import { ArmError } from "../../../arm/arm-error.ts";
+import type { Azure } from "../../../arm/azure.ts";
+import type { Action, Scope } from "../../../graph/controller.ts";
+import { describeCauses } from "../../../model/cause.ts";
+import { day, hour, isoTime, second, systemClock } from "../../../model/clock.ts";
+import { type JsonObject, textAt } from "../../../model/json.ts";
+import { RequestError } from "../../../model/request-error.ts";
+import { parseWith } from "../../../model/schema.ts";
 import { type Answer, answerIn, createTokenScript } from "../boot/commands.ts";
 import { kubeconfigOf } from "../kubeconfig.ts";
 import { type Authorities, issueAdmin, publicKeyHash } from "../pki.ts";

@@ -1,12 +1,12 @@
 // Others add rules, subnets and pool members to a pool's companions, so a repair merges and never replaces.
-import { type ArmResource, sameText } from "../../../core/arm-id.ts";
-import { type JsonObject, textAt, valueAt } from "../../../core/json.ts";
-import type { Change, FieldChange } from "../../../engine/controller.ts";
-import { type Balancer, type Children, childKey, findChild } from "../../../network/balancer.ts";
-import { diffChildren } from "../../../network/compare.ts";
-import { mergeBalancer } from "../../../network/merge.ts";
-import { hasFailed, isBusy } from "../../../network/provisioning.ts";
-import { mergeTags, type Tags, tagChanges } from "../../../network/tags.ts";
+import { type ArmResource, sameText } from "../../../arm/id.ts";
+import { type Balancer, type Children, childKey, findChild } from "../../../arm/network/balancer.ts";
+import { diffChildren } from "../../../arm/network/compare.ts";
+import { mergeBalancer } from "../../../arm/network/merge.ts";
+import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
+import { mergeTags, type Tags, tagChanges } from "../../../arm/tags.ts";
+import type { Change, FieldChange } from "../../../model/change.ts";
+import { type JsonObject, textAt, valueAt } from "../../../model/json.ts";
 import { namesOf, sshPorts, sshRuleName, types } from "../resources/names.ts";
 import type { Wanted } from "./layout.ts";
 import { pinName } from "./memory.ts";

@@ -1,8 +1,8 @@
-import { type ArmResource, isWithin, lastSegment } from "../../../core/arm-id.ts";
-import { textAt, valueAt } from "../../../core/json.ts";
-import { annotationOf } from "../../../core/manifest.ts";
-import type { Outcome } from "../../../engine/controller.ts";
-import { isBusy, provisioningState } from "../../../network/provisioning.ts";
+import { type ArmResource, isWithin, lastSegment } from "../../../arm/id.ts";
+import { isBusy, provisioningState } from "../../../arm/provisioning.ts";
+import type { Outcome } from "../../../graph/controller.ts";
+import { textAt, valueAt } from "../../../model/json.ts";
+import { annotationOf } from "../../../model/manifest.ts";
 import { dataAnnotation } from "../pool.ts";
 import { types } from "../resources/names.ts";
 import { typeOf } from "./layout.ts";

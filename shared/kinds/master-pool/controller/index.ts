@@ -1,4 +1,4 @@
-import type { Controller } from "../../../engine/controller.ts";
+import type { Controller } from "../../../graph/controller.ts";
 import type { Memory } from "./memory.ts";
 import { type Observed, observe } from "./observe.ts";
 import { perform } from "./perform.ts";

@@ -1,8 +1,8 @@
 // The resources of a deployed pool: the shared description, with what booting needs laid on top.
 import { createHash } from "node:crypto";
-import { type ArmResource, resourceId } from "../../../core/arm-id.ts";
-import { digest } from "../../../core/digest.ts";
-import { type JsonObject, textAt } from "../../../core/json.ts";
+import { type ArmResource, resourceId } from "../../../arm/id.ts";
+import { digest } from "../../../model/digest.ts";
+import { type JsonObject, textAt } from "../../../model/json.ts";
 import { type Design, masterIndexes, ownerTag, zoneOf } from "../model/design.ts";
 import { imageReference } from "../model/images.ts";
 import type { Pool } from "../pool.ts";

@@ -1,9 +1,9 @@
 // How one master's VM differs from its description: in what can be changed in place, and in what cannot.
-import type { Write } from "../../../azure/azure.ts";
-import { type ArmResource, sameText } from "../../../core/arm-id.ts";
-import { type JsonObject, textAt, valueAt } from "../../../core/json.ts";
-import type { FieldChange } from "../../../engine/controller.ts";
-import { mergeTags, type Tags, tagChanges } from "../../../network/tags.ts";
+import type { Write } from "../../../arm/azure.ts";
+import { type ArmResource, sameText } from "../../../arm/id.ts";
+import { mergeTags, type Tags, tagChanges } from "../../../arm/tags.ts";
+import type { FieldChange } from "../../../model/change.ts";
+import { type JsonObject, textAt, valueAt } from "../../../model/json.ts";
 import type { Wanted } from "./layout.ts";
 import type { Memory } from "./memory.ts";
 import { listAt, sameSet } from "./overlay.ts";

@@ -1,9 +1,9 @@
 // The masters that exist: what they last answered, whether to ask them again, and what to change on them.
-import type { ArmResource } from "../../../core/arm-id.ts";
-import { unique } from "../../../core/collections.ts";
-import { type JsonObject, textAt } from "../../../core/json.ts";
-import type { FieldChange } from "../../../engine/controller.ts";
-import { hasFailed, isBusy, provisioningState } from "../../../network/provisioning.ts";
+import type { ArmResource } from "../../../arm/id.ts";
+import { hasFailed, isBusy, provisioningState } from "../../../arm/provisioning.ts";
+import type { FieldChange } from "../../../model/change.ts";
+import { unique } from "../../../model/collections.ts";
+import { type JsonObject, textAt } from "../../../model/json.ts";
 import { fillCloudInit } from "../boot/cloud-init.ts";
 import { answerIn, waitUntilUpScript } from "../boot/commands.ts";
 import { authoritiesSecret, bootDigest, type Master } from "./layout.ts";

@@ -1,7 +1,7 @@
 // The masters that are missing. This is where a mistake would split a cluster or cost it its quorum.
-import { lastSegment, sameText } from "../../../core/arm-id.ts";
-import { digest } from "../../../core/digest.ts";
-import { textAt } from "../../../core/json.ts";
+import { lastSegment, sameText } from "../../../arm/id.ts";
+import { digest } from "../../../model/digest.ts";
+import { textAt } from "../../../model/json.ts";
 import type { Role } from "../boot/cloud-init.ts";
 import { answerIn, removeMembersScript } from "../boot/commands.ts";
 import { planCompanion } from "./companions.ts";

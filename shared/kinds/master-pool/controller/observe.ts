@@ -1,7 +1,8 @@
-import type { ArmResource } from "../../../core/arm-id.ts";
-import { textAt, valueAt } from "../../../core/json.ts";
-import type { Reader, Scope } from "../../../engine/controller.ts";
-import { tagValue } from "../../../network/tags.ts";
+import type { Reader } from "../../../arm/azure.ts";
+import type { ArmResource } from "../../../arm/id.ts";
+import { tagValue } from "../../../arm/tags.ts";
+import type { Scope } from "../../../graph/controller.ts";
+import { textAt, valueAt } from "../../../model/json.ts";
 import { ownerTag } from "../model/design.ts";
 import { type Pool, poolOf } from "../pool.ts";
 import { allDiskIds, bootDigest, type Lookup, layoutOf } from "./layout.ts";

@@ -1,9 +1,9 @@
 // Lays what Trimtab wants over a resource as ARM sent it, so that everything else in it survives the write.
-import { sameText } from "../../../core/arm-id.ts";
-import { fieldPath } from "../../../core/cause.ts";
-import { unique } from "../../../core/collections.ts";
-import { isObject, type JsonObject, textAt, valueAt } from "../../../core/json.ts";
-import type { FieldChange } from "../../../engine/controller.ts";
+import { sameText } from "../../../arm/id.ts";
+import { fieldPath } from "../../../model/cause.ts";
+import type { FieldChange } from "../../../model/change.ts";
+import { unique } from "../../../model/collections.ts";
+import { isObject, type JsonObject, textAt, valueAt } from "../../../model/json.ts";
 
 /** `changes` gains each difference. The items of a list are matched by name, by id, or as text. */
 export function overlay(live: unknown, wanted: unknown, changes: FieldChange[], path: string[] = []): unknown {

@@ -1,9 +1,9 @@
-import { type ArmResource, lastSegment, sameText } from "../../../core/arm-id.ts";
-import { textAt } from "../../../core/json.ts";
-import type { Scope } from "../../../engine/controller.ts";
-import { type Child, childLists } from "../../../network/balancer.ts";
-import { cidrContains, isReservedIn, subnetRanges } from "../../../network/ip.ts";
-import { ipMembers } from "../../../network/merge.ts";
+import { type ArmResource, lastSegment, sameText } from "../../../arm/id.ts";
+import { type Child, childLists } from "../../../arm/network/balancer.ts";
+import { cidrContains, isReservedIn, subnetRanges } from "../../../arm/network/ip.ts";
+import { ipMembers } from "../../../arm/network/merge.ts";
+import type { Scope } from "../../../graph/controller.ts";
+import { textAt } from "../../../model/json.ts";
 import { masterField } from "../model/report.ts";
 import type { Pool } from "../pool.ts";
 import { ownChildNames, types } from "../resources/names.ts";

@@ -1,8 +1,8 @@
-import { lastSegment } from "../../../core/arm-id.ts";
-import { unique } from "../../../core/collections.ts";
-import { type JsonObject, textAt } from "../../../core/json.ts";
-import type { Outcome, Plan, Scope } from "../../../engine/controller.ts";
-import type { Tags } from "../../../network/tags.ts";
+import { lastSegment } from "../../../arm/id.ts";
+import type { Tags } from "../../../arm/tags.ts";
+import type { Outcome, Plan, Scope } from "../../../graph/controller.ts";
+import { unique } from "../../../model/collections.ts";
+import { type JsonObject, textAt } from "../../../model/json.ts";
 import { configOf } from "../model/model.ts";
 import { poolOf } from "../pool.ts";
 import { apiPort, types } from "../resources/names.ts";

@@ -1,6 +1,7 @@
-import type { Write } from "../../../azure/azure.ts";
-import type { JsonObject } from "../../../core/json.ts";
-import type { Change, Outcome, Step } from "../../../engine/controller.ts";
+import type { Write } from "../../../arm/azure.ts";
+import type { Outcome, Step } from "../../../graph/controller.ts";
+import type { Change } from "../../../model/change.ts";
+import type { JsonObject } from "../../../model/json.ts";
 
 export type Task = Omit<Step, "members"> &
   (

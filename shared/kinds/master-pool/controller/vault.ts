@@ -1,9 +1,9 @@
 // The certificate authorities live in one secret. A vault takes every write, so a pin says which version counts.
 import { SecretClient } from "@azure/keyvault-secrets";
-import { ArmError } from "../../../azure/arm-error.ts";
-import type { Azure } from "../../../azure/azure.ts";
-import { textAt, valueAt } from "../../../core/json.ts";
-import { messageOf } from "../../../core/request-error.ts";
+import { ArmError } from "../../../arm/arm-error.ts";
+import type { Azure } from "../../../arm/azure.ts";
+import { textAt, valueAt } from "../../../model/json.ts";
+import { messageOf } from "../../../model/request-error.ts";
 import type { Authorities } from "../pki.ts";
 import { authoritiesSecret } from "./layout.ts";
 

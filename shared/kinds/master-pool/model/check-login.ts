@@ -1,5 +1,5 @@
-import { forbidden, invalid, quoted } from "../../../core/cause.ts";
-import { secretPlaceholder } from "../../../core/secrets.ts";
+import { forbidden, invalid, quoted } from "../../../model/cause.ts";
+import { secretPlaceholder } from "../../../model/secrets.ts";
 import { idAdvice, isIdOf } from "./check-machine.ts";
 import type { Model } from "./model.ts";
 import { linuxField, type Report } from "./report.ts";

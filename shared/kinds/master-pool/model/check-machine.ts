@@ -1,7 +1,7 @@
-import { parseArmId, sameText } from "../../../core/arm-id.ts";
-import { networkNamePattern, resourceGroupPattern, tagFaults } from "../../../core/arm-names.ts";
-import { fieldPath, forbidden, invalid, notSupported, quoted, required, tooMany } from "../../../core/cause.ts";
-import { secretPlaceholder } from "../../../core/secrets.ts";
+import { parseArmId, sameText } from "../../../arm/id.ts";
+import { networkNamePattern, resourceGroupPattern, tagFaults } from "../../../arm/names.ts";
+import { fieldPath, forbidden, invalid, notSupported, quoted, required, tooMany } from "../../../model/cause.ts";
+import { secretPlaceholder } from "../../../model/secrets.ts";
 import { builtInTags, isReservedTag, releases } from "./design.ts";
 import { defaultDistro, distroFault } from "./images.ts";
 import { configOf, type MasterProfile, type Model, tagsOf } from "./model.ts";

@@ -1,6 +1,6 @@
-import { isWithin, parseArmId, sameText } from "../../../core/arm-id.ts";
-import { invalid, notSupported, quoted, required } from "../../../core/cause.ts";
-import { addressFamily, cidrContains, cidrFamily, cidrsOverlap, hasHostBits } from "../../../network/ip.ts";
+import { isWithin, parseArmId, sameText } from "../../../arm/id.ts";
+import { addressFamily, cidrContains, cidrFamily, cidrsOverlap, hasHostBits } from "../../../arm/network/ip.ts";
+import { invalid, notSupported, quoted, required } from "../../../model/cause.ts";
 import { addressAfter, type Design, internalAddressOffset, ipv4RangeIn, ownNetworkRange, pluginOf } from "./design.ts";
 import { configOf, type Model } from "./model.ts";
 import { configField, linuxField, masterField, poolsField, type Report } from "./report.ts";

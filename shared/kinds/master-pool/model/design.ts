@@ -1,8 +1,8 @@
 // A model with every default filled in: all that the template and the reconciler need to know.
 import ipaddr from "ipaddr.js";
-import { sameText } from "../../../core/arm-id.ts";
-import { unique } from "../../../core/collections.ts";
-import { cidrContains, cidrFamily } from "../../../network/ip.ts";
+import { sameText } from "../../../arm/id.ts";
+import { cidrContains, cidrFamily } from "../../../arm/network/ip.ts";
+import { unique } from "../../../model/collections.ts";
 import { defaultDistro, distroImage, type Image } from "./images.ts";
 import { configOf, type KubernetesConfig, type MasterProfile, type Model, tagsOf } from "./model.ts";
 import { nameSuffix } from "./name-suffix.ts";

@@ -1,6 +1,6 @@
-import { type Cause, type Findings, invalid } from "../../../core/cause.ts";
-import { parseWith } from "../../../core/schema.ts";
-import { withoutSecrets } from "../../../core/secrets.ts";
+import { type Cause, type Findings, invalid } from "../../../model/cause.ts";
+import { parseWith } from "../../../model/schema.ts";
+import { withoutSecrets } from "../../../model/secrets.ts";
 import { checkLogin } from "./check-login.ts";
 import { checkMachine } from "./check-machine.ts";
 import { checkNetwork, checkOverlaps } from "./check-network.ts";

@@ -1,4 +1,4 @@
-import type { Cause } from "../../../core/cause.ts";
+import type { Cause } from "../../../model/cause.ts";
 
 /** Where the checks of a model put what they find. */
 export type Report = {

@@ -1,7 +1,7 @@
 // The fields of an aks-engine API model that Trimtab reads. A strict object refuses other fields; a plain one lets
 // them through as unused, since real models carry many for agents and add-ons.
 import * as z from "zod";
-import { once } from "../../../core/once.ts";
+import { once } from "../../../model/once.ts";
 import { textMap } from "../../custom-resource.ts";
 import { distroNames } from "./images.ts";
 import type { AgentPool, LinuxProfile, MasterProfile, Model, OrchestratorProfile, ServicePrincipal } from "./model.ts";

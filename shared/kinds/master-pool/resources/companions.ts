@@ -1,5 +1,5 @@
 // The one description of what masters need around them, for the template and the reconciler alike.
-import type { JsonObject } from "../../../core/json.ts";
+import type { JsonObject } from "../../../model/json.ts";
 import { type Design, masterIndexes, ownNetworkRange } from "../model/design.ts";
 import { apiPort, type Names, ruleNames, sshPorts, sshRuleName, subnetName, types } from "./names.ts";
 import type { Value } from "./value.ts";

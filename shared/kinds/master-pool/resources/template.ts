@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../core/json.ts";
+import type { JsonObject } from "../../../model/json.ts";
 import { type BootFacts, cloudInitOf, placeholder } from "../boot/cloud-init.ts";
 import { type Design, masterIndexes, zoneOf } from "../model/design.ts";
 import { imageReference, type MarketplaceImage } from "../model/images.ts";

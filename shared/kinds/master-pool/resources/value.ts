@@ -1,4 +1,4 @@
-import { isObject } from "../../../core/json.ts";
+import { isObject } from "../../../model/json.ts";
 
 /** Something that ARM works out when it deploys a template. Users' text is never one. */
 export class Expression {

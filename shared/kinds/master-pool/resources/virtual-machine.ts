@@ -1,5 +1,5 @@
 // The one description of a master. The template fills it with expressions, and the reconciler with values.
-import type { JsonObject } from "../../../core/json.ts";
+import type { JsonObject } from "../../../model/json.ts";
 import type { Design } from "../model/design.ts";
 import { keyedBy, type Value } from "./value.ts";
 

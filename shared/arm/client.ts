@@ -1,0 +1,142 @@
+import { createComputeManagement } from "@azure/arm-compute/api";
+import { createNetworkManagement } from "@azure/arm-network/api";
+import type { TokenCredential } from "@azure/core-auth";
+import type { PipelineOptions } from "@azure/core-rest-pipeline";
+import { doubling, jittered, second } from "../model/clock.ts";
+import { textAt, valueAt } from "../model/json.ts";
+import { version } from "../model/version.ts";
+import { queryFor } from "./api-versions.ts";
+import { ArmError } from "./arm-error.ts";
+import type { Azure, Operation, Progress, RawResponse, Reader, Write } from "./azure.ts";
+import { backgroundHeader, type GateOptions, gatePolicy, noReply } from "./gate.ts";
+import { isSafePath } from "./id.ts";
+import { errorOf, operationOf, retryAfterMs } from "./replies.ts";
+
+export type AzureOptions = GateOptions & { credential: TokenCredential; pipeline?: PipelineOptions };
+
+/** `background` reads leave room in the rate limit for the reconciler. */
+export type AzureClient = Azure & { background: Reader };
+
+type Reply = RawResponse & { body: unknown };
+type Headers = Record<string, string>;
+
+const readAttempts = 6;
+const longestReadRetryMs = 5 * second;
+
+export function createAzure(options: AzureOptions): AzureClient {
+  const { credential, clock, pipeline = {} } = options;
+  const endpoint = options.endpoint.replace(/\/$/, "");
+  const clientOptions = {
+    ...pipeline,
+    endpoint,
+    credentials: { scopes: [`${endpoint}/.default`] },
+    // The SDK would sleep inside the invocation, and repeat a PUT without reading again.
+    retryOptions: { maxRetries: 0 },
+    userAgentOptions: { userAgentPrefix: `trimtab/${version}` },
+    additionalPolicies: [{ policy: gatePolicy(options), position: "perRetry" as const }],
+  };
+  const network = createNetworkManagement(credential, "", clientOptions);
+  const compute = createComputeManagement(credential, "", clientOptions);
+
+  function urlOf(id: string): string {
+    if (!isSafePath(id)) throw new ArmError({ status: 400, code: "InvalidResourceId", message: `${id} is no ARM id` });
+    return `${endpoint}${encodeURI(id)}?${queryFor(id)}`;
+  }
+
+  async function request(
+    method: Write["method"] | "GET",
+    url: string,
+    headers: Headers,
+    body?: unknown,
+  ): Promise<Reply> {
+    const verb = method.toLowerCase() as Lowercase<typeof method>;
+    const reply = await Promise.resolve(network.pathUnchecked(url)[verb]({ headers, body })).catch(noReply);
+    return { status: Number(reply.status), headers: new Map(Object.entries(reply.headers)), body: reply.body };
+  }
+
+  /** Undefined for a 404. */
+  async function read(url: string, headers: Headers, attempt = 1): Promise<unknown> {
+    try {
+      const { body } = await request("GET", url, headers);
+      return typeof body === "object" ? body : noReply(new Error("the reply is not JSON"));
+    } catch (error) {
+      if (!(error instanceof ArmError)) throw error;
+      // A missing subscription or api-version is a 404 too, and says nothing of the resource.
+      if (error.status === 404 && !/^(Subscription|InvalidResource|Http)/.test(error.code)) return undefined;
+      const waitMs = error.retryAfterMs ?? jittered(doubling(attempt, 50, second));
+      if (!error.transient || attempt >= readAttempts || waitMs > longestReadRetryMs) throw error;
+      await clock.sleep(waitMs);
+      return read(url, headers, attempt + 1);
+    }
+  }
+
+  function reader(headers: Headers): Reader {
+    return {
+      get: async <T>(id: string): Promise<T | undefined> => (await read(urlOf(id), headers)) as T | undefined,
+      async list<T>(id: string): Promise<T[]> {
+        const pages: T[][] = [];
+        for (let url: string | undefined = urlOf(id); url; ) {
+          const page = await read(url, headers);
+          if (page === undefined && pages.length === 0) return [];
+          const items = valueAt(page, "value");
+          if (!Array.isArray(items)) return noReply(new Error(`the list of ${id} broke off`));
+          pages.push(items);
+          url = textAt(page, "nextLink");
+        }
+        return pages.flat();
+      },
+    };
+  }
+
+  async function send({ method, id, body, ifMatch }: Write): Promise<Operation | undefined> {
+    const creation: Headers = method === "PUT" ? { "If-None-Match": "*" } : {};
+    return operationOf(await request(method, urlOf(id), ifMatch ? { "If-Match": ifMatch } : creation, body));
+  }
+
+  async function start(subscriptionId: string, call: Parameters<Azure["start"]>[1]): Promise<Operation | undefined> {
+    const clients = { network: { ...network, subscriptionId }, compute: { ...compute, subscriptionId } };
+    let first: RawResponse | undefined;
+    const onResponse = (response: RawResponse): void => {
+      first ??= response;
+    };
+    const started = call(clients, { onResponse });
+    // Awaiting a poller itself would poll to the end.
+    await ("submitted" in started ? started.submitted() : started).catch((error: unknown) => {
+      if (!first) noReply(error);
+    });
+    return first && operationOf(first);
+  }
+
+  async function poll({ url, style }: Operation): Promise<Progress> {
+    let reply: Reply;
+    try {
+      reply = await request("GET", url, {});
+    } catch (error) {
+      if (!(error instanceof ArmError)) throw error;
+      // A failed poll says nothing of the operation, except that a location reports failure by its status.
+      const unanswered = error.status === 0 || error.status === 429 || error.status >= 500;
+      if (unanswered) return { done: false, retryAfterMs: error.retryAfterMs ?? 0 };
+      if (style === "location" && error.status !== 404) throw error;
+      return { done: true };
+    }
+    return progressOf(reply, style);
+  }
+
+  const background = reader({ [backgroundHeader]: "true" });
+  return { ...reader({}), background, send, start, poll, dataPlane: { credential, options: pipeline } };
+}
+
+function progressOf(reply: Reply, style: Operation["style"]): Progress {
+  const running = { done: false, retryAfterMs: retryAfterMs(reply) ?? 0 } as const;
+  if (style === "location") return reply.status === 202 ? running : { done: true, output: reply.body };
+  switch (textAt(reply.body, "status")?.toLowerCase()) {
+    case "succeeded":
+      return { done: true, output: valueAt(reply.body, "properties", "output") };
+    case "failed":
+      throw errorOf(reply, reply.body, "OperationFailed");
+    case "canceled":
+      throw new ArmError({ status: 200, code: "Canceled", message: errorOf(reply, reply.body).message });
+    default:
+      return running;
+  }
+}

@@ -1,0 +1,178 @@
+// What Azure refuses in rules, alone and side by side.
+
+import { duplicate, forbidden, invalid, required } from "../../model/cause.ts";
+import { sameText } from "../id.ts";
+import {
+  type Balancer,
+  type ChildKey,
+  type ChildList,
+  type Children,
+  childKey,
+  describeChild,
+  type ListedChild,
+  listChildren,
+} from "./balancer.ts";
+import { addressOf, ipMembers } from "./members.ts";
+import { referencesOf, usersOf } from "./references.ts";
+import { blame, type Refusal, repeats } from "./refusal.ts";
+
+export function ruleRefusals(balancer: Balancer, all: ListedChild[]): Refusal[] {
+  const of = (wanted: ChildList): ListedChild[] => all.filter(({ list }) => list === wanted);
+  const [rules, natRules, natPools] = [of("loadBalancingRules"), of("inboundNatRules"), of("inboundNatPools")];
+  const frontends = new Map(of("frontendIPConfigurations").map((frontend) => [frontend.key, frontend]));
+  const users = usersOf(balancer.properties);
+  const exclusive = "a load balancer cannot have both NAT rules and NAT pools; use NAT rules with a port range";
+  return [
+    ...[...frontends.keys()].flatMap((key) => frontendPortClashes(users.get(key) ?? [])),
+    ...backendPortClashes(rules),
+    ...rules.flatMap((rule) => allPortsRefusals(rule, rules, frontends, balancer)),
+    ...[...natRules, ...natPools].flatMap(natRefusals),
+    ...(natPools[0] ? natRules.map((rule) => blame(rule, forbidden("", exclusive), natPools[0])) : []),
+    ...of("outboundRules").flatMap((rule) => outboundRefusals(rule, frontends, users)),
+  ];
+}
+
+function target({ child }: ListedChild, wanted: ChildList): ChildKey | undefined {
+  return referencesOf(child).find(({ list }) => list === wanted)?.key;
+}
+
+function isAllPorts({ list, child: { properties } }: ListedChild): boolean {
+  return list === "loadBalancingRules" && sameText(properties.protocol, "All") && properties.frontendPort === 0;
+}
+
+type Listener = { rule: ListedChild; protocol: string; first: number; last: number };
+
+function frontendPortClashes(users: ListedChild[]): Refusal[] {
+  const listeners = users.flatMap((rule): Listener[] => {
+    const { protocol = "", frontendPort, frontendPortRangeStart, frontendPortRangeEnd } = rule.child.properties;
+    const [first, last] = [frontendPortRangeStart || frontendPort, frontendPortRangeEnd || frontendPort];
+    return first === undefined || last === undefined ? [] : [{ rule, protocol: protocol.toLowerCase(), first, last }];
+  });
+  return listeners.flatMap((one, index) => {
+    const holder = listeners.find((other, place) => place < index && overlap(one, other));
+    if (!holder) return [];
+    const { protocol, frontendPortRangeStart } = one.rule.child.properties;
+    const port = isAllPorts(one.rule) ? "every port" : `${protocol} port ${Math.max(one.first, holder.first)}`;
+    const message = `${port} of this frontend is taken by ${describeChild(holder.rule)}; use another port or frontend`;
+    const field = frontendPortRangeStart ? "frontendPortRangeStart" : "frontendPort";
+    return [blame(one.rule, duplicate(field, message), holder.rule)];
+  });
+}
+
+function overlap(a: Listener, b: Listener): boolean {
+  return (
+    a.first <= b.last && b.first <= a.last && (a.protocol === b.protocol || [a.protocol, b.protocol].includes("all"))
+  );
+}
+
+/** With floating IP the packet keeps its frontend address, so only rules of one frontend can collide. */
+function backendPortClashes(rules: ListedChild[]): Refusal[] {
+  const destination = (rule: ListedChild): string | undefined => {
+    const { protocol, backendPort, enableFloatingIP } = rule.child.properties;
+    const pool = target(rule, "backendAddressPools");
+    return (
+      pool && [pool, protocol, backendPort, enableFloatingIP ? target(rule, "frontendIPConfigurations") : ""].join()
+    );
+  };
+  return repeats(rules, destination).map(([rule, first]) => {
+    const { protocol, backendPort, enableFloatingIP } = rule.child.properties;
+    const wayOut = enableFloatingIP ? "or frontend" : "or pool, or floating IP with another frontend";
+    const message = `${describeChild(first)} already sends to ${protocol} port ${backendPort} of this pool; use another backend port ${wayOut}`;
+    return blame(rule, duplicate("backendPort", message), first);
+  });
+}
+
+/**
+ * Rules that reach one address on one port through two pools. Azure is known to refuse that of a NIC, and may of an
+ * IP member, so this is not among the refusals.
+ */
+export function sharedMemberClashes(children: Children): Refusal[] {
+  const pools = (children.backendAddressPools ?? []).filter((pool) => ipMembers(pool).length > 0);
+  if (pools.length < 2) return [];
+  const addresses = new Map(
+    pools.map((pool) => [childKey("backendAddressPools", pool.name), ipMembers(pool).map(addressOf)]),
+  );
+  const reached = new Map<string, ListedChild>();
+  return listChildren({ loadBalancingRules: children.loadBalancingRules }).flatMap((rule) => {
+    const { protocol, backendPort, enableFloatingIP } = rule.child.properties;
+    const members = enableFloatingIP ? [] : (addresses.get(target(rule, "backendAddressPools") ?? "") ?? []);
+    const places = members.map((address) => `${protocol?.toUpperCase()} port ${backendPort} of ${address}`);
+    const taken = places.find((place) => reached.has(place));
+    const first = reached.get(taken ?? "");
+    for (const place of places) reached.set(place, rule);
+    if (!first) return [];
+    const message = `${describeChild(first)} also reaches ${taken}, which Azure may refuse; keep that address in one pool`;
+    return [blame(rule, duplicate("backendPort", message), first)];
+  });
+}
+
+function allPortsRefusals(
+  rule: ListedChild,
+  rules: ListedChild[],
+  frontends: Map<ChildKey, ListedChild>,
+  balancer: Balancer,
+): Refusal[] {
+  const { protocol, frontendPort, backendPort, enableFloatingIP } = rule.child.properties;
+  const marks = {
+    protocol: sameText(protocol, "All"),
+    frontendPort: frontendPort === 0,
+    backendPort: backendPort === 0,
+  };
+  const [marked] = Object.entries(marks).find(([, isMarked]) => isMarked) ?? [];
+  if (!marked) return [];
+  if (!Object.values(marks).every(Boolean)) {
+    const message = "protocol All, frontendPort 0 and backendPort 0 go together, for HA ports; use all three or none";
+    return [blame(rule, invalid(marked, message))];
+  }
+  const [frontend, pool] = [target(rule, "frontendIPConfigurations"), target(rule, "backendAddressPools")];
+  const address = frontends.get(frontend ?? "")?.child.properties;
+  if ((address && !address.subnet) || sameText(balancer.sku?.name, "Basic")) {
+    const message = "HA ports need a private frontend on a Standard load balancer; give each port a rule instead";
+    return [blame(rule, forbidden("protocol", message))];
+  }
+  return rules.flatMap((other) => {
+    if (isAllPorts(other)) return [];
+    const samePool = pool !== undefined && target(other, "backendAddressPools") === pool;
+    const clashes = !enableFloatingIP || (samePool && !other.child.properties.enableFloatingIP);
+    const message = `HA ports can stand beside ${describeChild(other)} only with floating IP; turn it on for both`;
+    return clashes ? [blame(rule, forbidden("enableFloatingIP", message), other)] : [];
+  });
+}
+
+function natRefusals(rule: ListedChild): Refusal[] {
+  const {
+    frontendPort,
+    frontendPortRangeStart: start,
+    frontendPortRangeEnd: end,
+    backendAddressPool,
+  } = rule.child.properties;
+  const choice = "either frontendPort, or frontendPortRangeStart, frontendPortRangeEnd and a pool";
+  if (!start && !end && !backendAddressPool) {
+    return frontendPort ? [] : [blame(rule, required("frontendPort", `give ${choice}`))];
+  }
+  if (frontendPort) return [blame(rule, forbidden("frontendPort", `give ${choice}, not both`))];
+  if (!start || !end)
+    return [blame(rule, required(start ? "frontendPortRangeEnd" : "frontendPortRangeStart", `give ${choice}`))];
+  if (end < start)
+    return [blame(rule, invalid("frontendPortRangeEnd", `the range ends before it starts; use ${start} or more`))];
+  const needsPool = rule.list === "inboundNatRules" && !backendAddressPool;
+  return needsPool ? [blame(rule, required("backendAddressPool", "name the pool whose members share the range"))] : [];
+}
+
+function outboundRefusals(
+  outbound: ListedChild,
+  frontends: Map<ChildKey, ListedChild>,
+  users: Map<ChildKey, ListedChild[]>,
+): Refusal[] {
+  const used = referencesOf(outbound.child).flatMap(({ key }) => frontends.get(key) ?? []);
+  return used.flatMap((frontend) => {
+    if (frontend.child.properties.subnet) {
+      const message = `${describeChild(frontend)} is private; an outbound rule needs public frontends`;
+      return [blame(outbound, forbidden("frontendIPConfigurations", message), frontend)];
+    }
+    const message = `${describeChild(outbound)} uses the same frontend; set disableOutboundSnat to true`;
+    return (users.get(frontend.key) ?? [])
+      .filter(({ list, child }) => list === "loadBalancingRules" && !child.properties.disableOutboundSnat)
+      .map((rule) => blame(rule, invalid("disableOutboundSnat", message), outbound));
+  });
+}

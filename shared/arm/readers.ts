@@ -1,0 +1,117 @@
+import { digest } from "../model/digest.ts";
+import type { Fingerprint } from "../store/records.ts";
+import { powerStatesOf } from "./api-versions.ts";
+import { ArmError } from "./arm-error.ts";
+import type { Reader } from "./azure.ts";
+import { type ArmId, type ArmResource, collectionId, lastSegment, parseArmId, resourceId } from "./id.ts";
+
+const roleAssignments = "Microsoft.Authorization/roleAssignments";
+
+/** Past this many resources, the oldest lists are let go, so that memory does not follow the size of the fleet. */
+const mostHeld = 2000;
+/** A longer list serves many scopes, and stays. */
+const longestLetGo = 600;
+
+/** Answers from one list per group and type, so that the cost follows pages and not objects. */
+export function listingReader(azure: Reader): Reader {
+  const lists = new Map<string, Promise<Map<string, ArmResource>>>();
+  const direct = snapshotReader(azure);
+  const held = new Map<string, number>();
+  const letGo = new Set<string>();
+
+  /** A list that had to be read again stays too, so none is read more than twice. */
+  function makeRoom(key: string, size: number): void {
+    if (size <= longestLetGo && !letGo.has(key)) held.set(key, size);
+    let total = [...held.values()].reduce((sum, each) => sum + each, 0);
+    for (const [oldest, freed] of held) {
+      if (total <= mostHeld) return;
+      held.delete(oldest);
+      lists.delete(oldest);
+      letGo.add(oldest);
+      total -= freed;
+    }
+  }
+
+  function listed(collection: string, keyOf: (item: ArmResource) => string): Promise<Map<string, ArmResource>> {
+    const key = collection.toLowerCase();
+    const items =
+      lists.get(key) ??
+      azure.list(collection).then((all) => {
+        makeRoom(key, all.length);
+        return new Map(all.map((item) => [keyOf(item).toLowerCase(), item]));
+      });
+    lists.set(key, items);
+    return items;
+  }
+
+  const byName = (collection: string): Promise<Map<string, ArmResource>> => listed(collection, ({ name }) => name);
+
+  /** Only a subscription's list has power states. ARM leaves out of it what the caller may not read. */
+  async function instanceView(id: string, vm: ArmId): Promise<unknown> {
+    const machines = await listed(powerStatesOf(vm.subscriptionId), (item) => String(item.id)).catch(unlessRefused);
+    const view = machines?.get(resourceId(vm, vm.type, vm.name).toLowerCase())?.properties?.instanceView;
+    return view ?? direct.get(id);
+  }
+
+  async function get(id: string): Promise<unknown> {
+    const vm = parseArmId(/^(.*\/virtualMachines\/[^/]+)\/instanceView$/.exec(id)?.[1] ?? "");
+    if (vm) return instanceView(id, vm);
+    const parsed = parseArmId(id);
+    if (!parsed) return direct.get(id);
+    if (parsed.child.length === 0)
+      return (await byName(collectionId(parsed, parsed.type))).get(parsed.name.toLowerCase());
+    // A group's list holds the assignments on its resources too.
+    if (!id.includes(`/providers/${roleAssignments}/`)) return direct.get(id);
+    return (await byName(collectionId(parsed, roleAssignments))).get(lastSegment(id).toLowerCase());
+  }
+
+  return {
+    get: <T>(id: string): Promise<T | undefined> => get(id) as Promise<T | undefined>,
+    async list<T>(id: string): Promise<T[]> {
+      // Only resources of one type in one group are sure to have distinct names.
+      return parseArmId(`${id}/name`) ? ([...(await byName(id)).values()] as T[]) : azure.list<T>(id);
+    },
+  };
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (error instanceof ArmError && !error.transient) return undefined;
+  throw error;
+}
+
+export type RecordingReader = Reader & { reads: Fingerprint["reads"] };
+
+export function recordingReader(azure: Reader): RecordingReader {
+  const reads: Fingerprint["reads"] = [];
+  return {
+    reads,
+    get<T>(id: string): Promise<T | undefined> {
+      reads.push(["get", id]);
+      return azure.get<T>(id);
+    },
+    list<T>(id: string): Promise<T[]> {
+      reads.push(["list", id]);
+      return azure.list<T>(id);
+    },
+  };
+}
+
+/** Answers each read once, so that a digest of the answers describes just what a planner saw. */
+export function snapshotReader(azure: Reader): Reader {
+  const answers = new Map<string, Promise<unknown>>();
+
+  function read<T>(method: "get" | "list", id: string): Promise<T> {
+    const answer = answers.get(id) ?? azure[method](id);
+    answers.set(id, answer);
+    return answer as Promise<T>;
+  }
+
+  return {
+    get: <T>(id: string): Promise<T> => read("get", id),
+    list: <T>(id: string): Promise<T[]> => read("list", id),
+  };
+}
+
+export async function digestOfReads(reads: Fingerprint["reads"], azure: Reader, context: unknown): Promise<string> {
+  return digest(context, await Promise.all(reads.map(([method, id]) => azure[method](id))));
+}

@@ -1,0 +1,218 @@
+// The schemas of what the API answers. A test holds real answers to them.
+import * as z from "zod";
+import type { Topology } from "../arm/network/topology.ts";
+import type { Cause } from "../model/cause.ts";
+import type { Change } from "../model/change.ts";
+import type * as Api from "../model/contract.ts";
+import { archivedRowSchema, type ExportPage, type RestoreProgress } from "../service/operations/archive.ts";
+import type { Diagnosis } from "../service/operations/check.ts";
+import type { KeptMessage, KeptMessages, Replay } from "../service/operations/messages.ts";
+import type { NodeList } from "./node-list.ts";
+
+const text = z.string();
+const texts = z.array(text);
+const time = z.iso.datetime();
+const textMap = z.record(text, text);
+const anything = z.record(text, z.unknown());
+
+const cause = z.object({ field: text, reason: text, message: text, rule: text.optional() }) satisfies z.ZodType<Cause>;
+const causes = z.array(cause);
+
+const change = z.object({
+  action: z.enum(["create", "update", "delete"]),
+  id: text,
+  fields: z.array(z.object({ path: text, from: z.unknown().optional(), to: z.unknown().optional() })),
+}) satisfies z.ZodType<Change>;
+const changes = z.array(change);
+
+const named = { kind: text, namespace: text.optional(), name: text };
+
+const result = z.object({
+  ...named,
+  allowed: z.boolean(),
+  causes,
+  warnings: causes,
+  path: text.optional(),
+  generation: z.int().optional(),
+  action: z.enum(["created", "updated", "unchanged", "deleting", "missing", "stale", "skipped"]).optional(),
+  changes: changes.optional(),
+  foreign: texts.optional(),
+  rendered: z.unknown().optional(),
+}) satisfies z.ZodType<Api.Result>;
+const results = z.array(result);
+
+const metadata = z.object({
+  name: text,
+  namespace: text.optional(),
+  uid: text.optional(),
+  resourceVersion: text.optional(),
+  labels: textMap.optional(),
+  annotations: textMap.optional(),
+});
+const manifest = z.object({ apiVersion: text, kind: text, metadata, spec: anything });
+
+const condition = z.object({
+  type: z.enum(["Ready", "Drifted", "Suspended"]),
+  status: z.enum(["True", "False", "Unknown"]),
+  reason: text,
+  message: text,
+  lastTransitionTime: time,
+}) satisfies z.ZodType<Api.Condition>;
+
+const status = z.looseObject({
+  observedGeneration: z.int(),
+  conditions: z.array(condition),
+  reconciling: z.literal(true).optional(),
+  causes: causes.optional(),
+  drift: changes.optional(),
+  foreign: texts.optional(),
+}) satisfies z.ZodType<Api.Status>;
+
+const storedObject = manifest.extend({
+  metadata: metadata.extend({
+    uid: text,
+    generation: z.int(),
+    creationTimestamp: time,
+    deletionTimestamp: time.optional(),
+  }),
+  status,
+}) satisfies z.ZodType<Api.StoredObject>;
+
+const suspension = z.object({
+  id: text,
+  reason: text,
+  who: text,
+  since: time,
+  until: time.optional(),
+}) satisfies z.ZodType<Api.Suspension>;
+
+const historyEntry = z.object({
+  at: time,
+  action: z.enum(["repaired", "reported", "backed off", "noticed", "suspended", "resumed"]),
+  who: text.optional(),
+  message: text.optional(),
+  changes: changes.optional(),
+});
+
+const keptMessage = z.object({
+  id: text,
+  state: z.enum(["rejected", "dead-lettered"]),
+  queue: text,
+  time,
+  requestId: text.optional(),
+  reason: text,
+  body: z.unknown().optional(),
+}) satisfies z.ZodType<KeptMessage>;
+
+const caller = z.object({ id: text, role: z.enum(["viewer", "operator", "bridge"]) });
+const part = z.object({ id: text, name: text });
+const protocol = text.optional();
+
+/** By the name that each has in the OpenAPI document. */
+export const answers = {
+  Anything: z.looseObject({}),
+  Nothing: z.object({}),
+  Cause: cause,
+  Change: change,
+  Result: result,
+  Condition: condition,
+  Status: status,
+  Manifest: manifest,
+  StoredObject: storedObject,
+  Suspension: suspension,
+  KeptMessage: keptMessage,
+  Health: z.object({ status: z.literal("ok"), version: text, audience: text.optional() }),
+  Results: z.object({ results }) satisfies z.ZodType<Api.Results>,
+  Error: z.object({
+    error: z.object({
+      code: text,
+      message: text,
+      details: z.array(z.object({ code: text, target: text, message: text })),
+    }),
+    results: results.optional(),
+  }) satisfies z.ZodType<Api.ErrorBody>,
+  Written: storedObject.partial().extend({ results }).describe("The object as it is stored, unless it is gone already"),
+  Page: z.object({ value: z.array(storedObject), nextLink: text.optional() }) satisfies z.ZodType<
+    Api.Page<Api.StoredObject>
+  >,
+  History: z.object({
+    entries: z.array(historyEntry),
+    revisions: z.array(z.object({ generation: z.int(), at: time, who: text, object: manifest })),
+  }) satisfies z.ZodType<Api.History>,
+  SweepReport: z.object({
+    at: time,
+    complete: z.boolean(),
+    scopes: z.int(),
+    drifted: z.array(z.object({ ...named, parent: text.optional(), path: text, changes, repairing: z.boolean() })),
+    woken: texts,
+    failed: z.array(z.object({ scope: text, message: text })),
+  }) satisfies z.ZodType<Api.SweepReport>,
+  Overview: z.object({
+    version: text,
+    caller,
+    busy: texts,
+    lastSweep: time.optional(),
+    suspension: suspension.optional(),
+    readOnly: z.boolean(),
+  }) satisfies z.ZodType<Api.Overview>,
+  NodeList: z.object({
+    nodes: z.array(z.object({ name: text, address: text })),
+    bridged: z.boolean(),
+    generation: z.int(),
+  }) satisfies z.ZodType<NodeList>,
+  Topology: part.extend({
+    frontends: z.array(part.extend({ address: text.optional(), public: z.boolean() })),
+    rules: z.array(
+      part.extend({
+        type: text,
+        protocol,
+        frontendPorts: text.optional(),
+        backendPort: z.int().optional(),
+        uses: texts,
+      }),
+    ),
+    probes: z.array(part.extend({ protocol, port: z.int().optional(), path: text.optional() })),
+    pools: z.array(part.extend({ members: z.array(part) })),
+  }) satisfies z.ZodType<Topology>,
+  AuditReport: z.object({
+    cluster: text,
+    services: z.int(),
+    profile: text,
+    matches: z.record(text, z.int()),
+    pools: z.array(z.object({ id: text, members: z.enum(["nic", "ip"]), missingNodes: texts.optional() })),
+    poolMoveHazard: text.optional(),
+    findings: z.array(
+      z.object({
+        code: text,
+        resource: text,
+        service: text.optional(),
+        message: text,
+        remedy: text,
+        blocksMove: z.boolean(),
+        changes: changes.optional(),
+      }),
+    ),
+  }),
+  HandBack: z.object({ done: z.boolean() }),
+  Diagnosis: z.object({
+    caller,
+    healthy: z.boolean(),
+    checks: z.array(
+      z.object({ name: text, status: z.enum(["ok", "note", "failed"]), message: text, mend: text.optional() }),
+    ),
+  }) satisfies z.ZodType<Diagnosis>,
+  KeptMessages: z.object({ value: z.array(keptMessage), more: texts }) satisfies z.ZodType<KeptMessages>,
+  Replay: z.object({
+    outcome: z.enum(["accepted", "rejected", "resent"]),
+    results,
+    causes,
+  }) satisfies z.ZodType<Replay>,
+  ExportPage: z.object({
+    format: z.int(),
+    rows: z.array(archivedRowSchema()),
+    next: text.optional(),
+  }) satisfies z.ZodType<ExportPage>,
+  RestoreProgress: z.object({ digest: text, rows: z.int(), received: z.int() }) satisfies z.ZodType<RestoreProgress>,
+};
+
+export type AnswerName = keyof typeof answers;

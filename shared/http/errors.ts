@@ -1,0 +1,24 @@
+import { describeCauses } from "../model/cause.ts";
+import type { ErrorBody, Result } from "../model/contract.ts";
+import { RequestError } from "../model/request-error.ts";
+import { labelOf } from "../store/keys.ts";
+import type { Answer } from "./route.ts";
+
+export function errorBody({ code, message, causes }: RequestError): ErrorBody {
+  const details = causes.map((cause) => ({ code: cause.reason, target: cause.field, message: cause.message }));
+  return { error: { code, message, details } };
+}
+
+/** Refuses a write with both shapes: the error that every route gives, and a result for each object. */
+export function refusal(status: 409 | 422, results: Result[]): Answer {
+  const refused = results.filter(({ allowed }) => !allowed);
+  const [first] = refused;
+  const others = refused.length > 1 ? ` (and ${refused.length - 1} more objects)` : "";
+  const message = `nothing was stored: ${first && labelOf(first)}: ${describeCauses(first?.causes.slice(0, 3) ?? [])}${others}`;
+  const error = new RequestError(
+    status,
+    message,
+    refused.flatMap(({ causes }) => causes),
+  );
+  return { status, body: { ...errorBody(error), results } };
+}

@@ -1,0 +1,96 @@
+// The routes that take manifests of any kind.
+import { optionsFromSettings } from "../admission/options.ts";
+import { RequestError } from "../model/request-error.ts";
+import { listSetting } from "../model/settings.ts";
+import { parentFinder } from "../service/requests/address.ts";
+import { check } from "../service/requests/check.ts";
+import { preview } from "../service/requests/preview.ts";
+import type { Submission } from "../service/requests/submission.ts";
+import { submit } from "../service/requests/submit.ts";
+import { refusal } from "./errors.ts";
+import { type Answer, type Call, flag, objectsOf, ok, type Route, submissionOf } from "./route.ts";
+
+const post = { method: "POST", body: "manifests", answer: "Results" } as const;
+const checkQuery = ["cluster", "strict", "ignoreUpgrading", "runtimeClasses"];
+
+export const manifestRoutes: Route[] = [
+  {
+    ...post,
+    path: "/v1/apply",
+    accepts: true,
+    summary: "Store objects, and have Azure made to match",
+    role: "operator",
+    bridge: true,
+    query: ["cluster", "partial", "adopt", "force"],
+    handle: (call: Call): Promise<Answer> => write(call, "apply"),
+  },
+  {
+    ...post,
+    path: "/v1/delete",
+    accepts: true,
+    summary: "Delete the objects that these manifests name",
+    role: "operator",
+    bridge: true,
+    query: ["cluster", "partial", "orphan", "force"],
+    handle: (call: Call): Promise<Answer> => write(call, "delete"),
+  },
+  {
+    ...post,
+    path: "/v1/diff",
+    summary: "Show what applying these objects would change in Azure",
+    role: "viewer",
+    bridge: true,
+    query: ["cluster", "adopt", "force"],
+    handle: async (call: Call): Promise<Answer> =>
+      ok({ results: await preview(call.runtime, await permittedObjects(call), submissionOf(call, "apply")) }),
+  },
+  {
+    ...post,
+    path: "/v1/validate",
+    summary: "Check objects without storing them",
+    role: "viewer",
+    bridge: true,
+    query: checkQuery,
+    handle: (call: Call): Promise<Answer> => checkObjects(call, false),
+  },
+  {
+    ...post,
+    path: "/v1/render",
+    summary: "Show the rules or the ARM template that objects come to",
+    role: "viewer",
+    query: checkQuery,
+    handle: (call: Call): Promise<Answer> => checkObjects(call, true),
+  },
+];
+
+async function permittedObjects(call: Call): Promise<unknown[]> {
+  const objects = await objectsOf(call);
+  const { role, cluster } = call.caller;
+  const parentOf = parentFinder([], submissionOf(call, "apply").parent);
+  if (role === "bridge" && !objects.every((object) => parentOf(object) === cluster)) {
+    throw new RequestError(403, `a bridge may send only the Services of its own Cluster, ${cluster}`);
+  }
+  return objects;
+}
+
+async function write(call: Call, verb: Submission["verb"]): Promise<Answer> {
+  const submission = submissionOf(call, verb);
+  const results = await submit(call.runtime, await permittedObjects(call), submission);
+  const accepted = submission.partial || results.every(({ allowed }) => allowed);
+  return accepted ? { status: 202, body: { results } } : refusal(422, results);
+}
+
+async function checkObjects(call: Call, render: boolean): Promise<Answer> {
+  const objects = await permittedObjects(call);
+  const fromSettings = await optionsFromSettings(call.runtime.settings, objects);
+  const { searchParams } = call.url;
+  const options = {
+    strict: flag(call, "strict"),
+    ignoreUpgrading: searchParams.has("ignoreUpgrading") ? flag(call, "ignoreUpgrading") : fromSettings.ignoreUpgrading,
+    runtimeClasses: searchParams.has("runtimeClasses")
+      ? listSetting(searchParams.get("runtimeClasses") ?? "")
+      : fromSettings.runtimeClasses,
+  };
+  const { parent } = submissionOf(call, "apply");
+  return ok({ results: await check(call.runtime, objects, { parent, options, render }) });
+}

@@ -1,0 +1,168 @@
+// The routes of each stored kind: list, read, write and delete.
+
+import { etagOf, isLive, present } from "../engine/status.ts";
+import { storedKindNamed } from "../kinds/index.ts";
+import type { StoredKind } from "../kinds/kind.ts";
+import { invalid, quoted } from "../model/cause.ts";
+import type { ObjectRef, Page, StoredObject } from "../model/contract.ts";
+import { isObject, valueAt } from "../model/json.ts";
+import { RequestError } from "../model/request-error.ts";
+import { circumstancesOf, listChildren, listRoots, liveEntry } from "../service/requests/read.ts";
+import type { Submission } from "../service/requests/submission.ts";
+import { submit } from "../service/requests/submit.ts";
+import { labelOf, memberKeyOf, scopeOf } from "../store/keys.ts";
+import type { Entry } from "../store/scopes.ts";
+import { refusal } from "./errors.ts";
+import { type Answer, type Call, objectsOf, ok, type Route, submissionOf } from "./route.ts";
+
+const pageSize = 1000;
+
+function listTemplate({ stored: { plural, parent } }: StoredKind): string {
+  return parent ? `/v1/${storedKindNamed(parent.kind).stored.plural}/{cluster}/${plural}` : `/v1/${plural}`;
+}
+
+export function objectTemplate(kind: StoredKind): string {
+  return `${listTemplate(kind)}${kind.stored.parent ? "/{namespace}" : ""}/{name}`;
+}
+
+export function refIn({ params }: Call, kind: StoredKind): ObjectRef {
+  return { kind: kind.name, name: params.name ?? "", namespace: params.namespace, parent: params.cluster };
+}
+
+export function objectRoutes(kind: StoredKind): Route[] {
+  const path = objectTemplate(kind);
+  const bridge = kind.stored.parent ? true : undefined;
+  const using = (handler: (call: Call, kind: StoredKind) => Promise<Answer>): Pick<Route, "bridge" | "handle"> => ({
+    bridge,
+    handle: (call: Call): Promise<Answer> => handler(call, kind),
+  });
+  return [
+    {
+      method: "GET",
+      path: listTemplate(kind),
+      summary: `List each ${kind.name}`,
+      role: "viewer",
+      query: ["after", "limit"],
+      answer: "Page",
+      ...using(list),
+    },
+    { method: "GET", path, summary: `Read a ${kind.name}`, role: "viewer", answer: "StoredObject", ...using(read) },
+    {
+      method: "PUT",
+      path,
+      summary: `Store a ${kind.name}`,
+      role: "operator",
+      query: ["adopt", "force"],
+      body: kind.schema ?? "manifests",
+      answer: "Written",
+      accepts: true,
+      ...using(put),
+    },
+    {
+      method: "DELETE",
+      path,
+      summary: `Delete a ${kind.name}`,
+      role: "operator",
+      query: ["orphan", "force", "uid", "resourceVersion"],
+      answer: "Written",
+      accepts: true,
+      ...using(remove),
+    },
+  ];
+}
+
+async function list({ runtime, url, params }: Call, kind: StoredKind): Promise<Answer> {
+  const after = url.searchParams.get("after") ?? undefined;
+  const limit = Number(url.searchParams.get("limit") ?? pageSize);
+  if (!Number.isInteger(limit) || limit < 1 || limit > pageSize)
+    throw new RequestError(400, `?limit must be 1 to ${pageSize}`);
+  const { parent } = kind.stored;
+  const listing = parent
+    ? await listChildren(runtime, kind.name, { kind: parent.kind, name: params.cluster ?? "" }, after, limit)
+    : await listRoots(runtime, kind.name, after, limit);
+  const next = new URL(url);
+  next.searchParams.set("after", listing.after ?? "");
+  const page: Page<StoredObject> = { value: listing.objects, nextLink: listing.after && next.href };
+  return ok(page);
+}
+
+async function read(call: Call, kind: StoredKind): Promise<Answer> {
+  const ref = refIn(call, kind);
+  const [entry, circumstances] = await Promise.all([liveEntry(call.runtime, ref), circumstancesOf(call.runtime, ref)]);
+  return ok(present(entry, circumstances), { etag: etagOf(entry.intent.value) });
+}
+
+async function put(call: Call, kind: StoredKind): Promise<Answer> {
+  const ref = refIn(call, kind);
+  const [object, ...others] = await objectsOf(call);
+  if (!isObject(object) || others.length > 0)
+    throw new RequestError(400, `send one ${kind.name}, or use /v1/apply for several`);
+  const named: [string, unknown, string | undefined][] = [
+    ["kind", object.kind, ref.kind],
+    ["metadata.name", valueAt(object, "metadata", "name"), ref.name],
+    ["metadata.namespace", ref.namespace && valueAt(object, "metadata", "namespace"), ref.namespace],
+  ];
+  const clashes = named
+    .filter(([, inBody, inPath]) => inBody !== undefined && inBody !== inPath)
+    .map(([field, inBody, inPath]) =>
+      invalid(field, `says ${quoted(inBody)}, but the path says ${quoted(inPath)}; make them agree`),
+    );
+  if (clashes.length > 0) throw new RequestError(422, "the body is not the object that the path names", clashes);
+  const given = object.metadata ?? {};
+  const metadata = isObject(given) ? { ...namesOf(ref), ...given } : given;
+  return writeOne(call, ref, { ...object, metadata }, "apply");
+}
+
+async function remove(call: Call, kind: StoredKind): Promise<Answer> {
+  const ref = refIn(call, kind);
+  const { uid, resourceVersion } = Object.fromEntries(call.url.searchParams);
+  const object = { apiVersion: kind.apiVersion, kind: kind.name, metadata: { ...namesOf(ref), uid, resourceVersion } };
+  await liveEntry(call.runtime, ref).catch(async (error: unknown) => {
+    const isMissing = error instanceof RequestError && error.status === 404;
+    // The caller takes a 404 for done, so an earlier apply that is still in the queue must not make the object.
+    if (isMissing && call.header("if-match") === null)
+      await submit(call.runtime, [object], submissionOf(call, "delete"));
+    throw error;
+  });
+  return writeOne(call, ref, object, "delete");
+}
+
+function namesOf({ name, namespace }: ObjectRef): { name: string; namespace?: string } {
+  return namespace === undefined ? { name } : { name, namespace };
+}
+
+/** Answers with the object as stored, and with `results` as `/v1/apply` gives them. */
+export async function writeOne(
+  call: Call,
+  ref: ObjectRef,
+  object: unknown,
+  verb: Submission["verb"],
+  ifMatch = call.header("if-match"),
+): Promise<Answer> {
+  const { runtime } = call;
+  const guard = (_ref: ObjectRef, current: Entry | undefined): undefined => {
+    checkPreconditions(ref, current, ifMatch, call.header("if-none-match"));
+  };
+  const results = await submit(runtime, [object], { ...submissionOf(call, verb), guard });
+  if (!results.every(({ allowed }) => allowed)) return refusal(verb === "delete" ? 409 : 422, results);
+  const entry = await runtime.store.scopes.readEntry(scopeOf(ref), memberKeyOf(ref));
+  if (!isLive(entry)) return { status: 202, body: { results } };
+  const stored = present(entry, await circumstancesOf(runtime, ref));
+  return { status: 202, body: { ...stored, results }, headers: { etag: etagOf(entry.intent.value) } };
+}
+
+function checkPreconditions(
+  ref: ObjectRef,
+  current: Entry | undefined,
+  ifMatch: string | null,
+  ifNoneMatch: string | null,
+): void {
+  const etag = isLive(current) ? etagOf(current.intent.value) : undefined;
+  // Proxies that compress an answer weaken its ETag.
+  const matches = (header: string): boolean =>
+    etag !== undefined && header.split(",").some((tag) => ["*", etag, `W/${etag}`].includes(tag.trim()));
+  if (ifMatch !== null && !matches(ifMatch)) {
+    throw new RequestError(412, `${labelOf(ref)} is not as If-Match expects; read it again, and repeat the change`);
+  }
+  if (ifNoneMatch !== null && matches(ifNoneMatch)) throw new RequestError(412, `${labelOf(ref)} exists already`);
+}

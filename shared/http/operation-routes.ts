@@ -1,0 +1,105 @@
+// The routes for whoever runs Trimtab.
+import * as z from "zod";
+import { once } from "../model/once.ts";
+import { archivedRowSchema, checkArchiveFormat } from "../service/operations/archive.ts";
+import { exportPage } from "../service/operations/export.ts";
+import { discardMessage, listMessages, readMessage, replayMessage } from "../service/operations/messages.ts";
+import { beginRestore, restorePage } from "../service/operations/restore.ts";
+import { type Answer, bodyOf, type Call, ok, type Route } from "./route.ts";
+
+const restoreBody = once(() => z.strictObject({ format: z.int(), rows: z.int().min(0), digest: z.string().max(64) }));
+
+const rowsBody = once(() =>
+  z.strictObject({ digest: z.string(), offset: z.int().min(0), rows: z.array(archivedRowSchema()) }),
+);
+
+export const operationRoutes: Route[] = [
+  {
+    method: "GET",
+    path: "/v1/doctor",
+    summary: "Check the deployment, and say how to mend what is wrong",
+    role: "viewer",
+    answer: "Diagnosis",
+    handle: doctor,
+  },
+  {
+    method: "GET",
+    path: "/v1/openapi.json",
+    summary: "Describe this API",
+    role: "viewer",
+    answer: "Anything",
+    handle: async (): Promise<Answer> => ok((await import("./openapi.ts")).openApiDocument()),
+  },
+  {
+    method: "GET",
+    path: "/v1/messages",
+    summary: "List the rejected and the dead-lettered messages",
+    role: "operator",
+    answer: "KeptMessages",
+    handle: async ({ runtime }: Call): Promise<Answer> => ok(await listMessages(runtime)),
+  },
+  {
+    method: "GET",
+    path: "/v1/messages/{id}",
+    summary: "Read a message, without its secrets",
+    role: "operator",
+    answer: "KeptMessage",
+    handle: async ({ runtime, params }: Call): Promise<Answer> => ok(await readMessage(runtime, params.id ?? "")),
+  },
+  {
+    method: "DELETE",
+    path: "/v1/messages/{id}",
+    summary: "Discard a message",
+    role: "operator",
+    answer: "Nothing",
+    handle: ({ runtime, params }: Call): Promise<Answer> => discardMessage(runtime, params.id ?? "").then(() => ok({})),
+  },
+  {
+    method: "POST",
+    path: "/v1/messages/{id}/replay",
+    summary: "Handle a message again, in the place in line that it first had",
+    role: "operator",
+    answer: "Replay",
+    handle: async ({ runtime, params }: Call): Promise<Answer> => ok(await replayMessage(runtime, params.id ?? "")),
+  },
+  {
+    method: "GET",
+    path: "/v1/store/rows",
+    summary: "Export a page of the store",
+    role: "operator",
+    query: ["after"],
+    answer: "ExportPage",
+    handle: async ({ runtime, url }: Call): Promise<Answer> =>
+      ok(await exportPage(runtime.store, url.searchParams.get("after") ?? undefined)),
+  },
+  {
+    method: "POST",
+    path: "/v1/store/restore",
+    summary: "Suspend everything and begin to restore an empty store, or ask how far that has come",
+    role: "operator",
+    body: restoreBody,
+    answer: "RestoreProgress",
+    handle: begin,
+  },
+  {
+    method: "POST",
+    path: "/v1/store/rows",
+    summary: "Restore the next page",
+    role: "operator",
+    body: rowsBody,
+    answer: "RestoreProgress",
+    handle: async (call: Call): Promise<Answer> => ok(await restorePage(call.runtime, await bodyOf(call, rowsBody()))),
+  },
+];
+
+/** It names the caller, since `/v1/status` cannot while the store is down. */
+async function doctor({ runtime, caller: { id, role } }: Call): Promise<Answer> {
+  const { diagnose } = await import("../service/operations/doctor.ts");
+  return ok({ caller: { id, role }, ...(await diagnose(runtime, process.env)) });
+}
+
+async function begin(call: Call): Promise<Answer> {
+  const { format, ...contents } = await bodyOf(call, restoreBody());
+  checkArchiveFormat(format);
+  return ok(await beginRestore(call.runtime, call.caller.name, contents));
+}

@@ -1,0 +1,115 @@
+import { randomUUID } from "node:crypto";
+import type { HttpRequest, HttpResponseInit } from "@azure/functions";
+import { ArmError } from "../arm/arm-error.ts";
+import { guidPattern } from "../arm/id.ts";
+import type { Runtime } from "../engine/runtime.ts";
+import { invalid, quoted } from "../model/cause.ts";
+import { didYouMean } from "../model/near-miss.ts";
+import { messageOf, RequestError } from "../model/request-error.ts";
+import type { Settings } from "../model/settings.ts";
+import { log, withLogContext } from "../telemetry/log.ts";
+import { authenticate, type Caller } from "./access.ts";
+import { errorBody } from "./errors.ts";
+import { type Answer, checkSize, type Route } from "./route.ts";
+import { routes } from "./routes.ts";
+
+const correlationHeader = "x-correlation-id";
+
+export type Service = { settings: Settings; runtime: () => Runtime; receivedAt: number };
+
+/** Answers every route that needs a token. */
+export function serve(request: HttpRequest, service: Service): Promise<HttpResponseInit> {
+  const given = request.headers.get(correlationHeader) ?? "";
+  const correlation = guidPattern.test(given) ? given : randomUUID();
+  return withLogContext({ correlation }, async () => {
+    const { status, body, headers } = await dispatch(request, service).catch(answerTo);
+    const always = {
+      [correlationHeader]: correlation,
+      "cache-control": "no-store",
+      "x-content-type-options": "nosniff",
+    };
+    return { status, jsonBody: body, headers: { ...always, ...headers } };
+  });
+}
+
+async function dispatch(request: HttpRequest, { settings, runtime, receivedAt }: Service): Promise<Answer> {
+  const caller = await authenticate(request.headers.get("authorization"), settings);
+  const url = new URL(request.url);
+  const { route, params } = match(request.method, url.pathname.replace(/^\/api/i, "").replace(/\/$/, ""));
+  authorize(caller, route, params);
+  checkQuery(url, route);
+  if (request.method !== "GET") log("request", { method: route.method, path: url.pathname, who: caller.name });
+
+  async function bytes(): Promise<Uint8Array> {
+    checkSize(Number(request.headers.get("content-length")));
+    const body = new Uint8Array(await request.arrayBuffer());
+    checkSize(body.length);
+    return body;
+  }
+  const header = (name: string): string | null => request.headers.get(name);
+  return route.handle({ runtime: runtime(), caller, time: receivedAt, url, params, header, bytes });
+}
+
+function match(method: string, path: string): { route: Route; params: Record<string, string> } {
+  const segments = path.split("/").map(decoded);
+  const found = routes().flatMap((route) => {
+    const params = paramsOf(route.path.split("/"), segments);
+    return params ? [{ route, params }] : [];
+  });
+  const chosen = found.find(({ route }) => route.method === method);
+  if (chosen) return chosen;
+  if (found.length === 0) throw new RequestError(404, `there is no route ${quoted(path)}`);
+  throw new RequestError(405, `use ${found.map(({ route }) => route.method).join(" or ")} on this route`);
+}
+
+function decoded(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw new RequestError(400, "the path holds a malformed % escape");
+  }
+}
+
+function paramsOf(template: string[], segments: string[]): Record<string, string> | undefined {
+  if (template.length !== segments.length) return undefined;
+  const params: Record<string, string> = {};
+  for (const [index, part] of template.entries()) {
+    const segment = segments[index] ?? "";
+    if (part.startsWith("{")) params[part.slice(1, -1)] = segment;
+    else if (part !== segment) return undefined;
+  }
+  return params;
+}
+
+function authorize({ role, cluster }: Caller, route: Route, params: Record<string, string>): void {
+  if (role === "bridge") {
+    if (route.bridge && (params.cluster ?? cluster) === cluster) return;
+    throw new RequestError(403, `a bridge may reach only the Services and nodes of its own Cluster, ${cluster}`);
+  }
+  if (role === "viewer" && route.role === "operator") throw new RequestError(403, "this needs the role operator");
+}
+
+/** `?dryRun=true` or a misspelt `?orphan` must not pass for the real thing. */
+function checkQuery(url: URL, { query = [] }: Route): void {
+  const unknown = [...url.searchParams.keys()].find((name) => !query.includes(name));
+  if (unknown === undefined) return;
+  const wayOut = didYouMean(unknown, query) ?? `this route takes ${query.join(", ") || "none"}`;
+  const message = `${quoted(unknown)} is not a query parameter here; ${wayOut}`;
+  throw new RequestError(400, message, [invalid(unknown, message)]);
+}
+
+function answerTo(thrown: unknown): Answer {
+  const error = asRequestError(thrown);
+  const headers: Answer["headers"] = error.status === 401 ? { "www-authenticate": "Bearer" } : {};
+  return { status: error.status, body: errorBody(error), headers };
+}
+
+function asRequestError(error: unknown): RequestError {
+  if (error instanceof RequestError) return error;
+  if (error instanceof ArmError) return new RequestError(502, `Azure did not answer as needed: ${error.message}`);
+  log("request-failed", { message: messageOf(error) }, "error");
+  return new RequestError(
+    503,
+    "Trimtab could not finish this; it is safe to send again. The log has the cause, under this answer's x-correlation-id",
+  );
+}

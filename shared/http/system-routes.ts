@@ -1,0 +1,121 @@
+// The routes about Trimtab as a whole.
+import * as z from "zod";
+import { allowedScopes, isAllowed } from "../arm/allowed-scopes.ts";
+import { parseArmId, sameText } from "../arm/id.ts";
+import { isDue, isPending } from "../engine/reconcile.ts";
+import { isReadOnly } from "../engine/runtime.ts";
+import { sweep } from "../engine/sweep.ts";
+import { storedKinds } from "../kinds/index.ts";
+import { forbidden, invalid, quoted } from "../model/cause.ts";
+import { isoTime, minute } from "../model/clock.ts";
+import { collect } from "../model/collections.ts";
+import type { Overview } from "../model/contract.ts";
+import { once } from "../model/once.ts";
+import { RequestError } from "../model/request-error.ts";
+import { version } from "../model/version.ts";
+import { setGlobalSuspension } from "../service/requests/suspend.ts";
+import { type Answer, bodyOf, type Call, ok, type Route } from "./route.ts";
+import { suspendBody, suspensionIn } from "./verb-routes.ts";
+
+const importBody = once(() => z.strictObject({ id: z.string() }));
+
+// Azure cuts off an HTTP call at 230 seconds.
+const sweepBudgetMs = 2 * minute;
+
+export const systemRoutes: Route[] = [
+  {
+    method: "GET",
+    path: "/v1/status",
+    summary: "Say what Trimtab is doing",
+    role: "viewer",
+    answer: "Overview",
+    handle: overview,
+  },
+  {
+    method: "POST",
+    path: "/v1/drift",
+    summary: "Run the timer's sweep now",
+    role: "operator",
+    answer: "SweepReport",
+    handle: sweepNow,
+  },
+  {
+    method: "POST",
+    path: "/v1/suspend",
+    summary: "Stop all writes",
+    role: "operator",
+    body: suspendBody,
+    answer: "Suspension",
+    handle: suspendAll,
+  },
+  {
+    method: "POST",
+    path: "/v1/resume",
+    summary: "Lift the suspension of everything",
+    role: "operator",
+    answer: "Nothing",
+    handle: resumeAll,
+  },
+  {
+    method: "POST",
+    path: "/v1/import",
+    summary: "Describe an Azure resource as a manifest",
+    role: "viewer",
+    body: importBody,
+    answer: "Manifest",
+    handle: importResource,
+  },
+];
+
+async function overview({ runtime: { store, settings }, caller, time }: Call): Promise<Answer> {
+  const [wakes, { finishedAt }, { suspension }] = await Promise.all([
+    collect(store.scopes.wakes()),
+    store.sweep.read(),
+    store.pause.read(),
+  ]);
+  const body: Overview = {
+    version,
+    caller: { id: caller.id, role: caller.role },
+    busy: wakes.filter((wake) => isPending(wake) || wake.settled.busy || isDue(wake, time)).map(({ scope }) => scope),
+    lastSweep: finishedAt === undefined ? undefined : isoTime(finishedAt),
+    suspension,
+    readOnly: isReadOnly(settings),
+  };
+  return ok(body);
+}
+
+async function sweepNow({ runtime }: Call): Promise<Answer> {
+  return ok(await sweep(runtime, { budgetMs: sweepBudgetMs, asked: true }));
+}
+
+async function suspendAll(call: Call): Promise<Answer> {
+  const suspension = await suspensionIn(call);
+  await setGlobalSuspension(call.runtime, call.caller.name, suspension);
+  return ok(suspension);
+}
+
+async function resumeAll({ runtime, caller }: Call): Promise<Answer> {
+  await setGlobalSuspension(runtime, caller.name);
+  return ok({});
+}
+
+async function importResource(call: Call): Promise<Answer> {
+  const { id } = await bodyOf(call, importBody());
+  const { settings, azure } = call.runtime;
+  const importers = storedKinds.flatMap(({ stored }) => stored.importer ?? []);
+  const parsed = parseArmId(id);
+  const importer = importers.find(
+    ({ resourceType }) => sameText(resourceType, parsed?.type) && parsed?.child.length === 0,
+  );
+  if (!importer) {
+    const message = `${quoted(id)} cannot be imported; give the ARM id of one of: ${importers.map(({ resourceType }) => resourceType).join(", ")}`;
+    throw new RequestError(422, message, [invalid("id", message)]);
+  }
+  if (!isAllowed(id, allowedScopes(settings.TRIMTAB_SCOPES))) {
+    const message = `${quoted(id)} is outside TRIMTAB_SCOPES; add its group to that setting`;
+    throw new RequestError(422, message, [forbidden("id", message)]);
+  }
+  const manifest = await (await importer.load())(id, azure);
+  if (!manifest) throw new RequestError(404, `Azure has no ${id}`);
+  return ok(manifest);
+}

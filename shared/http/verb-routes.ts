@@ -1,0 +1,121 @@
+// What can be asked of one stored object besides reading and writing it.
+import * as z from "zod";
+import { scopeView } from "../engine/look.ts";
+import { etagOf } from "../engine/status.ts";
+import { subjectsOf } from "../engine/subjects.ts";
+import { toolsFor } from "../engine/tools.ts";
+import type { Action } from "../graph/controller.ts";
+import { storedKindNamed } from "../kinds/index.ts";
+import type { StoredKind } from "../kinds/kind.ts";
+import { day, second } from "../model/clock.ts";
+import type { ObjectRef, Suspension } from "../model/contract.ts";
+import { once } from "../model/once.ts";
+import { RequestError } from "../model/request-error.ts";
+import { circumstancesOf, liveEntry, missing } from "../service/requests/read.ts";
+import { newSuspension, setSuspension } from "../service/requests/suspend.ts";
+import { labelOf, scopeOf } from "../store/keys.ts";
+import { objectTemplate, refIn, writeOne } from "./object-routes.ts";
+import { type Answer, bodyOf, type Call, ok, type Route } from "./route.ts";
+
+export const suspendBody: () => z.ZodType<{ reason: string; seconds?: number }> = once(() =>
+  z.strictObject({
+    reason: z.string().trim().min(1, "say why, for whoever finds it suspended").max(500, "use at most 500 characters"),
+    seconds: z
+      .number()
+      .positive()
+      .max((365 * day) / second)
+      .optional(),
+  }),
+);
+
+const rollbackBody = once(() => z.strictObject({ generation: z.int().min(1).optional() }));
+const actionBody = once(() => z.record(z.string(), z.unknown()));
+
+export async function suspensionIn(call: Call): Promise<Suspension> {
+  const { reason, seconds } = await bodyOf(call, suspendBody());
+  return newSuspension(call.time, call.caller.name, reason, seconds);
+}
+
+export function verbRoutes(kind: StoredKind): Route[] {
+  const route = (verb: string, summary: string, handler: (call: Call, ref: ObjectRef) => Promise<Answer>): Route => ({
+    method: "POST",
+    path: `${objectTemplate(kind)}/${verb}`,
+    summary,
+    role: "operator",
+    handle: (call: Call): Promise<Answer> => handler(call, refIn(call, kind)),
+  });
+  const actions = Object.entries(kind.stored.actions ?? {}).map(([name, load]) => ({
+    ...route(name, `Ask a ${kind.name} for its ${name}`, async (call, ref) => act(call, ref, await load())),
+    body: actionBody,
+  }));
+  return [
+    {
+      ...route("history", `Read the drift and earlier specs of a ${kind.name}`, history),
+      method: "GET",
+      role: "viewer",
+      answer: "History",
+    },
+    { ...route("suspend", `Stop all writes for a ${kind.name}`, suspend), body: suspendBody, answer: "Suspension" },
+    { ...route("resume", `Let Trimtab write for a ${kind.name} again`, resume), answer: "Nothing" },
+    {
+      ...route("rollback", `Return a ${kind.name} to an earlier spec`, rollback),
+      body: rollbackBody,
+      answer: "Written",
+      accepts: true,
+      query: ["force"],
+    },
+    ...actions,
+  ];
+}
+
+async function history({ runtime }: Call, ref: ObjectRef): Promise<Answer> {
+  return ok(await runtime.store.histories.read((await liveEntry(runtime, ref)).intent.value));
+}
+
+async function suspend(call: Call, ref: ObjectRef): Promise<Answer> {
+  const suspension = await suspensionIn(call);
+  await setSuspension(call.runtime, ref, call.caller.name, suspension);
+  return ok(suspension);
+}
+
+async function resume({ runtime, caller }: Call, ref: ObjectRef): Promise<Answer> {
+  await setSuspension(runtime, ref, caller.name);
+  return ok({});
+}
+
+/** Applies the earlier spec as a new generation, so it passes every check that an edit does. */
+async function rollback(call: Call, ref: ObjectRef): Promise<Answer> {
+  const { generation } = await bodyOf(call, rollbackBody());
+  const intent = (await liveEntry(call.runtime, ref)).intent.value;
+  const { revisions } = await call.runtime.store.histories.read(intent);
+  const earlier = revisions.filter((revision) => revision.generation < intent.generation);
+  const target = earlier.find((revision) => revision.generation === (generation ?? revision.generation));
+  if (!target) {
+    const kept = earlier.map((revision) => revision.generation).join(", ");
+    throw new RequestError(
+      409,
+      kept ? `generation ${generation} is not kept; use one of: ${kept}` : `${labelOf(ref)} has no earlier spec`,
+    );
+  }
+  const { revert } = storedKindNamed(ref.kind).stored;
+  const object = revert && intent.object ? revert(target.object, intent.object) : target.object;
+  const { uid: _uid, resourceVersion: _version, ...metadata } = object.metadata;
+  return writeOne(call, ref, { ...object, metadata }, "apply", call.header("if-match") ?? etagOf(intent));
+}
+
+async function act(call: Call, ref: ObjectRef, action: Action): Promise<Answer> {
+  const { runtime, caller } = call;
+  await liveEntry(runtime, ref);
+  const records = await runtime.store.scopes.read(scopeOf(ref));
+  const situation = { ...(await circumstancesOf(runtime)), records, retry: "", deferred: new Set<string>() };
+  const scope = scopeView(subjectsOf(situation), situation, true);
+  if (!scope) throw missing(ref);
+  return ok(
+    await action({
+      scope,
+      body: await bodyOf(call, actionBody()),
+      caller: caller.name,
+      tools: toolsFor(runtime, records),
+    }),
+  );
+}

@@ -1,0 +1,72 @@
+// Rewrites Trimtab's security rules as the Azure provider's. It looks after no rule of another name, so those would
+// stay for ever, and defeat any source range that is narrowed later.
+import { createHash } from "node:crypto";
+import { sameText } from "../../../arm/id.ts";
+import { unique } from "../../../model/collections.ts";
+import { writable } from "../controller/steps.ts";
+import type { Profile } from "../schema.ts";
+import { addressFields, listIn, type SecurityRule, securityStemIn } from "../service/security-rules.ts";
+
+/** All the rules that the group is to have, or undefined if none of them is Trimtab's for these stems. */
+export function handedBack(
+  rules: SecurityRule[],
+  stems: ReadonlySet<string>,
+  profile: Profile,
+): SecurityRule[] | undefined {
+  const isOurs = ({ name }: SecurityRule): boolean => stems.has(securityStemIn(name) ?? "");
+  if (!rules.some(isOurs)) return undefined;
+  const kept = new Map(rules.filter((rule) => !isOurs(rule)).map((rule) => [rule.name.toLowerCase(), writable(rule)]));
+  const taken = new Set(rules.map(({ properties }) => properties.priority));
+  for (const rule of rules.filter(isOurs)) {
+    const { description: _, ...properties } = writable(rule).properties;
+    const spellings = profile === "current" ? [asCurrent({ ...rule, properties })] : asInTree({ ...rule, properties });
+    for (const [index, next] of spellings.entries()) {
+      const existing = kept.get(next.name.toLowerCase());
+      if (index > 0 && !existing) next.properties.priority = freePriority(taken);
+      kept.set(next.name.toLowerCase(), existing ? joined(existing, next) : next);
+    }
+  }
+  return [...kept.values()];
+}
+
+function freePriority(taken: Set<number | undefined>): number {
+  let priority = 500;
+  while (taken.has(priority)) priority++;
+  taken.add(priority);
+  return priority;
+}
+
+function joined(rule: SecurityRule, other: SecurityRule): SecurityRule {
+  const destinations = unique([rule, other].flatMap((each) => listIn(each, "destinationAddressPrefix")));
+  return { ...rule, properties: { ...rule.properties, ...addressFields("destination", destinations) } };
+}
+
+function asCurrent(rule: SecurityRule): SecurityRule {
+  const { access, protocol } = rule.properties;
+  const family = /_IPv6_/i.test(rule.name) ? "IPv6" : "IPv4";
+  const [sources, ports] = [listIn(rule, "sourceAddressPrefix").sort(), listIn(rule, "destinationPortRange").sort()];
+  const hash = createHash("md5").update([protocol, sources, ports].join("_")).digest("hex");
+  // A deny rule for some ports only keeps to them: widening it would cut off the Services that share the address.
+  const denial = ports[0] === "*" ? `deny-all_${family}` : `deny_${family}_${hash}`;
+  const name = `k8s-azure-lb_${sameText(access, "Allow") ? `allow_${family}_${hash}` : denial}`;
+  return { name, properties: rule.properties };
+}
+
+/** One allow rule for each port and source. */
+function asInTree(rule: SecurityRule): SecurityRule[] {
+  const { properties } = rule;
+  const stem = securityStemIn(rule.name);
+  if (!sameText(properties.access, "Allow")) return [{ name: `${stem}-deny-${rule.name.slice(-8)}`, properties }];
+  const protocol = properties.protocol === "*" ? "SCTP" : properties.protocol?.toUpperCase();
+  return listIn(rule, "destinationPortRange").flatMap((port) =>
+    listIn(rule, "sourceAddressPrefix").map((source) => ({
+      name: `${stem}-${protocol}-${port}-${source.replace("/", "_").replaceAll(":", ".")}`.slice(0, 80),
+      properties: {
+        ...properties,
+        ...addressFields("source", [source]),
+        destinationPortRange: port,
+        destinationPortRanges: [],
+      },
+    })),
+  );
+}

@@ -1,0 +1,80 @@
+// Compares a cluster's Services with Azure. It is given a reader, so it cannot write.
+
+import type { Reader } from "../../../arm/azure.ts";
+import { type Cause, InvalidInput, required } from "../../../model/cause.ts";
+import { isObject, textAt } from "../../../model/json.ts";
+import type { Manifest } from "../../../model/manifest.ts";
+import { validate } from "../../validate.ts";
+import { basicIsRetired } from "../check.ts";
+import { clusterSettings } from "../settings.ts";
+import { leakFindings } from "./leaks.ts";
+import { auditPools, poolMoveHazard } from "./pools.ts";
+import type { Finding, Report } from "./report.ts";
+import { securityFindings } from "./security.ts";
+import { serviceFindings } from "./services.ts";
+import { type Survey, survey } from "./survey.ts";
+
+/** `objects` are one Cluster, and every Service of the cluster: what belongs to one that is left out counts as leaked. */
+export async function audit(objects: unknown[], azure: Reader): Promise<Report> {
+  const { cluster, services } = subjectsIn(objects);
+  const surveyed = await survey(cluster, services, azure);
+  const { pools, findings: poolFindings } = auditPools(surveyed);
+  return {
+    cluster: cluster.metadata.name,
+    services: surveyed.services.length,
+    profile: surveyed.world.settings.profile,
+    matches: surveyed.matches,
+    pools,
+    poolMoveHazard: pools.some(({ members }) => members === "nic") ? poolMoveHazard(surveyed) : undefined,
+    findings: [
+      ...clusterFindings(cluster, surveyed),
+      ...serviceFindings(surveyed),
+      ...securityFindings(surveyed),
+      ...poolFindings,
+      ...leakFindings(surveyed),
+    ],
+  };
+}
+
+function subjectsIn(objects: unknown[]): { cluster: Manifest; services: Manifest[] } {
+  const ofKind = (kind: string): Manifest[] =>
+    objects.filter((object) => textAt(object, "kind") === kind) as Manifest[];
+  const [[cluster, another], services] = [ofKind("Cluster"), ofKind("Service")];
+  if (!cluster || another) throw new InvalidInput([required("", "give exactly one Cluster, which says where to look")]);
+  const causes = [...validate(cluster).causes, ...services.flatMap(identityCauses)];
+  if (causes.length > 0) throw new InvalidInput(causes);
+  return {
+    cluster,
+    services: [...new Map(services.map((service) => [textAt(service, "metadata", "uid"), service])).values()],
+  };
+}
+
+function identityCauses(service: Manifest): Cause[] {
+  const [name, uid] = ["name", "uid"].map((field) => textAt(service, "metadata", field));
+  if (!isObject(service.spec) || service.spec.type !== "LoadBalancer" || (name && uid)) return [];
+  const message = `the Service ${name ?? "without a name"} has none, and Azure's names are made from it; use the output of kubectl get svc -A -o yaml`;
+  return [required(name ? "metadata.uid" : "metadata.name", message)];
+}
+
+function clusterFindings(cluster: Manifest, { world, matches }: Survey): Finding[] {
+  const [stated, matching] = [clusterSettings(cluster).profile, world.settings.profile];
+  const common = { resource: `Cluster ${cluster.metadata.name}`, blocksMove: true };
+  const findings: Finding[] = [];
+  if (stated !== matching) {
+    const message = `${matches[matching]} Services match the profile ${matching}, and ${matches[stated]} match ${stated}`;
+    findings.push({ ...common, code: "ProfileMismatch", message, remedy: `set spec.profile to ${matching}` });
+  }
+  if (!world.settings.standard) {
+    const remedy = "upgrade the load balancers and public IPs to Standard first";
+    findings.push({ ...common, code: "UnsupportedFeature", message: basicIsRetired, remedy });
+  }
+  // With no Service to trip over it, a mistyped group would look like a clean one.
+  if (!world.securityGroup) {
+    const [resource, remedy] = [
+      world.settings.securityGroupId,
+      "correct the Cluster's names of group and security group",
+    ];
+    findings.push({ ...common, resource, code: "SecurityGroupNotFound", message: "it does not exist", remedy });
+  }
+  return findings;
+}

@@ -1,0 +1,33 @@
+// What an audit answers, on the command line and from `POST /v1/audit`.
+import type { Change } from "../../../model/change.ts";
+import type { Profile } from "../schema.ts";
+
+export type Finding = {
+  code: string;
+  /** An ARM id, or the object to edit. */
+  resource: string;
+  /** `namespace/name` */
+  service?: string;
+  message: string;
+  remedy: string;
+  /** `migrate` does not start while this stands. */
+  blocksMove: boolean;
+  changes?: Change[];
+};
+
+/** `missingNodes` is left out if the members could not be matched with nodes. */
+export type PoolReport = { id: string; members: "nic" | "ip"; missingNodes?: string[] };
+
+export type Report = {
+  cluster: string;
+  /** How many Services were compared. */
+  services: number;
+  /** The profile that they were compared under: the Cluster's, unless more of them match the other. */
+  profile: Profile;
+  /** How many Services match each profile exactly. */
+  matches: Record<Profile, number>;
+  pools: PoolReport[];
+  /** Why the rules cannot leave their pools of NICs for pools of addresses. */
+  poolMoveHazard?: string;
+  findings: Finding[];
+};

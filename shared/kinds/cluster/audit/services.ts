@@ -1,0 +1,99 @@
+// Each Service against its frontends, rules and probes, and what would keep Trimtab from adopting it.
+import { lastSegment } from "../../../arm/id.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import type { Outcome } from "../../../graph/controller.ts";
+import { quoted } from "../../../model/cause.ts";
+import type { Change } from "../../../model/change.ts";
+import { textAt } from "../../../model/json.ts";
+import { annotationOf } from "../../../model/manifest.ts";
+import type { Placement } from "../controller/place.ts";
+import { plan } from "../controller/plan.ts";
+import { prefix } from "../service/annotations.ts";
+import type { Finding } from "./report.ts";
+import type { Survey, Surveyed } from "./survey.ts";
+
+type Fault = Omit<Finding, "service" | "blocksMove"> & { blocksMove?: false };
+
+export const resync =
+  "have the Service reconciled (under the provider, edit any annotation; under Trimtab, run trimtab drift)";
+
+export function serviceFindings({ services, scope, world }: Survey): Finding[] {
+  const { outcomes } = plan(scope, world.observed);
+  return services.flatMap((surveyed) => {
+    const { name, key, member } = surveyed.tenant;
+    // A Service of Trimtab's own class has nowhere to move from.
+    const moves = !textAt(member.object, "spec", "loadBalancerClass");
+    const faults = [...lackingFeatures(surveyed), ...faultsOf(surveyed, outcomes.get(key))];
+    return faults.map((fault) => ({ ...fault, service: name, blocksMove: fault.blocksMove ?? moves }));
+  });
+}
+
+function lackingFeatures({ tenant }: Surveyed): Fault[] {
+  const text = (name: string): string => annotationOf(tenant.member.object, prefix + name)?.trim() ?? "";
+  const features: [name: string, isUsed: boolean, feature: string][] = [
+    ["azure-pls-create", text("azure-pls-create").toLowerCase() === "true", "a private link service"],
+    ["azure-load-balancer-configurations", text("azure-load-balancer-configurations") !== "", "several load balancers"],
+  ];
+  return features
+    .filter(([, isUsed]) => isUsed)
+    .map(([name, , feature]) => ({
+      code: "UnsupportedFeature",
+      resource: `Service ${tenant.name}`,
+      message: `it uses ${feature} (${name}), which Trimtab does not manage`,
+      remedy: `stay with the Azure provider, or manage that yourself and remove the annotation ${prefix}${name}`,
+    }));
+}
+
+function faultsOf(surveyed: Surveyed, outcome: Outcome | undefined): Fault[] {
+  const resource = `Service ${surveyed.tenant.name}`;
+  const refusal = ({ reason = "Blocked", message = "" }: Pick<Outcome, "reason" | "message">): Fault => {
+    const [, what = message, wayOut = "correct the Service, or delete it"] = /^(.*); ([^;]*)$/s.exec(message) ?? [];
+    return { code: reason === "Invalid" ? "InvalidService" : reason, resource, message: what, remedy: wayOut };
+  };
+  if (!surveyed.placement) return [refusal(surveyed.block)];
+  const clash = outcome?.state === "blocked" && outcome.reason !== "AdoptionWouldChange" ? [refusal(outcome)] : [];
+  if (surveyed.wasServed) {
+    return [...addressFaults(surveyed, surveyed.placement), ...surveyed.changes.map(childFault), ...clash];
+  }
+  const message = "it has no address, and Azure has no frontend, rule or probe for it";
+  const remedy = "see why with kubectl describe service; after a move, Trimtab serves it";
+  return clash.length > 0 ? clash : [{ code: "NotServed", resource, message, remedy, blocksMove: false }];
+}
+
+/** Adoption goes by what Azure has, and clients go by the status. */
+function addressFaults({ published, tenant }: Surveyed, { fronts, intent }: Placement): Fault[] {
+  const served = [...fronts.flatMap(({ address }) => address ?? []), ...intent.additionalAddresses];
+  const lost = published.filter((address) => !served.map(canonicalAddress).includes(address));
+  const missingIps = fronts.flatMap(({ ip }) => (ip && !ip.live ? ip.id : []));
+  const message = `its status says ${lost.join(", ")}, but Azure has ${served.join(", ") || "no address"} for it`;
+  const remedy = `pin the right address in the Service, then ${resync}`;
+  return [
+    ...missingIps.map((id) => ({
+      code: "MissingPublicIP",
+      resource: id,
+      message: "it does not exist",
+      remedy: resync,
+    })),
+    ...(lost.length > 0 ? [{ code: "AddressMismatch", resource: `Service ${tenant.name}`, message, remedy }] : []),
+  ];
+}
+
+const nouns: Record<string, string> = {
+  frontendIPConfigurations: "Frontend",
+  backendAddressPools: "Pool",
+  probes: "Probe",
+  loadBalancingRules: "Rule",
+};
+
+function childFault(change: Change): Fault {
+  const { action, id, fields } = change;
+  const noun = nouns[id.split("/").at(-2) ?? ""] ?? "Child";
+  const differences = fields.map(({ path, from, to }) => `${path} is ${quoted(from)}, not ${quoted(to)}`);
+  const [adjective, message] = {
+    create: ["Missing", `the ${noun.toLowerCase()} ${lastSegment(id)} does not exist`],
+    update: ["Altered", differences.join("; ")],
+    delete: ["Unexpected", "it is named after the Service, which does not ask for it"],
+  }[action] as [string, string];
+  const remedy = action === "update" ? `make the Service and the Cluster say what Azure has, or ${resync}` : resync;
+  return { code: adjective + noun, resource: id, message, remedy, changes: [change] };
+}

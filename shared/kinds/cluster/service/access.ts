@@ -1,0 +1,81 @@
+// Who may reach a Service.
+
+import { addressFamily, cidrFamily, hasHostBits, mergeRanges } from "../../../arm/network/ip.ts";
+import { forbidden, invalid, quoted, tooMany } from "../../../model/cause.ts";
+import { annotation, annotationList, fieldOf, isOn } from "./annotations.ts";
+import type { Reading } from "./reading.ts";
+
+export type Access = {
+  /** Of both families. Azure refuses ranges that overlap, so they are merged. */
+  ranges: string[];
+  serviceTags: string[];
+  /** Whether to shut out what Azure lets in by default: the rest of the virtual network. */
+  denyOthers: boolean;
+};
+
+export const securityLimits = { rules: 1000, addresses: 4000 };
+
+/** Undefined if the Service needs no security rules. */
+export function accessOf(reading: Reading): Access | undefined {
+  const { service, names, warnings } = reading;
+  const [{ ranges, failsClosed }, serviceTags] = [rangesOf(reading), serviceTagsOf(reading)];
+  const restricted = ranges.length + serviceTags.length > 0;
+  if (isOn(service, annotation.noSecurityRules)) {
+    const message = "Trimtab writes no security rules for this Service, so its allowed sources are not enforced";
+    if (restricted || failsClosed) warnings.push(forbidden(fieldOf(annotation.noSecurityRules), message));
+    return undefined;
+  }
+  if (failsClosed) return { ranges, serviceTags, denyOthers: true };
+  const denyOthers = isOn(service, annotation.denyAll);
+  if (denyOthers && ranges.length === 0) {
+    warnings.push(invalid(fieldOf(annotation.denyAll), "this is ignored without source ranges; give some"));
+  }
+  if (restricted) return { ranges, serviceTags, denyOthers: denyOthers && ranges.length > 0 };
+  return names.side === "public" ? { ranges, serviceTags: ["Internet"], denyOthers: false } : undefined;
+}
+
+/** Refusing a range that is nearly right would leave a serving Service as open as it was, so that fails closed. */
+function rangesOf({ service, errors, warnings }: Reading): { ranges: string[]; failsClosed: boolean } {
+  const annotated = (name: string): { field: string; text: string }[] =>
+    annotationList(service, name).map((text) => ({ field: fieldOf(name), text }));
+  const inSpec = (service.spec.loadBalancerSourceRanges ?? []).map((text, index) => ({
+    field: `spec.loadBalancerSourceRanges[${index}]`,
+    text: text.trim(),
+  }));
+  const allowed = annotated(annotation.allowedRanges);
+  if (inSpec.length > 0 && allowed[0]) {
+    errors.push(forbidden(allowed[0].field, "spec.loadBalancerSourceRanges is set as well; keep one of the two"));
+  }
+  // As in Kubernetes, the field takes the place of the annotation that came before it.
+  const given = inSpec.length > 0 ? inSpec : [...allowed, ...annotated(annotation.sourceRanges)];
+  const sound: string[] = [];
+  for (const { field, text } of given) {
+    const slip = slipIn(text);
+    if (slip) warnings.push(invalid(field, `${quoted(text)} is shut out, with all else that is not allowed: ${slip}`));
+    else if (cidrFamily(text)) sound.push(text);
+    else errors.push(invalid(field, `${quoted(text)} is not a range; write it like 10.0.0.0/8`));
+  }
+  const ranges = mergeRanges(sound);
+  if (given[0] && ranges.length > securityLimits.addresses) {
+    errors.push(
+      tooMany(given[0].field, `a security group holds ${securityLimits.addresses} sources; use wider ranges`),
+    );
+  }
+  return { ranges, failsClosed: sound.length < given.length };
+}
+
+function slipIn(text: string): string | undefined {
+  if (hasHostBits(text)) return `it has host bits set; write ${mergeRanges([text])[0]}`;
+  const family = addressFamily(text);
+  return family && `it has no mask; write ${text}/${family === "IPv4" ? 32 : 128}`;
+}
+
+function serviceTagsOf({ service, faults }: Reading): string[] {
+  const field = fieldOf(annotation.serviceTags);
+  const tags = annotationList(service, annotation.serviceTags);
+  for (const tag of tags.filter((text) => !/^[A-Za-z][A-Za-z0-9]{1,63}(\.[A-Za-z0-9]{1,63}){0,3}$/.test(text))) {
+    faults.push(invalid(field, `${quoted(tag)} is not a service tag; use one such as AzureFrontDoor.Backend`));
+  }
+  if (tags.length > 100) faults.push(tooMany(field, "each tag takes a security rule; use 100 at most"));
+  return [...new Map(tags.map((tag) => [tag.toLowerCase(), tag])).values()];
+}

@@ -1,0 +1,46 @@
+import { groupId } from "../../../arm/id.ts";
+import type { JsonObject } from "../../../model/json.ts";
+import { clusterAnnotation, type Manifest } from "../../../model/manifest.ts";
+import type { Reference, StoredKind, ValidateOptions } from "../../kind.ts";
+import { clusterSettings } from "../settings.ts";
+import { annotation, fieldOf } from "./annotations.ts";
+import { checkService, skipReason } from "./check.ts";
+import { examine } from "./intent.ts";
+import { serviceRules } from "./rules/index.ts";
+import type { Rules } from "./rules/rule.ts";
+
+function references(object: Manifest, cluster: Manifest | undefined): Reference[] {
+  if (skipReason(object)) return [];
+  const sources = examine(object, clusterSettings(cluster)).intent?.families.map(({ source }) => source) ?? [];
+  return sources.flatMap((source): Reference[] => {
+    if (source.from === "subnet") return [];
+    const id = source.from === "ipWithAddress" ? groupId(source.group) : source.id;
+    const prefix = source.from === "newIp" && source.prefixId ? [{ field: source.field, id: source.prefixId }] : [];
+    return [{ field: fieldOf(annotation.resourceGroup), id }, ...prefix];
+  });
+}
+
+/** What Azure is given. It is `serviceRules`, but for the faults that Trimtab repairs. */
+function render(object: JsonObject, options: ValidateOptions): Rules {
+  if (skipReason(object)) return { probes: [], loadBalancingRules: [] };
+  const { intent } = examine(object, clusterSettings(options.cluster));
+  if (!intent) return serviceRules(object, options.cluster);
+  const probes = new Map(intent.families.flatMap((family) => family.probes.map((probe) => [probe.name, probe])));
+  return {
+    probes: [...probes.values()],
+    loadBalancingRules: intent.families.flatMap(({ loadBalancingRules }) => loadBalancingRules),
+  };
+}
+
+export const service: StoredKind = {
+  name: "Service",
+  apiVersion: "v1",
+  check: checkService,
+  render,
+  stored: {
+    plural: "services",
+    parent: { kind: "Cluster", annotation: clusterAnnotation },
+    references,
+    skipReason,
+  },
+};

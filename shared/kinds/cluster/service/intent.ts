@@ -1,0 +1,113 @@
+import type { Family } from "../../../arm/network/ip.ts";
+import { limits } from "../../../arm/network/refusals.ts";
+import { type Cause, duplicate, invalid, tooMany } from "../../../model/cause.ts";
+import { parseWith } from "../../../model/schema.ts";
+import type { ClusterSettings, Side } from "../settings.ts";
+import { type Access, accessOf } from "./access.ts";
+import {
+  type AddressSource,
+  additionalAddresses,
+  addressSource,
+  type PublicIpSettings,
+  publicIpSettings,
+} from "./addresses.ts";
+import { annotation, annotationText, fieldOf } from "./annotations.ts";
+import { qualifiedName } from "./names.ts";
+import { portField, type Reading, startReading } from "./reading.ts";
+import { floats } from "./rules/current.ts";
+import { soundRules } from "./rules/index.ts";
+import type { Rules } from "./rules/rule.ts";
+import { type ServicePort, serviceSchema } from "./schema.ts";
+
+/** What a Service asks for in one IP family. The rules point to a frontend of the name given here. */
+export type FamilyIntent = Rules & {
+  family: Family;
+  frontendName: string;
+  poolName: string;
+  source: AddressSource;
+  floating: boolean;
+};
+
+/** All that a Service asks of Azure, as far as the Service and its Cluster alone decide it. */
+export type Intent = {
+  /** `namespace/name` */
+  service: string;
+  stem: string;
+  side: Side;
+  families: FamilyIntent[];
+  ports: ServicePort[];
+  publicIp: PublicIpSettings | undefined;
+  additionalAddresses: string[];
+  access: Access | undefined;
+};
+
+/** `intent` is fit for Azure only if there are no `causes` and nothing is `unallocated`. */
+export type Examined = { intent?: Intent; reading?: Reading; causes: Cause[]; unallocated: string[] };
+
+export function examine(object: unknown, settings: ClusterSettings, uid?: string): Examined {
+  const { value: service, causes } = parseWith(serviceSchema(), object);
+  if (!service) return { causes, unallocated: [] };
+  if (service.spec.ports.length > limits.rules) {
+    return { causes: [tooMany("spec.ports", tooManyRules)], unallocated: [] };
+  }
+  const reading = startReading(service, settings, uid);
+  const intent = intentOf(reading);
+  const found = [...sideCauses(reading), ...portCauses(reading, intent), ...reading.errors, ...reading.faults];
+  return { intent, reading, causes: distinct(found), unallocated: [...reading.unallocated] };
+}
+
+export function distinct(causes: Cause[]): Cause[] {
+  return [...new Map(causes.map((cause) => [`${cause.field} ${cause.message}`, cause])).values()];
+}
+
+function intentOf(reading: Reading): Intent {
+  const { service, settings, names } = reading;
+  return {
+    service: qualifiedName(service),
+    stem: names.stem,
+    side: names.side,
+    families: names.families.map((family) => ({
+      ...soundRules(reading, family),
+      family,
+      frontendName: names.frontend(family),
+      poolName: names.pool(family),
+      source: addressSource(reading, family),
+      floating: settings.profile === "in-tree" || floats(reading, family),
+    })),
+    ports: service.spec.ports,
+    publicIp: names.side === "public" ? publicIpSettings(reading) : undefined,
+    additionalAddresses: additionalAddresses(reading),
+    access: accessOf(reading),
+  };
+}
+
+/** The provider takes anything but `true` for public, which would put a private Service on the internet. */
+function sideCauses({ service }: Reading): Cause[] {
+  const text = annotationText(service, annotation.internal);
+  if (text === undefined || text === "true" || text === "false") return [];
+  return [
+    invalid(fieldOf(annotation.internal), 'use exactly "true" for an internal address, or "false" for a public one'),
+  ];
+}
+
+const tooManyRules = `Azure allows ${limits.rulesPerNic} rules for each node; use fewer ports, or HA ports`;
+
+function portCauses(reading: Reading, { families }: Intent): Cause[] {
+  const rules = families.flatMap(({ loadBalancingRules }) => loadBalancingRules);
+  if (families.some(({ loadBalancingRules }) => loadBalancingRules.length > limits.rulesPerNic)) {
+    return [tooMany("spec.ports", tooManyRules)];
+  }
+  const seen = new Set<string>();
+  return reading.service.spec.ports.flatMap((port): Cause[] => {
+    if (port.port === 65535 && rules.some(({ properties }) => properties.frontendPort === port.port)) {
+      return [invalid(portField(reading, port, "port"), "Azure cannot listen on 65535; use a lower port")];
+    }
+    return (["port", "nodePort"] as const).flatMap((name) => {
+      const key = `${port.protocol} ${name} ${port[name]}`;
+      const isRepeat = seen.size === seen.add(key).size;
+      return port[name] && isRepeat
+        ? [duplicate(portField(reading, port, name), `${key} is listed twice; keep one`)]
+        : [];
+    });
+  });
+}

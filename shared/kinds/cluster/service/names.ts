@@ -1,0 +1,73 @@
+// The Azure provider's names, to the letter, so that what it set up can be taken over and handed back.
+import { addressFamily, type Family } from "../../../arm/network/ip.ts";
+import type { ClusterSettings, Side } from "../settings.ts";
+import { annotation, annotationText } from "./annotations.ts";
+import type { Protocol, Service } from "./schema.ts";
+
+export const sharedProbeName = "cluster-service-shared-health-probe";
+
+export type Names = {
+  /** What the names of all the Service's own children start with. */
+  stem: string;
+  side: Side;
+  families: Family[];
+  /** Undefined for the Cluster's subnet. */
+  subnet: string | undefined;
+  frontend: (family: Family) => string;
+  rule: (protocol: Protocol, port: number, family: Family) => string;
+  pool: (family: Family) => string;
+  publicIp: (family: Family, prefixName?: string) => string;
+};
+
+export function qualifiedName({ metadata }: Pick<Service, "metadata">): string {
+  return `${metadata.namespace || "default"}/${metadata.name}`;
+}
+
+export function stemOf(uid: string): string {
+  return `a${uid.replaceAll("-", "")}`.slice(0, 32);
+}
+
+/** The lower-cased stem that the name of a frontend, rule or probe starts with. */
+export function stemIn(childName: string): string {
+  return (childName.split("-", 1)[0] ?? "").slice(0, 32).toLowerCase();
+}
+
+export function poolName(base: string, family: Family): string {
+  return family === "IPv6" ? `${base}-IPv6` : base;
+}
+
+function familiesOf({ spec }: Service, inTree: boolean): Family[] {
+  if (inTree) return [addressFamily(spec.clusterIP ?? "") ?? "IPv4"];
+  return spec.ipFamilies?.length ? spec.ipFamilies.toSorted() : ["IPv4"];
+}
+
+export function namesOf(service: Service, settings: ClusterSettings, uid: string): Names {
+  const inTree = settings.profile === "in-tree";
+  const longest = inTree ? 80 : 75;
+  const stem = stemOf(uid);
+  const families = familiesOf(service, inTree);
+  const side = annotationText(service, annotation.internal) === "true" ? "internal" : "public";
+  const given = annotationText(service, annotation.subnet);
+  const subnet = side === "internal" && given?.trim() ? given : undefined;
+  const suffix = (family: Family): string => (families.length === 2 && family === "IPv6" ? "-IPv6" : "");
+  return {
+    stem,
+    side,
+    families,
+    subnet,
+    frontend: (family: Family): string => {
+      const whole = subnet ? `${stem}-${subnet}` : stem;
+      const cut = whole.slice(0, longest);
+      return (inTree || cut === whole ? cut : cut.replace(/\P{L}$/u, "_")) + suffix(family);
+    },
+    rule: (protocol: Protocol, port: number, family: Family): string => {
+      const tail = `-${protocol}-${port}`;
+      return (subnet ? `${stem}-${subnet}` : stem).slice(0, longest - tail.length) + tail + suffix(family);
+    },
+    pool: (family: Family): string => poolName(settings.poolName, family),
+    publicIp: (family: Family, prefixName?: string): string => {
+      const whole = [settings.name, stem, prefixName ?? []].flat().join("-");
+      return whole.slice(0, longest).replace(/[.-]$/, "_") + suffix(family);
+    },
+  };
+}

@@ -1,0 +1,54 @@
+import { type Cause, invalid, quoted } from "../../../model/cause.ts";
+import type { ClusterSettings } from "../settings.ts";
+import { annotationText, fieldOf, wholeNumber } from "./annotations.ts";
+import { type Names, namesOf } from "./names.ts";
+import type { Service, ServicePort } from "./schema.ts";
+
+/** A Service on its way to becoming Azure resources, and what has been found wrong with it so far. */
+export type Reading = {
+  service: Service;
+  settings: ClusterSettings;
+  names: Names;
+  /** What makes the Azure provider fail too. */
+  errors: Cause[];
+  /** What the provider lets through and Azure refuses, or that would do harm. */
+  faults: Cause[];
+  warnings: Cause[];
+  /** The fields of the node ports that are needed and not allocated. */
+  unallocated: Set<string>;
+};
+
+const placeholderUid = "00000000-0000-0000-0000-000000000000";
+
+export function startReading(service: Service, settings: ClusterSettings, uid?: string): Reading {
+  const names = namesOf(service, settings, uid || service.metadata.uid || placeholderUid);
+  return { service, settings, names, errors: [], faults: [], warnings: [], unallocated: new Set() };
+}
+
+export function portField({ service }: Reading, port: ServicePort, name: keyof ServicePort): string {
+  return `spec.ports[${service.spec.ports.indexOf(port)}].${name}`;
+}
+
+export function nodePortOf(reading: Reading, port: ServicePort): number {
+  if (!port.nodePort) reading.unallocated.add(portField(reading, port, "nodePort"));
+  return port.nodePort ?? 0;
+}
+
+export function healthPortOf({ service, unallocated }: Reading): number {
+  if (!service.spec.healthCheckNodePort) unallocated.add("spec.healthCheckNodePort");
+  return service.spec.healthCheckNodePort ?? 0;
+}
+
+export type Bounds = { least: number; most?: number; unit: string; padded?: boolean };
+
+/** Undefined if the annotation is absent, or bad. */
+export function readNumber(reading: Reading, name: string, bounds: Bounds): number | undefined {
+  const { least, most = Number.POSITIVE_INFINITY, unit, padded = true } = bounds;
+  const text = annotationText(reading.service, name);
+  if (text === undefined) return undefined;
+  const value = wholeNumber(padded ? text.trim() : text);
+  if (value !== undefined && value >= least && value <= most) return value;
+  const range = bounds.most ? `from ${least} to ${most}` : `${least} or more`;
+  reading.errors.push(invalid(fieldOf(name), `${quoted(text)} will not do; use a whole number of ${unit}, ${range}`));
+  return undefined;
+}

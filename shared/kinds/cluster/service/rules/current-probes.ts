@@ -1,0 +1,107 @@
+import type { Child, ChildProperties } from "../../../../arm/network/balancer.ts";
+import type { Family } from "../../../../arm/network/ip.ts";
+import { invalid, quoted, required } from "../../../../model/cause.ts";
+import {
+  annotation,
+  annotationText,
+  fieldOf,
+  isOn,
+  type PortSetting,
+  portAnnotation,
+  prefix,
+  wholeNumber,
+} from "../annotations.ts";
+import { sharedProbeName } from "../names.ts";
+import { nodePortOf, portField, type Reading, readNumber } from "../reading.ts";
+import type { ServicePort } from "../schema.ts";
+import { isLocal } from "./rule.ts";
+
+/** The probe that asks a node, not a pod, whether it should get traffic. */
+export function nodeProbe(reading: Reading, family: Family): Child | undefined {
+  const { service, settings, names } = reading;
+  if (!isLocal(reading)) {
+    const shared = { protocol: "Http", ...settings.sharedProbe, intervalInSeconds: 5, probeThreshold: 2 };
+    return settings.sharedProbe && { name: sharedProbeName, properties: shared };
+  }
+  if (isOn(service, "azure-pls-create") && isOn(service, "azure-pls-proxy-protocol")) return undefined;
+  const port = service.spec.healthCheckNodePort ?? 0;
+  const properties = { protocol: "Http", port, requestPath: "/healthz", ...timing(reading, port) };
+  return { name: names.rule("TCP", port, family), properties };
+}
+
+export function ownProbe(reading: Reading, port: ServicePort, name: string): Child {
+  const protocol = probeProtocol(reading, port);
+  const properties = {
+    protocol,
+    port: probePort(reading, port),
+    ...(protocol !== "Tcp" && { requestPath: probePath(reading, port) }),
+    ...timing(reading, port.port),
+  };
+  return { name, properties };
+}
+
+/** The name of the annotation that counts: the port's if it is there, even empty, and otherwise the Service's. */
+function winner({ service }: Reading, port: number, setting: PortSetting, serviceWide: string): string {
+  const own = portAnnotation(port, setting);
+  return annotationText(service, own) === undefined ? serviceWide : own;
+}
+
+function timing(reading: Reading, port: number): ChildProperties {
+  const intervalName = winner(reading, port, "health-probe_interval", annotation.probeInterval);
+  const countName = winner(reading, port, "health-probe_num-of-probe", annotation.probeCount);
+  const interval = readNumber(reading, intervalName, { least: 5, unit: "seconds" });
+  const [intervalInSeconds, probeThreshold] = [
+    interval ?? 5,
+    readNumber(reading, countName, { least: 2, unit: "probes" }) ?? 2,
+  ];
+  if (intervalInSeconds * probeThreshold >= 120) {
+    const message = `${probeThreshold} probes ${intervalInSeconds} seconds apart take too long; keep the product below 120`;
+    reading.errors.push(invalid(fieldOf(interval === undefined ? countName : intervalName), message));
+  }
+  return { intervalInSeconds, probeThreshold };
+}
+
+function probePort(reading: Reading, port: ServicePort): number {
+  const name = portAnnotation(port.port, "health-probe_port");
+  const text = annotationText(reading.service, name);
+  if (text === undefined) return nodePortOf(reading, port);
+  const number = wholeNumber(text);
+  const meant = reading.service.spec.ports.find((candidate) =>
+    number === undefined ? (candidate.name ?? "").toLowerCase() === text.toLowerCase() : candidate.port === number,
+  );
+  if (meant) return nodePortOf(reading, meant);
+  const cause = invalid(fieldOf(name), `${quoted(text)} is no port; use the name of one, or a number from 1 to 65535`);
+  if (number === undefined || number < 0 || number > 65535) reading.errors.push(cause);
+  else if (number === 0) reading.faults.push(cause);
+  return number || 0;
+}
+
+function probeProtocol(reading: Reading, port: ServicePort): string {
+  const name = winner(reading, port.port, "health-probe_protocol", annotation.probeProtocol);
+  const annotated = annotationText(reading.service, name);
+  const byApp = name === annotation.probeProtocol ? (port.appProtocol ?? undefined) : undefined;
+  const asked = (byApp ?? annotated ?? "tcp").trim().toLowerCase();
+  const protocol = asked === "http" ? "Http" : asked === "https" && reading.settings.standard ? "Https" : "Tcp";
+  if (byApp === undefined && !["tcp", "http", "https"].includes(asked)) {
+    reading.warnings.push(invalid(fieldOf(name), `${quoted(annotated)} gives a TCP probe; use tcp, http or https`));
+  }
+  const hasPath = annotationText(reading.service, pathAnnotation(reading, port)) !== undefined;
+  if (protocol !== "Tcp" && byApp !== undefined && annotated?.trim().toLowerCase() !== asked && !hasPath) {
+    const wayOut = `set ${prefix}${annotation.probePath}, or ${prefix}${portAnnotation(port.port, "health-probe_protocol")} to tcp`;
+    const message = `appProtocol makes the probe ask for / by ${asked}, and any answer but 200 takes the port offline; ${wayOut}`;
+    reading.warnings.push(invalid(portField(reading, port, "appProtocol"), message));
+  }
+  return protocol;
+}
+
+function pathAnnotation(reading: Reading, port: ServicePort): string {
+  return winner(reading, port.port, "health-probe_request-path", annotation.probePath);
+}
+
+function probePath(reading: Reading, port: ServicePort): string {
+  const name = pathAnnotation(reading, port);
+  const path = annotationText(reading.service, name) ?? "/";
+  if (path === "")
+    reading.faults.push(required(fieldOf(name), "an HTTP probe needs a path; give one, such as /healthz"));
+  return path;
+}

@@ -1,0 +1,28 @@
+import { type Child, type ChildProperties, childId } from "../../../../arm/network/balancer.ts";
+import type { Family } from "../../../../arm/network/ip.ts";
+import type { Reading } from "../reading.ts";
+import type { Protocol } from "../schema.ts";
+
+/** In ARM's wire form. */
+export type Rules = { probes: Child[]; loadBalancingRules: Child[] };
+
+export const transports: Record<Protocol, string> = { TCP: "Tcp", UDP: "Udp", SCTP: "All" };
+
+export const allPorts: ChildProperties = { protocol: "All", frontendPort: 0, backendPort: 0 };
+
+export function isLocal({ service }: Reading): boolean {
+  return service.spec.externalTrafficPolicy === "Local";
+}
+
+/** What a rule has in both profiles. */
+export function commonProperties(reading: Reading, family: Family, probe: Child | undefined): ChildProperties {
+  const { service, settings, names } = reading;
+  const balancerId = settings.balancerIds[names.side];
+  return {
+    frontendIPConfiguration: { id: childId(balancerId, "frontendIPConfigurations", names.frontend(family)) },
+    backendAddressPool: { id: childId(balancerId, "backendAddressPools", names.pool(family)) },
+    ...(probe && { probe: { id: childId(balancerId, "probes", probe.name) } }),
+    loadDistribution: service.spec.sessionAffinity === "ClientIP" ? "SourceIP" : "Default",
+    disableOutboundSnat: settings.disableOutboundSnat,
+  };
+}

@@ -1,0 +1,19 @@
+import { isoTime } from "./clock.ts";
+import type { Condition } from "./contract.ts";
+
+export type Finding = Pick<Condition, "status" | "reason" | "message">;
+
+export function conditionOf(
+  type: Condition["type"],
+  finding: Finding,
+  previous: Condition | undefined,
+  now: number,
+): Condition {
+  const { status, reason, message } = finding;
+  const lastTransitionTime = previous?.status === status ? previous.lastTransitionTime : isoTime(now);
+  return { type, status, reason, message, lastTransitionTime };
+}
+
+export function isRepairing(drifted: Condition | undefined): boolean {
+  return drifted?.status === "True" && drifted.reason === "Repairing";
+}

@@ -1,0 +1,109 @@
+// What the HTTP API answers. The command, the bridge and the dashboard are written against these types.
+import type { Cause, Verdict } from "./cause.ts";
+import type { Change } from "./change.ts";
+import type { Manifest } from "./manifest.ts";
+
+/** Names a stored object. `parent` is the Cluster of a Service. */
+export type ObjectRef = { kind: string; name: string; namespace?: string; parent?: string };
+
+export type Result = Verdict & {
+  kind: string;
+  namespace?: string;
+  name: string;
+  /** apply, delete: where the object is stored, as a path below `/api`. Absent if nothing was stored. */
+  path?: string;
+  /** apply, delete: wait until `status.observedGeneration` reaches this. */
+  generation?: number;
+  /** apply, delete: `stale` means that a later request has overtaken this one. */
+  action?: "created" | "updated" | "unchanged" | "deleting" | "missing" | "stale" | "skipped";
+  /** diff */
+  changes?: Change[];
+  /** diff: the ARM ids of other people's things that would be left alone. */
+  foreign?: string[];
+  /** render */
+  rendered?: unknown;
+};
+
+/** A 422 from `apply` or `delete` holds `error` as well. */
+export type Results = { results: Result[] };
+
+export type ErrorBody = {
+  error: { code: string; message: string; details: { code: string; target: string; message: string }[] };
+};
+
+/**
+ * `Ready` is Unknown while work goes on, and False when it has stopped for a reason that a person should read.
+ * `Drifted` is True with the reason Repairing, Reported, Suspended, Contested, RepairIneffective or Blocked.
+ */
+export type Condition = {
+  type: "Ready" | "Drifted" | "Suspended";
+  status: "True" | "False" | "Unknown";
+  reason: string;
+  message: string;
+  lastTransitionTime: string;
+};
+
+export type Status = {
+  observedGeneration: number;
+  conditions: Condition[];
+  /** The last request is still being worked on, even if the object is Ready meanwhile. */
+  reconciling?: true;
+  /** Why `Ready` is False. */
+  causes?: Cause[];
+  /** What differs while `Drifted` is True. */
+  drift?: Change[];
+  foreign?: string[];
+  [kindField: string]: unknown;
+};
+
+export type StoredObject = Manifest & {
+  metadata: { uid: string; generation: number; creationTimestamp: string; deletionTimestamp?: string };
+  status: Status;
+};
+
+/** `nextLink` is a whole URL. */
+export type Page<T> = { value: T[]; nextLink?: string };
+
+export type HistoryEntry = {
+  at: string;
+  action: "repaired" | "reported" | "backed off" | "noticed" | "suspended" | "resumed";
+  /** The principal that changed Azure, where an event named it, or that asked Trimtab. */
+  who?: string;
+  message?: string;
+  changes?: Change[];
+};
+
+export type Revision = { generation: number; at: string; who: string; object: Manifest };
+
+/** `GET {object}/history`, newest first. */
+export type History = { entries: HistoryEntry[]; revisions: Revision[] };
+
+/** `POST {object}/suspend` and `POST /v1/suspend` take `{reason, seconds?}` and answer with this. */
+export type Suspension = { id: string; reason: string; who: string; since: string; until?: string };
+
+/** `POST /v1/drift`. While `complete` is false, time ran out: post again to go on. */
+export type SweepReport = {
+  at: string;
+  complete: boolean;
+  scopes: number;
+  /** The objects that differ, and whether Trimtab is repairing them. */
+  drifted: (ObjectRef & { path: string; changes: Change[]; repairing: boolean })[];
+  /** The scopes that were woken. They are done once `GET /v1/status` no longer lists them as busy. */
+  woken: string[];
+  /** The scopes that could not be compared. */
+  failed: { scope: string; message: string }[];
+};
+
+export type Role = "viewer" | "operator" | "bridge";
+
+/** `GET /v1/status` */
+export type Overview = {
+  version: string;
+  caller: { id: string; role: Role };
+  /** The scopes with a wake-up to answer or an operation running. */
+  busy: string[];
+  lastSweep?: string;
+  suspension?: Suspension;
+  /** The setting `TRIMTAB_READ_ONLY` has stopped all writes. */
+  readOnly: boolean;
+};

@@ -1,0 +1,67 @@
+import { fieldPath } from "../cause.ts";
+import { childPlace, type Place, type Placed, type Source } from "./source.ts";
+
+type Path = (string | number)[];
+
+export type Format = "json" | "yaml";
+
+const placeholder = /\$\{([A-Za-z_]\w{0,99})(?::?[-=?+][^{}]{0,200})?\}/;
+const onlyPlaceholder = new RegExp(`^${placeholder.source}$`);
+
+export function placeholderIn(text: string): string | undefined {
+  return placeholder.exec(text)?.[1];
+}
+
+export function unfilled(variable: string): string {
+  return `the variable \${${variable}} was never filled in; substitute it first, for instance with envsubst`;
+}
+
+export const unrendered = "an unfilled {{ }} template; render it first, for instance with helm template";
+
+/** Under these keys a variable is meant for a shell that runs later, or was not written by the user. */
+const leftAlone = new Set<string | number>(["status", "managedFields", "command", "args", "env", "script"]);
+
+/** Refuses an object that parses, but most likely not to what its author meant. */
+export function refuseAmbiguity({ value, place }: Placed, source: Source, format: Format, path: Path = []): void {
+  if (typeof value !== "object" || value === null) {
+    const problem = doubtAbout(value, place, path, format);
+    if (problem) throw source.refuse(place.offset, `${fieldPath(path).slice(0, 300)}: ${problem}`);
+    return;
+  }
+  for (const [key, inner] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    if (leftAlone.has(key) && !isTextMap(path)) continue;
+    path.push(key);
+    refuseAmbiguity({ value: inner, place: childPlace(place, key) ?? place }, source, format, path);
+    path.pop();
+  }
+}
+
+function isTextMap(path: Path, length: number = path.length): boolean {
+  return length === 2 && path[0] === "metadata" && (path[1] === "annotations" || path[1] === "labels");
+}
+
+function doubtAbout(value: unknown, { style }: Place, path: Path, format: Format): string | undefined {
+  if (style === "unknown tag") return "YAML reads the leading ! as a tag; put the value in quotes";
+  if (style === "plain" && isTextMap(path, path.length - 1)) {
+    const reading = misreading(value);
+    if (reading) return `this unquoted value is read as ${reading}, but must be a string; put it in quotes`;
+  }
+  if (typeof value === "number" && !Number.isFinite(value)) return "this is not a finite number; put it in quotes";
+  if (typeof value !== "string" || style === "verbatim" || !value.includes("${")) return undefined;
+  const variable = variablePattern(path, format)?.exec(value)?.[1];
+  return variable && unfilled(variable);
+}
+
+function misreading(value: unknown): string | undefined {
+  if (typeof value === "number") return "a number";
+  if (typeof value === "boolean") return "a boolean";
+  return /^([Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/.test(String(value)) ? "a boolean by kubectl" : undefined;
+}
+
+// JSON is mostly written by programs, and other tools' annotations have template languages of their own.
+// Each lowers the suspicion: one leaves only a value that is nothing but a variable, and both leave none.
+function variablePattern(path: Path, format: Format): RegExp | undefined {
+  const foreign = path[1] === "annotations" && !/azure|^trimtab\//.test(String(path[2]));
+  if (format === "yaml") return foreign ? onlyPlaceholder : placeholder;
+  return foreign ? undefined : onlyPlaceholder;
+}

@@ -1,0 +1,85 @@
+// A malformed setting grants nothing and says nothing, so this is where it shows.
+
+import { allowedScopes } from "../../arm/allowed-scopes.ts";
+import { guidPattern } from "../../arm/id.ts";
+import { grantPattern } from "../../http/access.ts";
+import { storedKinds } from "../../kinds/index.ts";
+import { quoted } from "../../model/cause.ts";
+import { nearMiss } from "../../model/near-miss.ts";
+import { listSetting, readSettings, type SettingName, type Settings, settingNames } from "../../model/settings.ts";
+import { type Finding, fault, fine, remark } from "./check.ts";
+
+type Rule = [name: SettingName, isValid: (entry: string) => boolean, form: string];
+
+const switches = [
+  "TRIMTAB_READ_ONLY",
+  "TRIMTAB_ADMISSION_CLASSLESS",
+  "TRIMTAB_ADMISSION_STRICT",
+  "TRIMTAB_IGNORE_UPGRADING",
+] as const;
+
+const isGuid = (text: string): boolean => guidPattern.test(text);
+
+function rules(): Rule[] {
+  const grant = new RegExp(`^(\\*|${storedKinds.map(({ name }) => name).join("|")}):(\\*|apply|delete)$`, "i");
+  const isRole = (entry: string): boolean => isGuid(grantPattern.exec(entry)?.[1] ?? "");
+  const isScope = (entry: string): boolean => allowedScopes(entry).length > 0 && isGuid(entry.split("/")[2] ?? "");
+  const isSwitch = (entry: string): boolean => /^(true|false)$/i.test(entry);
+  return [
+    ["TRIMTAB_ROLES", isRole, "OBJECT_ID=viewer, OBJECT_ID=operator or OBJECT_ID=bridge:CLUSTER"],
+    ["TRIMTAB_SCOPES", isScope, "/subscriptions/ID or /subscriptions/ID/resourceGroups/NAME"],
+    [
+      "TRIMTAB_QUEUE_ACCEPTS",
+      (entry: string): boolean => grant.test(entry),
+      "KIND:apply or KIND:delete, with * for any",
+    ],
+    ["TRIMTAB_PRINCIPAL_ID", isGuid, "the object id of Trimtab's identity"],
+    ["TRIMTAB_SLOW_AFTER_SECONDS", (entry: string): boolean => Number(entry) > 0, "a number of seconds"],
+    ...switches.map((name): Rule => [name, isSwitch, "true or false"]),
+  ];
+}
+
+/** Only the values of settings that hold no secret are quoted. */
+export function checkSettings(env: NodeJS.ProcessEnv): Finding[] {
+  const settings = readSettings(env);
+  const malformed = rules().flatMap(([name, isValid, form]) =>
+    listSetting(settings[name])
+      .filter((entry) => !isValid(entry))
+      .map((entry) => fault(`${name} holds ${quoted(entry)}`, `write it as ${form}`)),
+  );
+  const findings = [...malformed, ...unresolved(settings), ...unknown(env), ...unset(settings)];
+  return findings.length > 0 ? findings : [fine("all are well formed")];
+}
+
+/** The platform passes on a reference that it cannot resolve as it was written. */
+function unresolved(settings: Settings): Finding[] {
+  return settingNames
+    .filter((name) => settings[name]?.startsWith("@Microsoft.KeyVault("))
+    .map((name) =>
+      fault(
+        `${name} is an unresolved Key Vault reference`,
+        "check the secret's name, and let Trimtab's identity read it",
+      ),
+    );
+}
+
+function unknown(env: NodeJS.ProcessEnv): Finding[] {
+  const known: readonly string[] = settingNames;
+  return Object.keys(env)
+    .filter((name) => /^TRIMTAB_/i.test(name) && !known.includes(name))
+    .map((name) => {
+      const meant = nearMiss(name, known);
+      return meant
+        ? fault(`${name} is not a setting`, `rename it to ${meant}`)
+        : remark(`${name} is not a setting, and does nothing`);
+    });
+}
+
+function unset({ TRIMTAB_SCOPES: scopes, TRIMTAB_QUEUE_ACCEPTS: accepts }: Settings): Finding[] {
+  return [
+    ...(scopes
+      ? []
+      : [fault("TRIMTAB_SCOPES is unset, so every object is refused", "list the groups that Trimtab may touch")]),
+    ...(accepts ? [] : [remark("TRIMTAB_QUEUE_ACCEPTS is unset, so the request queue rejects everything")]),
+  ];
+}

@@ -1,0 +1,37 @@
+import { Cron } from "croner";
+import { isoTime, minute } from "../../model/clock.ts";
+import { readSettings, sweepSchedule } from "../../model/settings.ts";
+import { type Finding, fault, fine, remark } from "./check.ts";
+
+/** `storedSince` is the oldest sign of life in the store, for a deployment that has never been swept. */
+export type SweepTimes = { finishedAt?: number; storedSince?: number; now: number };
+
+// A large store takes more than one tick to sweep.
+const ticksMissed = 3;
+const graceMs = 5 * minute;
+
+export function checkSweep(env: NodeJS.ProcessEnv, { finishedAt, storedSince, now }: SweepTimes): Finding {
+  const last =
+    finishedAt === undefined ? "no sweep has finished yet" : `the last sweep finished at ${isoTime(finishedAt)}`;
+  // Linux plans spell the dots of a setting's name as underscores.
+  if (/^(true|1)$/i.test(env["AzureWebJobs.sweep.Disabled"] ?? env.AzureWebJobs_sweep_Disabled ?? "")) {
+    return remark(
+      `the timer is switched off, and ${last}`,
+      "remove the setting AzureWebJobs.sweep.Disabled, or run trimtab drift yourself",
+    );
+  }
+  const dueAt = dueAfter(sweepSchedule(readSettings(env)), finishedAt ?? storedSince ?? now);
+  if (dueAt === undefined)
+    return fault("TRIMTAB_SWEEP_SCHEDULE is not a schedule", "write it as a cron expression, such as 0 */5 * * * *");
+  if (dueAt + graceMs < now)
+    return fault(last, "look for errors of the function sweep in the log; trimtab drift sweeps now");
+  return finishedAt === undefined ? remark(last) : fine(last);
+}
+
+function dueAfter(schedule: string, since: number): number | undefined {
+  try {
+    return new Cron(schedule, { timezone: "UTC" }).nextRuns(ticksMissed, new Date(since)).at(-1)?.getTime();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,26 @@
+import { kindOf } from "../../kinds/index.ts";
+import { type Cause, fieldPath, invalid } from "../../model/cause.ts";
+import { isObject, valueAt } from "../../model/json.ts";
+import { lastAppliedAnnotation, secretPlaceholder, withoutSecrets } from "../../model/secrets.ts";
+import { openEnvelope } from "../../queue/envelope.ts";
+
+/** The fields in which applying a kept message would store the placeholder where its sender gave a value. */
+export function lostValuesIn(body: unknown): Cause[] {
+  const { value: envelope } = openEnvelope(body);
+  if (envelope?.verb !== "apply") return [];
+  return envelope.objects.flatMap((object) => {
+    const stored = kindOf(object)?.stored;
+    // A kind that removes secrets before it stores an object ends up with the same either way.
+    if (!stored || stored.prepare === withoutSecrets) return [];
+    return [["metadata", "labels"], ["metadata", "annotations"], ["spec"]]
+      .flatMap((path) => placeholdersIn(valueAt(object, ...path), path))
+      .map((field) => invalid(field, "its value was removed as a possible secret"));
+  });
+}
+
+function placeholdersIn(value: unknown, path: PropertyKey[]): string[] {
+  if (path.at(-1) === lastAppliedAnnotation) return [];
+  if (Array.isArray(value)) return value.flatMap((item, index) => placeholdersIn(item, [...path, index]));
+  if (isObject(value)) return Object.entries(value).flatMap(([key, inner]) => placeholdersIn(inner, [...path, key]));
+  return value === secretPlaceholder ? [fieldPath(path)] : [];
+}

@@ -1,0 +1,94 @@
+// Finds where an object belongs before anything else is asked of it.
+
+import { kindOf, storedKinds } from "../../kinds/index.ts";
+import type { StoredKind } from "../../kinds/kind.ts";
+import { validate } from "../../kinds/validate.ts";
+import { type Cause, duplicate, invalid, notSupported, quoted, required } from "../../model/cause.ts";
+import type { ObjectRef, Result } from "../../model/contract.ts";
+import { isObject, textAt } from "../../model/json.ts";
+import { annotationField, annotationOf } from "../../model/manifest.ts";
+import { isStorableName, labelOf, memberKeyOf, scopeOf } from "../../store/keys.ts";
+import { type Addressed, resultFor } from "./submission.ts";
+
+export function storedKindOf(object: unknown): StoredKind | undefined {
+  const kind = kindOf(object);
+  return storedKinds.find((candidate) => candidate === kind);
+}
+
+/** Names any value, for a result about it. */
+export function refOf(object: unknown): ObjectRef {
+  const namespace = textAt(object, "metadata", "namespace") || (storedKindOf(object)?.stored.parent && "default");
+  return {
+    kind: textAt(object, "kind") ?? kindOf(object)?.name ?? "",
+    namespace,
+    name: textAt(object, "metadata", "name") ?? "",
+  };
+}
+
+/** Gives each object's parent: the one it names, else the one the request names, else the only one in the request. */
+export function parentFinder(objects: unknown[], given: string | undefined): (object: unknown) => string | undefined {
+  const fallbacks = new Map(
+    storedKinds.map((kind) => {
+      const candidates = objects.filter((object) => storedKindOf(object) === kind);
+      return [kind.name, given ?? (candidates.length === 1 ? refOf(candidates[0]).name : undefined)];
+    }),
+  );
+  return (object: unknown): string | undefined => {
+    const parent = storedKindOf(object)?.stored.parent;
+    return parent && (annotationOf(object, parent.annotation) ?? fallbacks.get(parent.kind));
+  };
+}
+
+/** For each object, its address or the result that refuses it. */
+export function addressAll(objects: unknown[], givenParent: string | undefined): (Addressed | Result)[] {
+  const parentOf = parentFinder(objects, givenParent);
+  const taken = new Set<string>();
+  return objects.map((object) => {
+    const kind = storedKindOf(object);
+    if (!kind || !isObject(object)) return resultFor(refOf(object), unstorable(object));
+    const ref = kind.stored.parent
+      ? { ...refOf(object), parent: parentOf(object) }
+      : { kind: kind.name, name: refOf(object).name };
+    const causes = [...nameCauses(ref), ...parentCauses(kind, ref, givenParent)];
+    if (causes.length > 0) {
+      const others = validate(object).causes.filter(({ field }) => !causes.some((cause) => cause.field === field));
+      return resultFor(ref, [...causes, ...others]);
+    }
+    const [scope, member] = [scopeOf(ref), memberKeyOf(ref)];
+    if (taken.has(`${scope}/${member}`)) {
+      return resultFor(ref, [duplicate("metadata.name", `${labelOf(ref)} is in this request twice; keep one`)]);
+    }
+    taken.add(`${scope}/${member}`);
+    return { object, kind, ref, scope, member };
+  });
+}
+
+export function isAddressed(item: Addressed | Result): item is Addressed {
+  return "scope" in item;
+}
+
+function unstorable(object: unknown): Cause[] {
+  const kind = kindOf(object);
+  if (!kind) return validate(object).causes;
+  const names = storedKinds.map(({ name }) => name).join(", ");
+  const wayOut = kind.render ? "put this under spec.apiModel of a MasterPool" : `use validate, or one of: ${names}`;
+  return [notSupported("kind", `Trimtab checks ${kind.name} objects but does not deploy them; ${wayOut}`)];
+}
+
+function nameCauses({ name, namespace }: ObjectRef): Cause[] {
+  const rule = "use up to 253 letters, digits and _ . -, starting with a letter or digit";
+  if (name === "") return [required("metadata.name", `is required; ${rule}`)];
+  return Object.entries({ name, namespace })
+    .filter(([, value]) => value !== undefined && !isStorableName(value))
+    .map(([field, value]) => invalid(`metadata.${field}`, `${quoted(value)} is not a name; ${rule}`));
+}
+
+function parentCauses({ stored: { parent } }: StoredKind, ref: ObjectRef, given: string | undefined): Cause[] {
+  if (!parent) return [];
+  const field = annotationField(parent.annotation);
+  if (ref.parent === undefined)
+    return [required(field, `name the ${parent.kind} in this annotation, or with --cluster`)];
+  if (!isStorableName(ref.parent)) return [invalid(field, `${quoted(ref.parent)} is not the name of a ${parent.kind}`)];
+  if (given === undefined || given === ref.parent) return [];
+  return [invalid(field, `says ${quoted(ref.parent)}, but the request says ${quoted(given)}; make them agree`)];
+}

@@ -1,0 +1,189 @@
+// Decides what applying one object does to its stored intent.
+import { randomUUID } from "node:crypto";
+import { isAllowed } from "../../arm/allowed-scopes.ts";
+import { isLive } from "../../engine/status.ts";
+import { validate } from "../../kinds/validate.ts";
+import { type Cause, forbidden, invalid, notFound, quoted } from "../../model/cause.ts";
+import { sameJson } from "../../model/json.ts";
+import { annotationField, annotationOf, deletionAnnotation, type Manifest } from "../../model/manifest.ts";
+import { lastAppliedAnnotation } from "../../model/secrets.ts";
+import { fitsInStore, mostObjectBytes } from "../../store/format.ts";
+import { rootKey } from "../../store/keys.ts";
+import { type Intent, requestOf } from "../../store/records.ts";
+import { currentCorrelation } from "../../telemetry/log.ts";
+import { decideDelete } from "./delete.ts";
+import {
+  isDeletedSince,
+  laterRequest,
+  overtaken,
+  realUidOf,
+  resourceVersionOf,
+  standingAfter,
+  uidOf,
+} from "./staleness.ts";
+import {
+  type Addressed,
+  awaitsAnotherObject,
+  type Decision,
+  type Entries,
+  resultFor,
+  type Submission,
+  stale,
+} from "./submission.ts";
+
+export function decideApply(
+  item: Addressed,
+  entries: Entries,
+  submission: Submission,
+  scopes: readonly string[],
+): Decision {
+  const { object, kind, ref, member } = item;
+  const entry = entries.get(member);
+  const stored = entry?.intent.value;
+  const late = overtaken(stored, object, submission.order);
+  if (late) return stale(ref, late, stored);
+  if (isDeletedSince(stored, givenUid(item), submission.order)) {
+    return stale(ref, laterRequest(), tombstoneFor(item, entries, submission) ?? stored);
+  }
+
+  const current = isLive(entry) ? entry.intent.value : undefined;
+  const root = ref.parent === undefined ? undefined : entries.get(rootKey)?.intent.value;
+  const parent = root?.deletion ? undefined : root?.object;
+  const replaces = current !== undefined && isAnotherObject(current, item);
+  const oldObject = replaces ? undefined : current?.object;
+  const { causes, warnings } = validate(object, { oldObject, cluster: parent, applying: true });
+  const refuse = (more: Cause[]): Decision => ({ result: resultFor(ref, [...causes, ...more], warnings) });
+  if (kind.stored.parent && !parent) return refuse([missingParent(kind.stored.parent, ref.parent)]);
+  if (causes.length > 0) return refuse([]);
+
+  const manifest = storedForm(item, oldObject);
+  const skipReason = kind.stored.skipReason?.(manifest);
+  if (skipReason && !current) {
+    const result = resultFor(ref, [], [...warnings, invalid("spec", skipReason)]);
+    return { result: { ...result, action: "skipped" }, intent: tombstoneFor(item, entries, submission) };
+  }
+  const obstacles = [
+    ...outsideScopes(item, manifest, parent, scopes),
+    ...(current && (replaces || skipReason) ? removalCauses(current, replaces) : []),
+    ...(fitsInStore(manifest)
+      ? []
+      : [invalid("", `is too large: the store holds ${mostObjectBytes} bytes an object, compressed`)]),
+  ];
+  if (obstacles.length > 0) return refuse(obstacles);
+
+  const intent = {
+    ...nextIntent(item, manifest, replaces ? undefined : current, submission),
+    ...standingAfter(stored, submission.order),
+  };
+  const changed =
+    intent.stamp !== current?.stamp || !sameJson(manifest.metadata.labels, current.object?.metadata.labels);
+  return {
+    result: { ...resultFor(ref, [], warnings), action: !current ? "created" : changed ? "updated" : "unchanged" },
+    // A new uid continues the count, and stays under the engineer's suspension.
+    intent: replaces ? { ...intent, generation: current.generation + 1, suspension: current.suspension } : intent,
+  };
+}
+
+/** An apply that leaves nothing to serve still ends what came before it, be that stored or on its way. */
+function tombstoneFor(item: Addressed, entries: Entries, { order, who }: Submission): Intent | undefined {
+  return decideDelete({ ...item, object: {} }, entries, { verb: "delete", order, who }).intent;
+}
+
+/** Only a cluster's objects bring uids of their own. */
+function givenUid({ object, ref }: Addressed): string | undefined {
+  return ref.parent === undefined ? undefined : uidOf(object);
+}
+
+function isAnotherObject(current: Intent, item: Addressed): boolean {
+  const [stored, given] = [realUidOf(current), givenUid(item)];
+  return stored !== undefined && given !== undefined && stored !== given && given !== current.identity;
+}
+
+function missingParent(parent: { kind: string; annotation: string }, name: string | undefined): Cause {
+  const message = `there is no ${parent.kind} named ${quoted(name)}; apply it first, or in the same request`;
+  return { ...notFound(annotationField(parent.annotation), message), rule: awaitsAnotherObject };
+}
+
+function storedForm({ object, kind, ref }: Addressed, previous: Manifest | undefined): Manifest {
+  const { metadata, spec } = object as Manifest;
+  const { [lastAppliedAnnotation]: _, ...annotations } = metadata.annotations ?? {};
+  if (kind.stored.parent && ref.parent) annotations[kind.stored.parent.annotation] = ref.parent;
+  const unlessEmpty = (map: Record<string, string> | undefined): Record<string, string> | undefined =>
+    map && Object.keys(map).length > 0 ? map : undefined;
+  const manifest = {
+    apiVersion: kind.apiVersion,
+    kind: kind.name,
+    metadata: {
+      name: ref.name,
+      ...(ref.namespace !== undefined && { namespace: ref.namespace }),
+      labels: unlessEmpty(metadata.labels),
+      annotations: unlessEmpty(annotations),
+    },
+    spec,
+  };
+  return kind.stored.prepare?.(manifest, previous) ?? manifest;
+}
+
+function outsideScopes(
+  { kind }: Addressed,
+  manifest: Manifest,
+  parent: Manifest | undefined,
+  scopes: readonly string[],
+): Cause[] {
+  return kind.stored
+    .references(manifest, parent)
+    .filter(({ id }) => !isAllowed(id, scopes))
+    .map(({ field, id }) =>
+      forbidden(field, `${quoted(id)} is outside TRIMTAB_SCOPES; use a group that is listed there, or add this one`),
+    );
+}
+
+/** A new uid or a change of type removes what the stored object has in Azure, just as deleting it would. */
+function removalCauses(current: Intent, replaces: boolean): Cause[] {
+  const policy = current.deletion ? undefined : annotationOf(current.object, deletionAnnotation);
+  const field = replaces ? "metadata.uid" : "spec";
+  if (policy === "protect") {
+    return [
+      forbidden(
+        field,
+        `this would remove a protected object from Azure; first apply it without ${deletionAnnotation}: protect`,
+      ),
+    ];
+  }
+  if (policy !== "orphan" && !current.deletion?.orphan) return [];
+  const message =
+    "this would remove from Azure what is to be orphaned; delete the stored object, and wait until it is gone";
+  return [{ ...forbidden(field, message), rule: awaitsAnotherObject }];
+}
+
+function nextIntent(item: Addressed, manifest: Manifest, current: Intent | undefined, submission: Submission): Intent {
+  const { order, who, adopt, force } = submission;
+  const given = givenUid(item);
+  const identity = current?.identity ?? given ?? randomUUID();
+  const storedUid = current?.object?.metadata.uid ?? identity;
+  const uid = given === undefined || given === identity ? storedUid : given;
+  const resourceVersion =
+    item.ref.parent && (resourceVersionOf(item.object) ?? current?.object?.metadata.resourceVersion);
+  const object = { ...manifest, metadata: { ...manifest.metadata, uid, resourceVersion } };
+  const asked = ({ spec, metadata }: Manifest): unknown => [spec, metadata.annotations];
+  const same =
+    current?.object && !current.deletion && sameJson(asked(manifest), asked(current.object)) ? current : undefined;
+  return {
+    ref: item.ref,
+    object,
+    generation: same?.generation ?? (current?.generation ?? 0) + 1,
+    amendments: submission.routine && !same ? (current?.amendments ?? 0) + 1 : current?.amendments,
+    stamp: same?.stamp ?? randomUUID(),
+    identity,
+    uidAssigned: current ? current.uidAssigned && uid === storedUid : given === undefined,
+    createdAt: current?.createdAt ?? order.time,
+    changedAt: same?.changedAt ?? order.time,
+    changedBy: same?.changedBy ?? who,
+    order,
+    correlation: currentCorrelation(),
+    adoption: adopt ? requestOf(order) : same?.adoption,
+    force: force || same?.force,
+    suspension: current?.suspension,
+    resumedAt: current?.resumedAt,
+  };
+}

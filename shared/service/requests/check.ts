@@ -1,0 +1,44 @@
+// `validate` and `render` over HTTP. The store is read only for a parent that the request does not hold.
+
+import type { Runtime } from "../../engine/runtime.ts";
+import { kindOf } from "../../kinds/index.ts";
+import type { ValidateOptions } from "../../kinds/kind.ts";
+import { validate } from "../../kinds/validate.ts";
+import { InvalidInput } from "../../model/cause.ts";
+import type { Result } from "../../model/contract.ts";
+import { isObject } from "../../model/json.ts";
+import { isStorableName, rootKey, scopeOf } from "../../store/keys.ts";
+import { parentFinder, refOf, storedKindOf } from "./address.ts";
+import { resultFor } from "./submission.ts";
+
+export type CheckRequest = { parent: string | undefined; options: ValidateOptions; render: boolean };
+
+export async function check(runtime: Runtime, objects: unknown[], request: CheckRequest): Promise<Result[]> {
+  const parentOf = parentFinder(objects, request.parent);
+  const parents = new Map<string, unknown>(
+    objects.map((object) => [`${refOf(object).kind}/${refOf(object).name}`, object]),
+  );
+  const results: Result[] = [];
+  for (const object of objects) {
+    const [kind, name] = [storedKindOf(object)?.stored.parent?.kind, parentOf(object)];
+    const key = `${kind}/${name}`;
+    if (kind && isStorableName(name) && !parents.has(key)) {
+      const entry = await runtime.store.scopes.readEntry(scopeOf({ kind, name }), rootKey);
+      parents.set(key, entry?.intent.value.deletion ? undefined : entry?.intent.value.object);
+    }
+    results.push(checkOne(object, { ...request.options, cluster: kind && parents.get(key) }, request.render));
+  }
+  return results;
+}
+
+function checkOne(object: unknown, options: ValidateOptions, render: boolean): Result {
+  const { causes, warnings } = validate(object, options);
+  const result = resultFor(refOf(object), causes, warnings);
+  if (!render || !result.allowed || !isObject(object)) return result;
+  try {
+    return { ...result, rendered: kindOf(object)?.render?.(object, options) };
+  } catch (error) {
+    if (error instanceof InvalidInput) return resultFor(refOf(object), error.causes, warnings);
+    throw error;
+  }
+}

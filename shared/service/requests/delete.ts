@@ -1,0 +1,92 @@
+// Decides what deleting one object does to its stored intent.
+import { randomUUID } from "node:crypto";
+import { isLive } from "../../engine/status.ts";
+import { type Cause, forbidden, invalid, quoted } from "../../model/cause.ts";
+import { annotationField, annotationOf, deletionAnnotation } from "../../model/manifest.ts";
+import { labelOf, rootKey } from "../../store/keys.ts";
+import type { Intent } from "../../store/records.ts";
+import { currentCorrelation } from "../../telemetry/log.ts";
+import { isOutranked, laterRequest, resourceVersionOf, standingAfter, uidOf } from "./staleness.ts";
+import {
+  type Addressed,
+  awaitsAnotherObject,
+  type Decision,
+  type Entries,
+  resultFor,
+  type Submission,
+  stale,
+} from "./submission.ts";
+
+export function decideDelete(item: Addressed, entries: Entries, submission: Submission): Decision {
+  const { object, ref, member } = item;
+  const { order, who, force } = submission;
+  const entry = entries.get(member);
+  const current = entry?.intent.value;
+  const live = isLive(entry) ? entry.intent.value : undefined;
+  // A manifest that is out of date still names the object to delete, so only the order of requests counts here.
+  if (isOutranked(current, order)) return stale(ref, laterRequest(), current);
+  const standing = standingAfter(current, order, uidOf(object));
+  const mismatch = anotherUid(live, uidOf(object));
+  if (mismatch) return stale(ref, mismatch, live && { ...live, deletedUids: standing.deletedUids });
+
+  const deletion = { orphan: false, uid: uidOf(object), resourceVersion: resourceVersionOf(object) };
+  const asked = { ...standing, correlation: currentCorrelation() };
+  if (!live) {
+    // The tombstone keeps an earlier request that is still on its way from making the object.
+    const blank = { ref, generation: 0, stamp: randomUUID(), identity: "", uidAssigned: false, deletion };
+    const intent = {
+      ...(current ?? { ...blank, createdAt: order.time, changedAt: order.time, changedBy: who }),
+      ...asked,
+    };
+    return { result: { ...resultFor(ref, []), action: "missing" }, intent };
+  }
+
+  const policy = annotationOf(live.object, deletionAnnotation);
+  deletion.orphan = submission.orphan === true || live.deletion?.orphan === true || policy === "orphan";
+  const causes = [
+    ...(policy === "protect" && !deletion.orphan ? [protection()] : []),
+    ...remainingChildren(member, entries),
+  ];
+  if (causes.length > 0) return { result: resultFor(ref, causes) };
+
+  const repeated = live.deletion?.orphan === deletion.orphan;
+  const change = repeated
+    ? {}
+    : { generation: live.generation + 1, stamp: randomUUID(), changedAt: order.time, changedBy: who };
+  const intent = {
+    ...live,
+    ...asked,
+    ...change,
+    deletion,
+    adoption: undefined,
+    force: force || (repeated && live.force),
+  };
+  return { result: { ...resultFor(ref, []), action: "deleting" }, intent };
+}
+
+function anotherUid(live: Intent | undefined, uid: string | undefined): Cause | undefined {
+  if (!live || uid === undefined || uid === live.identity || uid === live.object?.metadata.uid) return undefined;
+  const message = `the stored object has the uid ${quoted(live.object?.metadata.uid)}, so it was not deleted; leave the field out to delete it anyway`;
+  return invalid("metadata.uid", message);
+}
+
+function protection(): Cause {
+  return forbidden(
+    annotationField(deletionAnnotation),
+    "the object is protected; first apply it without this annotation",
+  );
+}
+
+function remainingChildren(member: string, entries: Entries): Cause[] {
+  if (member !== rootKey) return [];
+  const staying = [...entries].filter(([key, entry]) => key !== rootKey && !entry.intent.value.deletion);
+  const names = staying.slice(0, 3).map(([, entry]) => labelOf(entry.intent.value.ref));
+  if (names.length === 0) return [];
+  const more = staying.length > names.length ? ` and ${staying.length - names.length} more` : "";
+  return [
+    {
+      ...forbidden("metadata.name", `it still has ${names.join(", ")}${more}; delete those first`),
+      rule: awaitsAnotherObject,
+    },
+  ];
+}

@@ -1,0 +1,65 @@
+import type { Circumstances } from "../../engine/holds.ts";
+import { isReadOnly, type Runtime } from "../../engine/runtime.ts";
+import { isLive, present } from "../../engine/status.ts";
+import type { ObjectRef, StoredObject } from "../../model/contract.ts";
+import { RequestError } from "../../model/request-error.ts";
+import { isStorableName, labelOf, memberKeyOf, rootKey, rootOf, scopeOf } from "../../store/keys.ts";
+import type { Entry } from "../../store/scopes.ts";
+import { entriesOf } from "./submit.ts";
+
+export type Listing = { objects: StoredObject[]; after?: string };
+
+export function missing(ref: ObjectRef): RequestError {
+  return new RequestError(404, `there is no ${labelOf(ref)}${ref.parent ? ` in ${labelOf(rootOf(ref))}` : ""}`);
+}
+
+export async function liveEntry({ store }: Runtime, ref: ObjectRef): Promise<Entry> {
+  const storable = [ref.name, ref.namespace, ref.parent].every((name) => name === undefined || isStorableName(name));
+  const entry = storable ? await store.scopes.readEntry(scopeOf(ref), memberKeyOf(ref)) : undefined;
+  if (!isLive(entry)) throw missing(ref);
+  return entry;
+}
+
+export async function circumstancesOf({ store, settings, clock }: Runtime, ref?: ObjectRef): Promise<Circumstances> {
+  const [pause, root] = await Promise.all([
+    store.pause.read(),
+    ref && isStorableName(ref.parent) ? store.scopes.readEntry(scopeOf(ref), rootKey) : undefined,
+  ]);
+  return { parent: root?.intent.value, pause, readOnly: isReadOnly(settings), now: clock.now() };
+}
+
+export async function listRoots(
+  runtime: Runtime,
+  kind: string,
+  after: string | undefined,
+  limit: number,
+): Promise<Listing> {
+  const circumstances = await circumstancesOf(runtime);
+  const objects: StoredObject[] = [];
+  for await (const entry of runtime.store.scopes.roots(kind, after)) {
+    if (!isLive(entry)) continue;
+    if (objects.length === limit) return { objects, after: objects.at(-1)?.metadata.name };
+    objects.push(present(entry, circumstances));
+  }
+  return { objects };
+}
+
+export async function listChildren(
+  runtime: Runtime,
+  kind: string,
+  root: ObjectRef,
+  after: string | undefined,
+  limit: number,
+): Promise<Listing> {
+  if (!isStorableName(root.name)) throw missing(root);
+  const [records, general] = await Promise.all([runtime.store.scopes.read(scopeOf(root)), circumstancesOf(runtime)]);
+  const entries = entriesOf(records);
+  const parent = entries.get(rootKey);
+  if (!isLive(parent)) throw missing(root);
+  const rest = [...entries].filter(
+    ([key, entry]) => entry.intent.value.ref.kind === kind && isLive(entry) && key > (after ?? ""),
+  );
+  const page = rest.slice(0, limit);
+  const objects = page.map(([, entry]) => present(entry, { ...general, parent: parent.intent.value }));
+  return { objects, after: rest.length > limit ? page.at(-1)?.[0] : undefined };
+}

@@ -1,0 +1,71 @@
+import { type Cause, invalid } from "../../model/cause.ts";
+import { textAt } from "../../model/json.ts";
+import { type Intent, isBefore, type Order } from "../../store/records.ts";
+
+export function uidOf(object: unknown): string | undefined {
+  return textAt(object, "metadata", "uid") || undefined;
+}
+
+export function resourceVersionOf(object: unknown): string | undefined {
+  return textAt(object, "metadata", "resourceVersion") || undefined;
+}
+
+/** The uid that a cluster gave to what is stored, or to what was deleted. */
+export function realUidOf(intent: Intent): string | undefined {
+  if (!intent.object) return intent.deletion?.uid;
+  return intent.uidAssigned ? undefined : intent.object.metadata.uid;
+}
+
+const keptUids = 20;
+const beginning: Order = { time: 0, sequence: 0 };
+
+type Standing = Pick<Intent, "order" | "outranks" | "deletedUids">;
+
+function outranked(current: Intent | undefined): Order {
+  return current?.outranks ?? current?.order ?? beginning;
+}
+
+/** An intent's place among requests once it has taken one more. `deletedUid` is for a delete that names a uid. */
+export function standingAfter(current: Intent | undefined, order: Order, deletedUid?: string): Standing {
+  const latest = current && isBefore(order, current.order) ? current.order : order;
+  const outranks = deletedUid === undefined ? order : outranked(current);
+  const known = deletedUid === undefined || isDeletedSince(current, deletedUid, order);
+  const deletedUids = [...(current?.deletedUids ?? []), ...(known ? [] : [{ uid: deletedUid, order }])]
+    .filter((deleted) => isBefore(outranks, deleted.order))
+    .slice(-keptUids);
+  return {
+    order: latest,
+    outranks: isBefore(outranks, latest) ? outranks : undefined,
+    deletedUids: deletedUids.length > 0 ? deletedUids : undefined,
+  };
+}
+
+export function isDeletedSince(current: Intent | undefined, uid: string | undefined, order: Order): boolean {
+  return current?.deletedUids?.some((deleted) => deleted.uid === uid && !isBefore(deleted.order, order)) ?? false;
+}
+
+export function laterRequest(): Cause {
+  return invalid("metadata", "a later request for this object has been accepted, so this one was not carried out");
+}
+
+export function isOutranked(current: Intent | undefined, order: Order): boolean {
+  return isBefore(order, outranked(current));
+}
+
+/** Why an apply must not replace `current`, if something later has been stored. */
+export function overtaken(current: Intent | undefined, object: unknown, order: Order): Cause | undefined {
+  if (!current) return undefined;
+  const uid = uidOf(object);
+  const sameUid = uid !== undefined && uid === realUidOf(current);
+  // Without a uid of its own, an apply is an edit of whatever a later delete has removed.
+  const editsTheDeleted = current.deletion && (uid === undefined || current.ref.parent === undefined);
+  if (isOutranked(current, order) || (editsTheDeleted && isBefore(order, current.order))) return laterRequest();
+  const stored = current.deletion?.resourceVersion ?? current.object?.metadata.resourceVersion;
+  if (!sameUid || !isLower(resourceVersionOf(object), stored)) return undefined;
+  const message = `version ${stored} of this object has been accepted, so this older one was not; leave the field out to send it anyway`;
+  return invalid("metadata.resourceVersion", message);
+}
+
+function isLower(a: string | undefined, b: string | undefined): boolean {
+  return /^\d{1,30}$/.test(a ?? "") && /^\d{1,30}$/.test(b ?? "") && BigInt(a ?? 0) < BigInt(b ?? 0);
+}

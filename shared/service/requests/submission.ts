@@ -1,0 +1,49 @@
+import type { StoredKind } from "../../kinds/kind.ts";
+import type { Cause } from "../../model/cause.ts";
+import type { ObjectRef, Result } from "../../model/contract.ts";
+import type { JsonObject } from "../../model/json.ts";
+import type { Intent, Order } from "../../store/records.ts";
+import type { Entry } from "../../store/scopes.ts";
+
+/** One request to apply or delete objects, whether it came by HTTP or by queue. */
+export type Submission = {
+  verb: "apply" | "delete";
+  order: Order;
+  who: string;
+  /** The parent of objects that name none. */
+  parent?: string;
+  /** Store the valid objects even if others are not. */
+  partial?: boolean;
+  adopt?: boolean;
+  force?: boolean;
+  orphan?: boolean;
+  /** A program's routine amendment, which takes no place among the specs kept for rollback. */
+  routine?: boolean;
+  reply?: { requestId: string; replyTo?: string };
+  /** Throws to refuse the whole request, or returns a cause to refuse one object. */
+  guard?: (ref: ObjectRef, current: Entry | undefined) => Cause | undefined;
+};
+
+/** An object whose kind and place in the store are known. */
+export type Addressed = { object: JsonObject; kind: StoredKind; ref: ObjectRef; scope: string; member: string };
+
+/** What is stored in a scope, as far as a decision needs it. */
+export type Entries = Map<string, Entry>;
+
+export type Decision = {
+  result: Result;
+  /** The record to store. It is the current one, untouched, if the request only needs an answer. */
+  intent?: Intent;
+};
+
+export function resultFor({ kind, namespace, name }: ObjectRef, causes: Cause[], warnings: Cause[] = []): Result {
+  return { kind, namespace, name, allowed: causes.length === 0, causes, warnings };
+}
+
+/** For a request that comes too late. It is accepted and answered, but what it asks is not done. */
+export function stale(ref: ObjectRef, why: Cause, intent: Intent | undefined): Decision {
+  return { result: { ...resultFor(ref, [], [why]), action: "stale" }, intent };
+}
+
+/** Causes that another request, already on its way, may remove. */
+export const awaitsAnotherObject = "awaits-another-object";

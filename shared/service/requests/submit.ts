@@ -1,0 +1,137 @@
+// Stores requests: decide for every object, then write scope by scope and wake each.
+
+import { allowedScopes } from "../../arm/allowed-scopes.ts";
+import { inParallel } from "../../engine/bookkeeping.ts";
+import type { Runtime } from "../../engine/runtime.ts";
+import { raise, sendWakeUp } from "../../engine/wake.ts";
+import { objectPath } from "../../kinds/paths.ts";
+import { groupBy } from "../../model/collections.ts";
+import type { Result } from "../../model/contract.ts";
+import { rootKey } from "../../store/keys.ts";
+import type { Intent } from "../../store/records.ts";
+import { refuseWhileRestoring } from "../../store/restoring.ts";
+import { type Entry, intentEdit, replyEdit, type ScopeRecords } from "../../store/scopes.ts";
+import { type Edit, retryingConflicts, transactionsOf } from "../../store/table.ts";
+import { log } from "../../telemetry/log.ts";
+import { addressAll, isAddressed } from "./address.ts";
+import { decideApply } from "./apply.ts";
+import { decideDelete } from "./delete.ts";
+import { type Addressed, type Decision, type Entries, resultFor, type Submission } from "./submission.ts";
+
+export type Ruling = Decision & { item: Addressed; before: Entry | undefined };
+
+/** Up to this many objects are read one by one. For more, reading their whole scope is cheaper. */
+const mostPointReads = 4;
+
+/** One result per object, in the order given. Unless `partial`, one invalid object means that nothing is stored. */
+export async function submit(runtime: Runtime, objects: unknown[], submission: Submission): Promise<Result[]> {
+  const items = addressAll(objects, submission.parent);
+  const byScope = groupBy(items.filter(isAddressed), ({ scope }) => scope);
+  const [decided] = await Promise.all([
+    inParallel(byScope.values(), (group) => readAndDecide(runtime, group, submission)),
+    runtime.store.pause.read().then(refuseWhileRestoring),
+  ]);
+  const valid = items.every(isAddressed) && decided.flat().every(({ result }) => result.allowed);
+  if (!valid && !submission.partial) {
+    return resultsOf(items, decided.flat()).map((result) => ({ ...result, action: undefined }));
+  }
+  const stored = await inParallel(decided, (rulings) => store(runtime, rulings, submission));
+  return resultsOf(items, stored.flat());
+}
+
+export function resultsOf(items: (Addressed | Result)[], rulings: Ruling[]): Result[] {
+  const byItem = new Map(rulings.map(({ item, result }) => [item, result]));
+  return items.map((item) => (isAddressed(item) ? (byItem.get(item) ?? resultFor(item.ref, [])) : item));
+}
+
+export function entriesOf({ intents, states }: ScopeRecords): Entries {
+  return new Map([...intents].map(([key, intent]) => [key, { intent, state: states.get(key) }]));
+}
+
+/** Each decision sees those before it: a root is applied before its children, and deleted after them. */
+export function decideAll(runtime: Runtime, group: Addressed[], entries: Entries, submission: Submission): Ruling[] {
+  const scopes = allowedScopes(runtime.settings.TRIMTAB_SCOPES);
+  const applying = submission.verb === "apply";
+  const rank = ({ member }: Addressed): number => Number((member === rootKey) !== applying);
+  return group
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map((item) => {
+      const before = entries.get(item.member);
+      const barred = submission.guard?.(item.ref, before);
+      if (barred) return { item, before, result: resultFor(item.ref, [barred]) };
+      const decision = applying
+        ? decideApply(item, entries, submission, scopes)
+        : decideDelete(item, entries, submission);
+      if (decision.intent)
+        entries.set(item.member, { intent: { value: decision.intent, etag: "" }, state: before?.state });
+      return { ...decision, item, before };
+    });
+}
+
+async function readAndDecide(runtime: Runtime, group: Addressed[], submission: Submission): Promise<Ruling[]> {
+  const { scopes } = runtime.store;
+  const scope = group[0]?.scope ?? "";
+  const members = new Set(group.map(({ member }) => member));
+  if (members.size > mostPointReads || (submission.verb === "delete" && members.has(rootKey))) {
+    return decideAll(runtime, group, entriesOf(await scopes.read(scope)), submission);
+  }
+  const entries: Entries = new Map();
+  await inParallel(members.add(rootKey), async (member) => {
+    const entry = await scopes.readEntry(scope, member);
+    if (entry) entries.set(member, entry);
+  });
+  return decideAll(runtime, group, entries, submission);
+}
+
+/** If another request wins a race for an object, the ones not yet stored are decided again. */
+async function store(runtime: Runtime, first: Ruling[], submission: Submission): Promise<Ruling[]> {
+  const scope = first[0]?.item.scope ?? "";
+  const done: Ruling[] = [];
+  let decided: Ruling[] | undefined = first;
+  let raised = false;
+  await retryingConflicts(async () => {
+    const finished = new Set(done.map(({ item }) => item));
+    const left = first.map(({ item }) => item).filter((item) => !finished.has(item));
+    const rulings = decided ?? (await readAndDecide(runtime, left, submission));
+    decided = undefined;
+    const writes = rulings.map((ruling) => ({ ruling, edits: editsOf(ruling, submission) }));
+    for (const batch of transactionsOf(writes, ({ edits }) => edits)) {
+      const edits = batch.flatMap((write) => write.edits);
+      const batched = batch.map(({ ruling }) => ruling);
+      await inParallel(batched.flatMap(replacedSpec), (intent) => runtime.store.histories.archive(intent));
+      if (edits.length > 0) await raise(runtime, scope, {}, edits);
+      raised ||= edits.length > 0;
+      done.push(...batched);
+    }
+  });
+  if (raised) await sendWakeUp(runtime, { scope });
+  log("accepted", {
+    scope,
+    verb: submission.verb,
+    who: submission.who,
+    objects: done.filter(({ intent }) => intent).length,
+  });
+  return done.map(withAddress);
+}
+
+function editsOf({ item, intent, before, result }: Ruling, { reply }: Submission): Edit[] {
+  if (!intent) return [];
+  return [
+    ...(intent === before?.intent.value ? [] : [intentEdit(item.member, intent, before?.intent.etag ?? null)]),
+    ...(reply && result.action !== "skipped"
+      ? [replyEdit({ ...reply, member: item.member, order: intent.order })]
+      : []),
+  ];
+}
+
+function replacedSpec({ intent, before }: Ruling): Intent[] {
+  const earlier = before?.intent.value;
+  if (!intent || !earlier || earlier.deletion) return [];
+  return earlier.stamp !== intent.stamp && earlier.amendments === intent.amendments ? [earlier] : [];
+}
+
+function withAddress(ruling: Ruling): Ruling {
+  const { item, intent, result } = ruling;
+  if (!intent || result.action === "missing" || result.action === "skipped") return ruling;
+  return { ...ruling, result: { ...result, path: objectPath(item.ref), generation: intent.generation } };
+}
