@@ -1,4 +1,4 @@
-import { kindOf, kinds } from "../shared/kinds/index.ts";
+import { kindOf, kinds } from "../shared/app.ts";
 import type { Cause } from "../shared/model/cause.ts";
 import type { Result } from "../shared/model/contract.ts";
 import { textAt } from "../shared/model/json.ts";
@@ -27,7 +27,7 @@ export async function readDocuments(paths: readonly string[] | undefined): Promi
 }
 
 export async function readDocumentsOf({ name, bytes }: InputFile): Promise<Document[]> {
-  return (await readManifests(bytes)).map((document) => ({ ...document, file: name }));
+  return (await readManifests(bytes, kindOf)).map((document) => ({ ...document, file: name }));
 }
 
 /** Ends the command if the file cannot be read. */
@@ -45,7 +45,7 @@ export function isSomeoneElses(object: unknown): boolean {
   if (!kind || !version || kindOf(object)) return false;
   if (/^trimtab\b/i.test(version) || nearMiss(version, [apiVersion])) return false;
   const hasOwnGroup = /^[^/]*\.[^/]*\//.test(version);
-  const rivals = kinds.filter((known) => !hasOwnGroup || known.apiVersion.split("/")[0] === version.split("/")[0]);
+  const rivals = kinds.all.filter((known) => !hasOwnGroup || known.apiVersion.split("/")[0] === version.split("/")[0]);
   const names = rivals.map((known) => known.name);
   return nearMiss(kind, names) === undefined;
 }
@@ -76,7 +76,7 @@ export function parentsIn(documents: Document[], flag: string | undefined): (obj
 }
 
 export function possibleParents(documents: Document[]): Document[] {
-  const parentKinds = new Set(kinds.flatMap(({ stored }) => stored?.parent?.kind ?? []));
+  const parentKinds = new Set(kinds.all.flatMap(({ stored }) => stored?.parent?.kind ?? []));
   return documents.filter(({ object }) => parentKinds.has(kindOf(object)?.name ?? ""));
 }
 

@@ -1,6 +1,5 @@
 import pLimit from "p-limit";
-import { storedKindNamed, storedKinds } from "../shared/kinds/index.ts";
-import { listPath, objectPath } from "../shared/kinds/paths.ts";
+import { listPath, objectPath, storedKindNamed, storedKinds } from "../shared/app.ts";
 import { groupBy } from "../shared/model/collections.ts";
 import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";
 import { type Client, unlessNotFound } from "./client.ts";

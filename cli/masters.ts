@@ -1,6 +1,6 @@
 // The two verbs that hand out credentials for a MasterPool's cluster.
 import type { Command } from "commander";
-import { objectPath } from "../shared/kinds/paths.ts";
+import { objectPath } from "../shared/app.ts";
 import { announce, connect } from "./connect.ts";
 import { addExamples, outputFlag, parseDuration, type ServerFlags, serverFlag } from "./flags.ts";
 import { type Format, note, print, printData } from "./output.ts";

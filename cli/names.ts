@@ -1,7 +1,7 @@
 // How objects and Azure resources are named on screen and on the command line.
 
+import { storedKinds } from "../shared/app.ts";
 import { parseArmId } from "../shared/arm/id.ts";
-import { storedKinds } from "../shared/kinds/index.ts";
 import type { StoredKind } from "../shared/kinds/kind.ts";
 import type { ObjectRef } from "../shared/model/contract.ts";
 

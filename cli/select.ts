@@ -1,6 +1,6 @@
 // From kubectl's ways of naming objects to the stored objects that are meant.
 import type { Command } from "commander";
-import { kindOf, storedKindNamed, storedKinds } from "../shared/kinds/index.ts";
+import { kindOf, storedKindNamed, storedKinds } from "../shared/app.ts";
 import type { StoredKind } from "../shared/kinds/kind.ts";
 import { quoted } from "../shared/model/cause.ts";
 import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";

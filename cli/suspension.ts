@@ -1,6 +1,6 @@
 // What suspend and resume share: both act on named objects, or on everything.
 import type { Command } from "commander";
-import { objectPath } from "../shared/kinds/paths.ts";
+import { objectPath } from "../shared/app.ts";
 import { announce, connect } from "./connect.ts";
 import { outputFlag } from "./flags.ts";
 import { Inventory } from "./inventory.ts";

@@ -1,6 +1,7 @@
 import { app, type HttpRequest, type HttpResponseInit, type InvocationContext } from "@azure/functions";
 import { once } from "../shared/model/once.ts";
 import { readSettings } from "../shared/model/settings.ts";
+import { admittedKinds } from "./admitted-kinds.ts";
 
 const settings = once(() => readSettings());
 const webhook = once(() => import("../shared/admission/webhook.ts"));
@@ -11,5 +12,5 @@ app.http("admit", {
   // A webhook's URL may have no query, which rules out function keys. The handler checks a bearer token instead.
   authLevel: "anonymous",
   handler: async (request: HttpRequest, context: InvocationContext): Promise<HttpResponseInit> =>
-    (await webhook()).admit(request, settings(), (message) => context.warn(message)),
+    (await webhook()).admit(request, settings(), (message) => context.warn(message), admittedKinds),
 });

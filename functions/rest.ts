@@ -13,6 +13,8 @@ app.http("rest", {
   authLevel: "anonymous",
   handler: (request: HttpRequest, context: InvocationContext): Promise<HttpResponseInit> => {
     const receivedAt = Date.now();
-    return withEngine(context, ({ serve, runtime }) => serve(request, { settings: settings(), runtime, receivedAt }));
+    return withEngine(context, ({ serve, kinds, runtime }) =>
+      serve(request, { settings: settings(), kinds, runtime, receivedAt }),
+    );
   },
 });

@@ -5,13 +5,14 @@ import { digest } from "../shared/model/digest.ts";
 /** cli/launcher.cjs lists the same verbs. */
 const quickVerbs = /^\.\/(validate\/index|verbs\/(render|diff|apply))\.ts$/;
 
-/** Leaves out the other verbs and the server's controllers. The sign-in library is loaded from node_modules. */
+/** Leaves out the other verbs and the server's controllers and endpoints. The sign-in library is loaded from node_modules. */
 const leaveOutTheRest: Plugin = {
   name: "leave-out-the-rest",
   setup({ onResolve }): void {
     onResolve({ filter: /./ }, ({ kind, importer, path }) => {
       const otherVerb = importer.endsWith("commands.ts") && !quickVerbs.test(path);
-      const external = otherVerb || /^\.\/controller\b|^@azure\/identity$/.test(path);
+      const serverOnly = /^\.\/controller\b/.test(path) || /endpoints.index\.ts$/.test(importer);
+      const external = otherVerb || serverOnly || path === "@azure/identity";
       return kind === "dynamic-import" && external ? { external } : undefined;
     });
   },

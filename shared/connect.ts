@@ -1,4 +1,5 @@
 // Builds the engine's runtime from the app settings. Loading this module is what loads the Azure SDKs.
+
 import type { TokenCredential } from "@azure/core-auth";
 import { TableClient } from "@azure/data-tables";
 import { ClientSecretCredential, ManagedIdentityCredential } from "@azure/identity";
@@ -6,6 +7,7 @@ import type { ServiceBusClient } from "@azure/service-bus";
 import { allowedScopes } from "./arm/allowed-scopes.ts";
 import { createAzure } from "./arm/client.ts";
 import { isReadOnly, type Runtime } from "./engine/runtime.ts";
+import type { KindRegistry } from "./kinds/registry.ts";
 import { systemClock } from "./model/clock.ts";
 import { once } from "./model/once.ts";
 import { messageOf } from "./model/request-error.ts";
@@ -28,19 +30,22 @@ export const busClient: () => Promise<ServiceBusClient> = once(async () => {
     : new ServiceBusClient(requireSetting(settings(), "ServiceBus__fullyQualifiedNamespace"), credential(), options);
 });
 
-export const runtime: () => Runtime = once(() => ({
-  settings: settings(),
-  clock: systemClock,
-  bus: serviceBus(busClient),
-  store: createStore({ scopes: tableNamed(tableNames.scopes), records: tableNamed(tableNames.records) }),
-  azure: createAzure({
-    endpoint: settings().TRIMTAB_ARM_ENDPOINT ?? "https://management.azure.com",
-    credential: credential(),
-    scopes: allowedScopes(settings().TRIMTAB_SCOPES),
-    readOnly: isReadOnly(settings()),
+export function createRuntime(kinds: KindRegistry): Runtime {
+  return {
+    kinds,
+    settings: settings(),
     clock: systemClock,
-  }),
-}));
+    bus: serviceBus(busClient),
+    store: createStore({ scopes: tableNamed(tableNames.scopes), records: tableNamed(tableNames.records) }),
+    azure: createAzure({
+      endpoint: settings().TRIMTAB_ARM_ENDPOINT ?? "https://management.azure.com",
+      credential: credential(),
+      scopes: allowedScopes(settings().TRIMTAB_SCOPES),
+      readOnly: isReadOnly(settings()),
+      clock: systemClock,
+    }),
+  };
+}
 
 /** Metrics are not worth failing for, so a bad address is only logged. */
 export const startMetrics: () => Promise<void> = once(async () => {

@@ -1,9 +1,16 @@
 // What the triggers delegate to.
+import { kinds } from "./app.ts";
+import { createRuntime } from "./connect.ts";
+import type { Runtime } from "./engine/runtime.ts";
+import { once } from "./model/once.ts";
 
-export { runtime, startMetrics } from "./connect.ts";
+export { kinds } from "./app.ts";
+export { startMetrics } from "./connect.ts";
 export { reconcile } from "./engine/reconcile.ts";
 export { noticeEvents } from "./engine/resource-events.ts";
 export { sweep } from "./engine/sweep.ts";
 export { serve } from "./http/serve.ts";
 export { takeRequest } from "./queue/requests.ts";
 export { withLogContext } from "./telemetry/log.ts";
+
+export const runtime: () => Runtime = once(() => createRuntime(kinds));

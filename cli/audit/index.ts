@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { validate } from "../../shared/app.ts";
 import { audit } from "../../shared/kinds/cluster/audit/index.ts";
 import { clusterSettings } from "../../shared/kinds/cluster/settings.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";
@@ -30,7 +31,11 @@ export async function run(flags: Flags): Promise<ExitCode> {
   const input = await readInput(flags.filename);
   const cluster = clusterIn(input.objects, flags.cluster);
   const subjects = await subjectsOf(cluster, input, flags);
-  const report = await audit(subjects, await azureReader(flags, clusterSettings(cluster).group.subscriptionId));
+  const report = await audit(
+    subjects,
+    await azureReader(flags, clusterSettings(cluster).group.subscriptionId),
+    validate,
+  );
   if (flags.output) await printData(report, flags.output);
   else {
     for (const finding of report.findings) for (const line of [...findingLines(finding), []]) print(...line);

@@ -1,7 +1,7 @@
 // What an audit is given: one Cluster with the nodes that should be in its pools, and the cluster's Services.
 import * as z from "zod";
+import { validate } from "../../shared/app.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
-import { validate } from "../../shared/kinds/validate.ts";
 import { describeCauses } from "../../shared/model/cause.ts";
 import { isObject, textAt } from "../../shared/model/json.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";

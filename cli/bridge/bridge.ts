@@ -1,9 +1,9 @@
 // The long-running part: watches wake it, a burst settles, and one pass deals with all of it.
 
-import { type NodeList, sameNodes } from "../../shared/http/node-list.ts";
+import { sameNodes } from "../../shared/kinds/cluster/node-list.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import { doubling, jittered, minute, second } from "../../shared/model/clock.ts";
-import type { StoredObject } from "../../shared/model/contract.ts";
+import type { NodeList, StoredObject } from "../../shared/model/contract.ts";
 import { messageOf } from "../../shared/model/request-error.ts";
 import { type Client, unlessNotFound } from "../client.ts";
 import { counted } from "../output.ts";

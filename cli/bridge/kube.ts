@@ -10,10 +10,10 @@ import {
   type V1Pod,
   Watch,
 } from "@kubernetes/client-node";
-import { within } from "../../shared/admission/within-time.ts";
 import { second } from "../../shared/model/clock.ts";
 import { textAt, valueAt } from "../../shared/model/json.ts";
 import { messageOf } from "../../shared/model/request-error.ts";
+import { within } from "../../shared/model/within-time.ts";
 import { Failure } from "../verb.ts";
 import type { KubeEvent } from "./events.ts";
 import type { KubeFlags } from "./flags.ts";

@@ -1,10 +1,9 @@
 // What the page shows, read from the API. Reads are shared and kept, so an open page costs Azure next to nothing.
 import pLimit from "p-limit";
+import { objectPath, storedKindNamed } from "../../shared/app.ts";
 import { parseArmId, resourceId, sameText } from "../../shared/arm/id.ts";
 import { balancerType } from "../../shared/arm/network/balancer.ts";
 import type { Topology } from "../../shared/arm/network/topology.ts";
-import { storedKindNamed } from "../../shared/kinds/index.ts";
-import { objectPath } from "../../shared/kinds/paths.ts";
 import { minute } from "../../shared/model/clock.ts";
 import { groupBy } from "../../shared/model/collections.ts";
 import type { History, HistoryEntry, Overview } from "../../shared/model/contract.ts";

@@ -1,4 +1,4 @@
-import { objectPath } from "../../shared/kinds/paths.ts";
+import { objectPath } from "../../shared/app.ts";
 import type { HistoryEntry, Overview } from "../../shared/model/contract.ts";
 import { textAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";

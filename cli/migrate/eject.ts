@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
-import { nodesAnnotation } from "../../shared/kinds/cluster/index.ts";
-import { storedKinds } from "../../shared/kinds/index.ts";
+import { storedKinds } from "../../shared/app.ts";
+import { nodesAnnotation } from "../../shared/kinds/cluster/node-list.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
 import { textAt } from "../../shared/model/json.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";

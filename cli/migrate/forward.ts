@@ -1,8 +1,9 @@
 // From the Azure provider to Trimtab.
-import type { NodeList } from "../../shared/http/node-list.ts";
-import { nodesAnnotation } from "../../shared/kinds/cluster/index.ts";
+
+import { nodesAnnotation } from "../../shared/kinds/cluster/node-list.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import { unique } from "../../shared/model/collections.ts";
+import type { NodeList } from "../../shared/model/contract.ts";
 import { annotationOf, type Manifest } from "../../shared/model/manifest.ts";
 import { withNodes } from "../audit/subjects.ts";
 import { findingLines, summaryLines } from "../audit/text.ts";

@@ -1,6 +1,5 @@
-import { kindOf } from "../../shared/kinds/index.ts";
+import { kindOf, validate } from "../../shared/app.ts";
 import type { ValidateOptions } from "../../shared/kinds/kind.ts";
-import { validate } from "../../shared/kinds/validate.ts";
 import { type Cause, invalid } from "../../shared/model/cause.ts";
 import { textAt, valueAt } from "../../shared/model/json.ts";
 import { ManifestError } from "../../shared/model/manifests/read.ts";

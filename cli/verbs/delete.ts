@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { storedKindNamed } from "../../shared/kinds/index.ts";
+import { storedKindNamed } from "../../shared/app.ts";
 import type { Client } from "../client.ts";
 import { announce, connect } from "../connect.ts";
 import { listOf, noteFindings } from "../documents.ts";

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { storedKindNamed } from "../../shared/kinds/index.ts";
-import { objectPath } from "../../shared/kinds/paths.ts";
+import { objectPath, storedKindNamed } from "../../shared/app.ts";
 import type { History, HistoryEntry, StoredObject } from "../../shared/model/contract.ts";
 import { changeLines } from "../changes.ts";
 import { unlessNotFound } from "../client.ts";

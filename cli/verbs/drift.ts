@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { objectPath } from "../../shared/kinds/paths.ts";
+import { objectPath } from "../../shared/app.ts";
 import type { Overview, StoredObject, SweepReport } from "../../shared/model/contract.ts";
 import { changeLines } from "../changes.ts";
 import type { Client } from "../client.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { storedKinds } from "../../shared/kinds/index.ts";
+import { storedKinds } from "../../shared/app.ts";
 import type { StoredKind } from "../../shared/kinds/kind.ts";
 import { textAt } from "../../shared/model/json.ts";
 import { connect } from "../connect.ts";

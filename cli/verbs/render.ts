@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { kindOf } from "../../shared/kinds/index.ts";
-import { validate } from "../../shared/kinds/validate.ts";
+import { kindOf, validate } from "../../shared/app.ts";
 import { InvalidInput, quoted } from "../../shared/model/cause.ts";
 import type { Result } from "../../shared/model/contract.ts";
 import { isObject, textAt } from "../../shared/model/json.ts";

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { objectPath } from "../../shared/kinds/paths.ts";
+import { objectPath } from "../../shared/app.ts";
 import { announce, connect } from "../connect.ts";
 import { noteFindings } from "../documents.ts";
 import { addExamples } from "../flags.ts";

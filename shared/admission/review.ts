@@ -3,27 +3,22 @@ import { verdictOf } from "../kinds/verdict.ts";
 import type { Verdict } from "../model/cause.ts";
 import { isObject, type JsonObject, sameJson, textAt, valueAt } from "../model/json.ts";
 import { isTooDeep } from "../model/manifests/limits.ts";
-import { once } from "../model/once.ts";
-import type { Settings } from "../model/settings.ts";
-import { isOn, optionsFromSettings, type Warn } from "./options.ts";
+import { isOn, type Settings } from "../model/settings.ts";
+import { optionsFromSettings } from "../service/validation/options.ts";
+import type { Warn } from "../telemetry/log.ts";
+
+/** The kinds that the webhook checks, by "APIVERSION KIND". Each is loaded on first use. */
+export type AdmittedKinds = ReadonlyMap<string, () => Promise<Kind>>;
 
 const untouched: Verdict = { allowed: true, causes: [], warnings: [] };
 
-/** A cold instance loads only the kind that it is asked about. */
-const admitted = new Map<string, () => Promise<Kind>>([
-  ["v1 Service", once(async () => (await import("../kinds/cluster/service/index.ts")).service)],
-  [
-    "infrastructure.cluster.x-k8s.io/v1beta1 AzureClusterTemplate",
-    once(async () => (await import("../kinds/cluster-template/index.ts")).clusterTemplate),
-  ],
-  [
-    "uniffle.apache.org/v1alpha1 RemoteShuffleService",
-    once(async () => (await import("../kinds/shuffle-service/index.ts")).shuffleService),
-  ],
-]);
-
 /** The verdict on the `request` of an AdmissionReview. */
-export async function review(request: JsonObject, settings: Settings, warn: Warn): Promise<Verdict> {
+export async function review(
+  request: JsonObject,
+  settings: Settings,
+  warn: Warn,
+  admitted: AdmittedKinds,
+): Promise<Verdict> {
   if ((request.operation !== "CREATE" && request.operation !== "UPDATE") || request.subResource) return untouched;
   const type = typeOf(request);
   const { object } = request;

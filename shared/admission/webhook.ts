@@ -2,9 +2,9 @@ import { isObject, type JsonObject, textAt } from "../model/json.ts";
 import { limits, tooLarge } from "../model/manifests/limits.ts";
 import { RequestError } from "../model/request-error.ts";
 import { listSetting, type Settings } from "../model/settings.ts";
-import type { Warn } from "./options.ts";
+import type { Warn } from "../telemetry/log.ts";
 import { responseTo } from "./response.ts";
-import { review } from "./review.ts";
+import { type AdmittedKinds, review } from "./review.ts";
 
 /** As much of an HTTP request as the webhook reads. */
 export type Call = { headers: { get: (name: string) => string | null }; arrayBuffer: () => Promise<ArrayBuffer> };
@@ -16,11 +16,11 @@ const kind = "AdmissionReview";
 const utf8 = new TextDecoder();
 
 /** Answers 200 with any verdict. Any other status is a failed call, and the cluster's failure policy decides. */
-export async function admit(call: Call, settings: Settings, warn: Warn): Promise<Answer> {
+export async function admit(call: Call, settings: Settings, warn: Warn, kinds: AdmittedKinds): Promise<Answer> {
   try {
     if (settings.TRIMTAB_ADMISSION_TOKENS) await authenticate(call, listSetting(settings.TRIMTAB_ADMISSION_TOKENS));
     const request = await readRequest(call);
-    const response = responseTo(request, await review(request, settings, warn));
+    const response = responseTo(request, await review(request, settings, warn, kinds));
     return { status: 200, jsonBody: { apiVersion, kind, response } };
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;

@@ -1,5 +1,4 @@
 import { digest } from "../model/digest.ts";
-import type { Fingerprint } from "../store/records.ts";
 import { powerStatesOf } from "./api-versions.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Reader } from "./azure.ts";
@@ -79,10 +78,12 @@ function unlessRefused(error: unknown): undefined {
   throw error;
 }
 
-export type RecordingReader = Reader & { reads: Fingerprint["reads"] };
+export type Read = [method: "get" | "list", id: string];
+
+export type RecordingReader = Reader & { reads: Read[] };
 
 export function recordingReader(azure: Reader): RecordingReader {
-  const reads: Fingerprint["reads"] = [];
+  const reads: Read[] = [];
   return {
     reads,
     get<T>(id: string): Promise<T | undefined> {
@@ -112,6 +113,6 @@ export function snapshotReader(azure: Reader): Reader {
   };
 }
 
-export async function digestOfReads(reads: Fingerprint["reads"], azure: Reader, context: unknown): Promise<string> {
+export async function digestOfReads(reads: Read[], azure: Reader, context: unknown): Promise<string> {
   return digest(context, await Promise.all(reads.map(([method, id]) => azure[method](id))));
 }

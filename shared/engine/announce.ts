@@ -1,6 +1,6 @@
 // Tells the results queue what became of objects, at least once.
 
-import { objectPath } from "../kinds/paths.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
 import { groupBy } from "../model/collections.ts";
 import { isRepairing } from "../model/conditions.ts";
 import { sameJson } from "../model/json.ts";
@@ -22,7 +22,7 @@ const mostParcelBytes = 500_000;
 
 export type Announcements = { outgoing: Outgoing[][]; answered: string[] };
 
-export function announcementsOf(updates: Update[], situation: Situation): Announcements {
+export function announcementsOf(kinds: KindRegistry, updates: Update[], situation: Situation): Announcements {
   const { records, pause, readOnly, now } = situation;
   const updated = new Map(updates.map(({ subject, state }) => [subject.member.key, state]));
   const results: Outgoing[] = [];
@@ -32,7 +32,7 @@ export function announcementsOf(updates: Update[], situation: Situation): Announ
     const status = statusOf(intent, state, circumstances);
     const causes = type === "failed" ? (status.causes ?? []) : [];
     const data = { kind, namespace, name, generation: intent.generation, status, causes };
-    results.push(resultOf(type, objectPath(intent.ref), data, asker, now));
+    results.push(resultOf(type, kinds.objectPath(intent.ref), data, asker, now));
   };
 
   const answered: string[] = [];

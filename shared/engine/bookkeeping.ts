@@ -100,7 +100,7 @@ export async function purgeTombstones(store: Store, records: ScopeRecords, now: 
     const purgeAt = intent.order.time + retentionMs;
     if (purgeAt > now) next = Math.min(next ?? purgeAt, purgeAt);
     else if (key !== rootKey || records.intents.size === 1) {
-      await store.histories.purge(intent);
+      await store.histories.purge(records.scope, intent);
       await store.scopes.purge(records, key);
     }
   }

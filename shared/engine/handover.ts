@@ -19,7 +19,7 @@ const longestLifeMs = 11 * minute;
 /** For a handler that finds itself overtaken. */
 export async function handOver(runtime: Runtime, overtaken: ScopeRecords): Promise<void> {
   const { scopes } = runtime.store;
-  const controller = await controllerOf(overtaken.scope);
+  const controller = await controllerOf(runtime.kinds, overtaken.scope);
   const known = memoriesOfSenders(overtaken.ledger);
   if (Object.keys(known).length > 0) {
     await retryingConflicts(async () => {
@@ -35,10 +35,10 @@ export async function handOver(runtime: Runtime, overtaken: ScopeRecords): Promi
  * For the successor of a handler that may never get to hand over. Keeps what that one knew until none of its writes
  * can land any more, and then gives it back. Returns true at that point, since Azure needs another look.
  */
-export async function awaitStrayWrites({ store, clock }: Runtime, records: ScopeRecords): Promise<boolean> {
+export async function awaitStrayWrites({ kinds, store, clock }: Runtime, records: ScopeRecords): Promise<boolean> {
   const { sending, stray, ...ledger } = records.ledger;
   if (!sending && !stray) return false;
-  const controller = await controllerOf(records.scope);
+  const controller = await controllerOf(kinds, records.scope);
   const memory = unlessOrphaned(joined(controller, stray?.memory ?? {}, memoriesOfSenders(records.ledger)), records);
   const until = sending || !stray ? clock.now() + longestLifeMs : stray.until;
   const over = until <= clock.now();

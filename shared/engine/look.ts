@@ -2,7 +2,7 @@
 
 import type { Reader } from "../arm/azure.ts";
 import type { AnyController, Member, Plan, Scope } from "../graph/controller.ts";
-import { storedKindNamed } from "../kinds/index.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
 import { unique } from "../model/collections.ts";
 import { rootOfScope } from "../store/keys.ts";
 import { hasSeen, type State } from "../store/records.ts";
@@ -10,6 +10,7 @@ import { expiredSuspensions } from "./holds.ts";
 import { type Situation, type Subject, subjectsOf } from "./subjects.ts";
 
 export type Lens = {
+  kinds: KindRegistry;
   azure: Reader;
   thorough: boolean;
   /** Of the claims that the scope does not hold yet, finds those that another scope does. */
@@ -25,8 +26,8 @@ export type Look = {
   changedDuring: Map<string, State["changedDuring"]>;
 };
 
-export function controllerOf(scope: string): Promise<AnyController> {
-  const { name, stored } = storedKindNamed(rootOfScope(scope).kind);
+export function controllerOf(kinds: KindRegistry, scope: string): Promise<AnyController> {
+  const { name, stored } = kinds.named(rootOfScope(scope).kind);
   if (!stored.controller) throw new Error(`${name} has no scope of its own`);
   return stored.controller();
 }
@@ -46,7 +47,7 @@ export async function look(situation: Situation, lens: Lens): Promise<Look> {
   const subjects = subjectsOf(situation);
   const view = scopeView(subjects, situation, lens.thorough || subjects.some(needsThoroughLook));
   if (!view) return emptyLook();
-  const controller = await controllerOf(situation.records.scope);
+  const controller = await controllerOf(lens.kinds, situation.records.scope);
   const observed = await controller.observe(view, lens.azure);
 
   const claimedElsewhere = new Map<string, string>();

@@ -86,7 +86,7 @@ export class Run {
 
   /** Returns how to rest, or nothing if the next round should follow at once. */
   private async round(): Promise<Rest | undefined> {
-    const { store, azure } = this.runtime;
+    const { kinds, store, azure } = this.runtime;
     this.pause = await store.pause.read();
     this.thorough ||= this.wake.inspect !== this.wake.settled.inspect;
     const situation = this.situation();
@@ -94,7 +94,7 @@ export class Run {
     let seen: Look;
     try {
       const contest = (ids: string[]): Promise<Map<string, string>> => takeClaims(store, this.records, ids);
-      seen = await look(situation, { azure: reader, thorough: this.thorough, contest });
+      seen = await look(situation, { kinds, azure: reader, thorough: this.thorough, contest });
     } catch (error) {
       if (error instanceof Conflict) throw error;
       return this.roundWithoutSight(asArmError(error), situation);
@@ -164,14 +164,16 @@ export class Run {
   private async publish({ updates, steps }: Review, situation: Situation, ledger: Ledger): Promise<void> {
     const { store } = this.runtime;
     const storied = updates.filter(({ history }) => history.length > 0);
-    await inParallel(storied, ({ subject, history }) => store.histories.append(subject.intent, history));
+    await inParallel(storied, ({ subject, history }) =>
+      store.histories.append(this.records.scope, subject.intent, history),
+    );
     for (const { subject, history } of storied) {
       for (const { action } of history) {
         log("drift", { ...subject.intent.ref, action });
         countDrift(subject.intent.ref.kind, action);
       }
     }
-    const announcements = announcementsOf(updates, situation);
+    const announcements = announcementsOf(this.runtime.kinds, updates, situation);
     const states = new Map(updates.map(({ subject, state }) => [subject.member.key, state]));
     const changed = sameJson(ledger, this.records.ledger) ? undefined : ledger;
     if (changed || steps.length + states.size + announcements.answered.length > 0) {
@@ -181,7 +183,10 @@ export class Run {
   }
 
   private async write(steps: Step[], seen: Look): Promise<Rest | undefined> {
-    const means = { controller: await controllerOf(this.records.scope), tools: toolsFor(this.runtime, this.records) };
+    const means = {
+      controller: await controllerOf(this.runtime.kinds, this.records.scope),
+      tools: toolsFor(this.runtime, this.records),
+    };
     const follow = Math.min(followMs, slowAfterMs(this.runtime.settings));
     const requests = new Map(
       seen.subjects.map(({ member, intent }) => [member.key, member.settled ? undefined : intent.correlation]),

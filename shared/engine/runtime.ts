@@ -1,11 +1,19 @@
 import type { AzureClient } from "../arm/client.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
 import { type Clock, second } from "../model/clock.ts";
 import type { Settings } from "../model/settings.ts";
-import type { Bus } from "../queue/bus.ts";
 import type { Store } from "../store/store.ts";
+import type { Bus } from "./bus.ts";
 
 /** All that the engine knows of the world. */
-export type Runtime = { settings: Settings; clock: Clock; store: Store; bus: Bus; azure: AzureClient };
+export type Runtime = {
+  kinds: KindRegistry;
+  settings: Settings;
+  clock: Clock;
+  store: Store;
+  bus: Bus;
+  azure: AzureClient;
+};
 
 /** A switch for emergencies errs on the side of stopping. */
 export function isReadOnly({ TRIMTAB_READ_ONLY: value = "false" }: Settings): boolean {

@@ -2,7 +2,6 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Reader } from "../arm/azure.ts";
 import { digestOfReads, listingReader, recordingReader, snapshotReader } from "../arm/readers.ts";
-import { objectPath } from "../kinds/paths.ts";
 import { day, isoTime } from "../model/clock.ts";
 import { chunks, collect } from "../model/collections.ts";
 import { isRepairing } from "../model/conditions.ts";
@@ -121,7 +120,7 @@ async function compare(
   records: ScopeRecords,
   azure: Reader,
 ): Promise<Comparison> {
-  const { store, clock, settings } = runtime;
+  const { kinds, store, clock, settings } = runtime;
   const retry = asked ? "now" : scope.retry;
   const situation = {
     records,
@@ -132,7 +131,7 @@ async function compare(
     deferred: new Set<string>(),
   };
   const contest = (ids: string[]): Promise<Map<string, string>> => peekAtClaims(store, scope.scope, ids);
-  const seen = await look(situation, { azure, thorough: true, contest });
+  const seen = await look(situation, { kinds, azure, thorough: true, contest });
   const { steps, updates } = review(seen, situation, { wake: scope, slowAfterMs: slowAfterMs(settings) });
 
   const updated = new Map(updates.map(({ subject, state }) => [subject.member.key, state]));
@@ -142,7 +141,7 @@ async function compare(
   }));
   const drifted = states.flatMap(({ ref, state }) =>
     state?.drift
-      ? [{ ...ref, path: objectPath(ref), changes: state.drift, repairing: isRepairing(state.drifted) }]
+      ? [{ ...ref, path: kinds.objectPath(ref), changes: state.drift, repairing: isRepairing(state.drifted) }]
       : [],
   );
   const learnt = [...seen.plan.memory].some(([key, memory]) => !sameJson(memory, records.ledger.memory[key]));

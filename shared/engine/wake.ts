@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../model/digest.ts";
+import type { Message } from "../model/message.ts";
 import { queues } from "../model/settings.ts";
-import type { Message } from "../queue/bus.ts";
 import type { WakeReason } from "../store/scopes.ts";
 import type { Edit } from "../store/table.ts";
 import { currentCorrelation } from "../telemetry/log.ts";

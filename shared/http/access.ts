@@ -2,13 +2,10 @@ import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtV
 import { sameText } from "../arm/id.ts";
 import type { Role } from "../model/contract.ts";
 import { RequestError } from "../model/request-error.ts";
-import { listSetting, type Settings } from "../model/settings.ts";
+import { grantPattern, listSetting, type Settings } from "../model/settings.ts";
 
 /** `name` is for histories and logs. `cluster` is the one Cluster of a bridge. */
 export type Caller = { id: string; name: string; role: Role; cluster?: string };
-
-/** An entry of `TRIMTAB_ROLES`. */
-export const grantPattern = /^([^=]+)=(?:(viewer|operator)|bridge:(.+))$/;
 
 const keySets = new Map<string, JWTVerifyGetKey>();
 

@@ -7,7 +7,6 @@ import type * as Api from "../model/contract.ts";
 import { archivedRowSchema, type ExportPage, type RestoreProgress } from "../service/operations/archive.ts";
 import type { Diagnosis } from "../service/operations/check.ts";
 import type { KeptMessage, KeptMessages, Replay } from "../service/operations/messages.ts";
-import type { NodeList } from "./node-list.ts";
 
 const text = z.string();
 const texts = z.array(text);
@@ -159,7 +158,7 @@ export const answers = {
     nodes: z.array(z.object({ name: text, address: text })),
     bridged: z.boolean(),
     generation: z.int(),
-  }) satisfies z.ZodType<NodeList>,
+  }) satisfies z.ZodType<Api.NodeList>,
   Topology: part.extend({
     frontends: z.array(part.extend({ address: text.optional(), public: z.boolean() })),
     rules: z.array(

@@ -1,5 +1,5 @@
 // The routes that take manifests of any kind.
-import { optionsFromSettings } from "../admission/options.ts";
+
 import { RequestError } from "../model/request-error.ts";
 import { listSetting } from "../model/settings.ts";
 import { parentFinder } from "../service/requests/address.ts";
@@ -7,6 +7,7 @@ import { check } from "../service/requests/check.ts";
 import { preview } from "../service/requests/preview.ts";
 import type { Submission } from "../service/requests/submission.ts";
 import { submit } from "../service/requests/submit.ts";
+import { optionsFromSettings } from "../service/validation/options.ts";
 import { refusal } from "./errors.ts";
 import { type Answer, type Call, flag, objectsOf, ok, type Route, submissionOf } from "./route.ts";
 
@@ -66,7 +67,7 @@ export const manifestRoutes: Route[] = [
 async function permittedObjects(call: Call): Promise<unknown[]> {
   const objects = await objectsOf(call);
   const { role, cluster } = call.caller;
-  const parentOf = parentFinder([], submissionOf(call, "apply").parent);
+  const parentOf = parentFinder(call.runtime.kinds, [], submissionOf(call, "apply").parent);
   if (role === "bridge" && !objects.every((object) => parentOf(object) === cluster)) {
     throw new RequestError(403, `a bridge may send only the Services of its own Cluster, ${cluster}`);
   }

@@ -1,8 +1,8 @@
 // The routes of each stored kind: list, read, write and delete.
 
 import { etagOf, isLive, present } from "../engine/status.ts";
-import { storedKindNamed } from "../kinds/index.ts";
 import type { StoredKind } from "../kinds/kind.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
 import { invalid, quoted } from "../model/cause.ts";
 import type { ObjectRef, Page, StoredObject } from "../model/contract.ts";
 import { isObject, valueAt } from "../model/json.ts";
@@ -17,20 +17,20 @@ import { type Answer, type Call, objectsOf, ok, type Route, submissionOf } from 
 
 const pageSize = 1000;
 
-function listTemplate({ stored: { plural, parent } }: StoredKind): string {
-  return parent ? `/v1/${storedKindNamed(parent.kind).stored.plural}/{cluster}/${plural}` : `/v1/${plural}`;
+function listTemplate(kinds: KindRegistry, { stored: { plural, parent } }: StoredKind): string {
+  return parent ? `/v1/${kinds.named(parent.kind).stored.plural}/{cluster}/${plural}` : `/v1/${plural}`;
 }
 
-export function objectTemplate(kind: StoredKind): string {
-  return `${listTemplate(kind)}${kind.stored.parent ? "/{namespace}" : ""}/{name}`;
+export function objectTemplate(kinds: KindRegistry, kind: StoredKind): string {
+  return `${listTemplate(kinds, kind)}${kind.stored.parent ? "/{namespace}" : ""}/{name}`;
 }
 
 export function refIn({ params }: Call, kind: StoredKind): ObjectRef {
   return { kind: kind.name, name: params.name ?? "", namespace: params.namespace, parent: params.cluster };
 }
 
-export function objectRoutes(kind: StoredKind): Route[] {
-  const path = objectTemplate(kind);
+export function objectRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
+  const path = objectTemplate(kinds, kind);
   const bridge = kind.stored.parent ? true : undefined;
   const using = (handler: (call: Call, kind: StoredKind) => Promise<Answer>): Pick<Route, "bridge" | "handle"> => ({
     bridge,
@@ -39,7 +39,7 @@ export function objectRoutes(kind: StoredKind): Route[] {
   return [
     {
       method: "GET",
-      path: listTemplate(kind),
+      path: listTemplate(kinds, kind),
       summary: `List each ${kind.name}`,
       role: "viewer",
       query: ["after", "limit"],
@@ -145,7 +145,7 @@ export async function writeOne(
   };
   const results = await submit(runtime, [object], { ...submissionOf(call, verb), guard });
   if (!results.every(({ allowed }) => allowed)) return refusal(verb === "delete" ? 409 : 422, results);
-  const entry = await runtime.store.scopes.readEntry(scopeOf(ref), memberKeyOf(ref));
+  const entry = await runtime.store.scopes.readEntry(scopeOf(runtime.kinds, ref), memberKeyOf(ref));
   if (!isLive(entry)) return { status: 202, body: { results } };
   const stored = present(entry, await circumstancesOf(runtime, ref));
   return { status: 202, body: { ...stored, results }, headers: { etag: etagOf(entry.intent.value) } };

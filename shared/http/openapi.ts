@@ -4,7 +4,6 @@ import type { JsonObject } from "../model/json.ts";
 import { version } from "../model/version.ts";
 import { type AnswerName, answers } from "./answers.ts";
 import type { Route } from "./route.ts";
-import { routes } from "./routes.ts";
 
 type Described = Omit<Route, "handle" | "role"> & { role?: Route["role"] };
 
@@ -38,9 +37,9 @@ const queries: Record<string, [type: string, description: string]> = {
 
 const generation = { io: "input", unrepresentable: "any" } as const;
 
-export function openApiDocument(): JsonObject {
+export function openApiDocument(routes: readonly Route[]): JsonObject {
   const paths: Record<string, JsonObject> = {};
-  for (const route of [...openRoutes, ...routes()]) {
+  for (const route of [...openRoutes, ...routes]) {
     paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operationOf(route) };
   }
   return {

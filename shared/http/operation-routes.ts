@@ -28,7 +28,7 @@ export const operationRoutes: Route[] = [
     summary: "Describe this API",
     role: "viewer",
     answer: "Anything",
-    handle: async (): Promise<Answer> => ok((await import("./openapi.ts")).openApiDocument()),
+    handle: async ({ routes }: Call): Promise<Answer> => ok((await import("./openapi.ts")).openApiDocument(routes)),
   },
   {
     method: "GET",

@@ -10,6 +10,8 @@ import type { AnswerName } from "./answers.ts";
 
 export type Call = {
   runtime: Runtime;
+  /** Every route that is served. */
+  routes: readonly Route[];
   caller: Caller;
   /** When the request arrived. */
   time: number;
@@ -55,7 +57,7 @@ export function flag({ url }: Call, name: string): boolean {
 }
 
 export async function objectsOf(call: Call): Promise<unknown[]> {
-  const documents = await readManifests(await call.bytes());
+  const documents = await readManifests(await call.bytes(), call.runtime.kinds.kindOf);
   if (documents.length === 0)
     throw new RequestError(400, "the body holds no object; send one, a List, or YAML documents");
   return documents.map(({ object }) => object);
@@ -63,7 +65,7 @@ export async function objectsOf(call: Call): Promise<unknown[]> {
 
 /** An empty body counts as `{}`. */
 export async function bodyOf<T>(call: Call, schema: z.ZodType<T>): Promise<T> {
-  const [document] = await readManifests(await call.bytes());
+  const [document] = await readManifests(await call.bytes(), call.runtime.kinds.kindOf);
   const { value, causes } = parseWith(schema, document?.object ?? {});
   if (causes) throw new RequestError(422, "the body is invalid", causes);
   return value;

@@ -1,8 +1,6 @@
-import { storedKinds } from "../kinds/index.ts";
-import { once } from "../model/once.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
+import { endpointRoutes } from "./endpoint-routes.ts";
 import { manifestRoutes } from "./manifest-routes.ts";
-import { migrationRoutes } from "./migration-routes.ts";
-import { nodeRoutes } from "./node-routes.ts";
 import { objectRoutes } from "./object-routes.ts";
 import { operationRoutes } from "./operation-routes.ts";
 import type { Route } from "./route.ts";
@@ -10,14 +8,19 @@ import { systemRoutes } from "./system-routes.ts";
 import { topologyRoute } from "./topology-route.ts";
 import { verbRoutes } from "./verb-routes.ts";
 
+const tables = new WeakMap<KindRegistry, Route[]>();
+
 /** Every route that needs a token. `health` and `admit` are functions of their own. */
-export const routes: () => Route[] = once(() => [
-  ...manifestRoutes,
-  ...storedKinds.flatMap(objectRoutes),
-  ...storedKinds.flatMap(verbRoutes),
-  ...nodeRoutes,
-  ...migrationRoutes,
-  ...systemRoutes,
-  topologyRoute,
-  ...operationRoutes,
-]);
+export function routes(kinds: KindRegistry): Route[] {
+  const table = tables.get(kinds) ?? [
+    ...manifestRoutes,
+    ...kinds.stored.flatMap((kind) => objectRoutes(kinds, kind)),
+    ...kinds.stored.flatMap((kind) => verbRoutes(kinds, kind)),
+    ...kinds.stored.flatMap(endpointRoutes),
+    ...systemRoutes,
+    topologyRoute,
+    ...operationRoutes,
+  ];
+  tables.set(kinds, table);
+  return table;
+}

@@ -3,6 +3,7 @@ import type { HttpRequest, HttpResponseInit } from "@azure/functions";
 import { ArmError } from "../arm/arm-error.ts";
 import { guidPattern } from "../arm/id.ts";
 import type { Runtime } from "../engine/runtime.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
 import { invalid, quoted } from "../model/cause.ts";
 import { didYouMean } from "../model/near-miss.ts";
 import { messageOf, RequestError } from "../model/request-error.ts";
@@ -15,7 +16,7 @@ import { routes } from "./routes.ts";
 
 const correlationHeader = "x-correlation-id";
 
-export type Service = { settings: Settings; runtime: () => Runtime; receivedAt: number };
+export type Service = { settings: Settings; kinds: KindRegistry; runtime: () => Runtime; receivedAt: number };
 
 /** Answers every route that needs a token. */
 export function serve(request: HttpRequest, service: Service): Promise<HttpResponseInit> {
@@ -32,10 +33,11 @@ export function serve(request: HttpRequest, service: Service): Promise<HttpRespo
   });
 }
 
-async function dispatch(request: HttpRequest, { settings, runtime, receivedAt }: Service): Promise<Answer> {
+async function dispatch(request: HttpRequest, { settings, kinds, runtime, receivedAt }: Service): Promise<Answer> {
   const caller = await authenticate(request.headers.get("authorization"), settings);
   const url = new URL(request.url);
-  const { route, params } = match(request.method, url.pathname.replace(/^\/api/i, "").replace(/\/$/, ""));
+  const table = routes(kinds);
+  const { route, params } = match(table, request.method, url.pathname.replace(/^\/api/i, "").replace(/\/$/, ""));
   authorize(caller, route, params);
   checkQuery(url, route);
   if (request.method !== "GET") log("request", { method: route.method, path: url.pathname, who: caller.name });
@@ -47,12 +49,12 @@ async function dispatch(request: HttpRequest, { settings, runtime, receivedAt }:
     return body;
   }
   const header = (name: string): string | null => request.headers.get(name);
-  return route.handle({ runtime: runtime(), caller, time: receivedAt, url, params, header, bytes });
+  return route.handle({ runtime: runtime(), routes: table, caller, time: receivedAt, url, params, header, bytes });
 }
 
-function match(method: string, path: string): { route: Route; params: Record<string, string> } {
+function match(table: Route[], method: string, path: string): { route: Route; params: Record<string, string> } {
   const segments = path.split("/").map(decoded);
-  const found = routes().flatMap((route) => {
+  const found = table.flatMap((route) => {
     const params = paramsOf(route.path.split("/"), segments);
     return params ? [{ route, params }] : [];
   });

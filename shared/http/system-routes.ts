@@ -5,7 +5,6 @@ import { parseArmId, sameText } from "../arm/id.ts";
 import { isDue, isPending } from "../engine/reconcile.ts";
 import { isReadOnly } from "../engine/runtime.ts";
 import { sweep } from "../engine/sweep.ts";
-import { storedKinds } from "../kinds/index.ts";
 import { forbidden, invalid, quoted } from "../model/cause.ts";
 import { isoTime, minute } from "../model/clock.ts";
 import { collect } from "../model/collections.ts";
@@ -101,8 +100,8 @@ async function resumeAll({ runtime, caller }: Call): Promise<Answer> {
 
 async function importResource(call: Call): Promise<Answer> {
   const { id } = await bodyOf(call, importBody());
-  const { settings, azure } = call.runtime;
-  const importers = storedKinds.flatMap(({ stored }) => stored.importer ?? []);
+  const { kinds, settings, azure } = call.runtime;
+  const importers = kinds.stored.flatMap(({ stored }) => stored.importer ?? []);
   const parsed = parseArmId(id);
   const importer = importers.find(
     ({ resourceType }) => sameText(resourceType, parsed?.type) && parsed?.child.length === 0,

@@ -1,12 +1,13 @@
 // What can be asked of one stored object besides reading and writing it.
+
 import * as z from "zod";
 import { scopeView } from "../engine/look.ts";
 import { etagOf } from "../engine/status.ts";
 import { subjectsOf } from "../engine/subjects.ts";
 import { toolsFor } from "../engine/tools.ts";
 import type { Action } from "../graph/controller.ts";
-import { storedKindNamed } from "../kinds/index.ts";
 import type { StoredKind } from "../kinds/kind.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
 import { day, second } from "../model/clock.ts";
 import type { ObjectRef, Suspension } from "../model/contract.ts";
 import { once } from "../model/once.ts";
@@ -36,10 +37,10 @@ export async function suspensionIn(call: Call): Promise<Suspension> {
   return newSuspension(call.time, call.caller.name, reason, seconds);
 }
 
-export function verbRoutes(kind: StoredKind): Route[] {
+export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
   const route = (verb: string, summary: string, handler: (call: Call, ref: ObjectRef) => Promise<Answer>): Route => ({
     method: "POST",
-    path: `${objectTemplate(kind)}/${verb}`,
+    path: `${objectTemplate(kinds, kind)}/${verb}`,
     summary,
     role: "operator",
     handle: (call: Call): Promise<Answer> => handler(call, refIn(call, kind)),
@@ -69,7 +70,8 @@ export function verbRoutes(kind: StoredKind): Route[] {
 }
 
 async function history({ runtime }: Call, ref: ObjectRef): Promise<Answer> {
-  return ok(await runtime.store.histories.read((await liveEntry(runtime, ref)).intent.value));
+  const intent = (await liveEntry(runtime, ref)).intent.value;
+  return ok(await runtime.store.histories.read(scopeOf(runtime.kinds, ref), intent));
 }
 
 async function suspend(call: Call, ref: ObjectRef): Promise<Answer> {
@@ -87,7 +89,7 @@ async function resume({ runtime, caller }: Call, ref: ObjectRef): Promise<Answer
 async function rollback(call: Call, ref: ObjectRef): Promise<Answer> {
   const { generation } = await bodyOf(call, rollbackBody());
   const intent = (await liveEntry(call.runtime, ref)).intent.value;
-  const { revisions } = await call.runtime.store.histories.read(intent);
+  const { revisions } = await call.runtime.store.histories.read(scopeOf(call.runtime.kinds, ref), intent);
   const earlier = revisions.filter((revision) => revision.generation < intent.generation);
   const target = earlier.find((revision) => revision.generation === (generation ?? revision.generation));
   if (!target) {
@@ -97,7 +99,7 @@ async function rollback(call: Call, ref: ObjectRef): Promise<Answer> {
       kept ? `generation ${generation} is not kept; use one of: ${kept}` : `${labelOf(ref)} has no earlier spec`,
     );
   }
-  const { revert } = storedKindNamed(ref.kind).stored;
+  const { revert } = call.runtime.kinds.named(ref.kind).stored;
   const object = revert && intent.object ? revert(target.object, intent.object) : target.object;
   const { uid: _uid, resourceVersion: _version, ...metadata } = object.metadata;
   return writeOne(call, ref, { ...object, metadata }, "apply", call.header("if-match") ?? etagOf(intent));
@@ -106,10 +108,10 @@ async function rollback(call: Call, ref: ObjectRef): Promise<Answer> {
 async function act(call: Call, ref: ObjectRef, action: Action): Promise<Answer> {
   const { runtime, caller } = call;
   await liveEntry(runtime, ref);
-  const records = await runtime.store.scopes.read(scopeOf(ref));
+  const records = await runtime.store.scopes.read(scopeOf(runtime.kinds, ref));
   const situation = { ...(await circumstancesOf(runtime)), records, retry: "", deferred: new Set<string>() };
   const scope = scopeView(subjectsOf(situation), situation, true);
-  if (!scope) throw missing(ref);
+  if (!scope) throw missing(runtime.kinds, ref);
   return ok(
     await action({
       scope,

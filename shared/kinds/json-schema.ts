@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { JsonObject } from "../model/json.ts";
-import { kinds } from "./index.ts";
+import type { Kind } from "./kind.ts";
 
 /** A JSON Schema for each kind that has a schema, by file name. Draft 7 is what every editor reads. */
-export function jsonSchemas(): Map<string, JsonObject> {
+export function jsonSchemas(kinds: readonly Kind[]): Map<string, JsonObject> {
   return new Map(
     kinds.flatMap(({ name, schema }): [string, JsonObject][] => {
       if (!schema) return [];

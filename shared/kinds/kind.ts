@@ -4,6 +4,7 @@ import type { Action, AnyController } from "../graph/controller.ts";
 import type { Findings } from "../model/cause.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
+import type { Endpoint } from "./endpoint.ts";
 
 export type ValidateOptions = {
   /** The object as it stands, when this is an update. */
@@ -54,6 +55,8 @@ export type Storage = {
   skipReason?: (object: Manifest) => string | undefined;
   /** Served as `POST {object}/{name}` to operators. */
   actions?: Record<string, () => Promise<Action>>;
+  /** Routes of its own, for what does not fit an action. */
+  endpoints?: readonly Endpoint[];
   importer?: {
     resourceType: string;
     load: () => Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>>;

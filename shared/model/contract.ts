@@ -107,3 +107,9 @@ export type Overview = {
   /** The setting `TRIMTAB_READ_ONLY` has stopped all writes. */
   readOnly: boolean;
 };
+
+/** `/v1/clusters/{cluster}/nodes`. `bridged` says that the list was last written through this route. */
+export type NodeList = { nodes: { name: string; address: string }[]; bridged: boolean; generation: number };
+
+/** `POST /v1/clusters/{cluster}/hand-back`. While `done` is false, Azure is still writing: post again. */
+export type HandBack = { done: boolean };

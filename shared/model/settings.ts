@@ -64,3 +64,10 @@ export function requireSetting(settings: Settings, name: SettingName): string {
 export function sweepSchedule(settings: Settings): string {
   return settings.TRIMTAB_SWEEP_SCHEDULE ?? "0 */5 * * * *";
 }
+
+/** An entry of `TRIMTAB_ROLES`. */
+export const grantPattern = /^([^=]+)=(?:(viewer|operator)|bridge:(.+))$/;
+
+export function isOn(setting: string | undefined): boolean {
+  return setting?.toLowerCase() === "true";
+}

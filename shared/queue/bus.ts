@@ -1,16 +1,7 @@
 import type { ServiceBusClient, ServiceBusMessage, ServiceBusSender } from "@azure/service-bus";
-import { type DeadLetters, deadLettersOf, peekFrom } from "./dead-letters.ts";
-
-export type Message = { id: string; body: object; sessionId?: string; correlationId?: string; notBefore?: number };
-
-export type Bus = {
-  send: (queue: string, messages: Message[]) => Promise<void>;
-  /** Throws unless the queue exists and may be sent to. It sends nothing. */
-  probe: (queue: string) => Promise<void>;
-  /** When the oldest message in a queue without sessions was enqueued. */
-  oldest: (queue: string) => Promise<number | undefined>;
-  deadLetters: DeadLetters;
-};
+import type { Bus } from "../engine/bus.ts";
+import type { Message } from "../model/message.ts";
+import { deadLettersOf, peekFrom } from "./dead-letters.ts";
 
 export function serviceBus(client: () => Promise<ServiceBusClient>): Bus {
   const senders = new Map<string, Promise<ServiceBusSender>>();

@@ -1,21 +1,8 @@
 // The messages that Service Bus gave up delivering.
 import type { ServiceBusClient, ServiceBusReceivedMessage, ServiceBusReceiver } from "@azure/service-bus";
 import Long from "long";
+import { type DeadLetter, type DeadLetters, deadLettersInReach } from "../engine/bus.ts";
 import { second } from "../model/clock.ts";
-import type { Order } from "../store/records.ts";
-
-/** A message keeps its enqueue time and its sequence number when it is dead-lettered. */
-export type DeadLetter = { queue: string; order: Order; reason: string; body: unknown; replyTo?: string };
-
-export type DeadLetters = {
-  /** The first `most` of a queue from a sequence number on, without locking them. */
-  peek: (queue: string, most: number, from?: number) => Promise<DeadLetter[]>;
-  /** Removes one once `use` has dealt with it. Returns false if it could not be locked. */
-  take: (queue: string, sequence: number, use: (sendAgain: () => Promise<void>) => Promise<void>) => Promise<boolean>;
-};
-
-/** Service Bus hands out no message by its number, so all those ahead of it have to be locked too. */
-export const deadLettersInReach = 100;
 
 export function deadLettersOf(client: () => Promise<ServiceBusClient>): DeadLetters {
   async function using<T>(queue: string, work: (receiver: ServiceBusReceiver) => Promise<T>): Promise<T> {

@@ -3,7 +3,7 @@ import { collect } from "../model/collections.ts";
 import type { History, HistoryEntry, Revision } from "../model/contract.ts";
 import { digest } from "../model/digest.ts";
 import { decode, encode, readRecord } from "./format.ts";
-import { memberKeyOf, scopeOf } from "./keys.ts";
+import { memberKeyOf } from "./keys.ts";
 import type { Intent } from "./records.ts";
 import { retryingConflicts, type Table } from "./table.ts";
 
@@ -21,26 +21,26 @@ export class Histories {
     this.table = table;
   }
 
-  append(intent: Intent, added: HistoryEntry[]): Promise<void> {
+  append(scope: string, intent: Intent, added: HistoryEntry[]): Promise<void> {
     return retryingConflicts(async () => {
-      const log = await readRecord<Dated<HistoryEntry[]>>(this.table, partitionOf(intent), "log");
+      const log = await readRecord<Dated<HistoryEntry[]>>(this.table, partitionOf(scope, intent), "log");
       const earlier = log?.value.createdAt === intent.createdAt ? log.value.value : [];
       const value = [...added.toReversed(), ...earlier].slice(0, keptEntries);
       const put = encode({ createdAt: intent.createdAt, value });
-      await this.table.commit(partitionOf(intent), [{ key: "log", put, ifMatch: log?.etag ?? null }]);
+      await this.table.commit(partitionOf(scope, intent), [{ key: "log", put, ifMatch: log?.etag ?? null }]);
     });
   }
 
   /** Keeps a spec that is about to be replaced. The rows form a ring, so none needs pruning. */
-  async archive(intent: Intent): Promise<void> {
+  async archive(scope: string, intent: Intent): Promise<void> {
     const put = encode({ createdAt: intent.createdAt, value: revisionOf(intent) });
     const slot = (intent.generation - (intent.amendments ?? 0)) % keptRevisions;
-    await this.table.commit(partitionOf(intent), [{ key: `revision~${slot}`, put }]);
+    await this.table.commit(partitionOf(scope, intent), [{ key: `revision~${slot}`, put }]);
   }
 
-  async read(intent: Intent): Promise<History> {
+  async read(scope: string, intent: Intent): Promise<History> {
     const history: History = { entries: [], revisions: intent.deletion ? [] : [revisionOf(intent)] };
-    for await (const row of this.table.query({ partition: partitionOf(intent) })) {
+    for await (const row of this.table.query({ partition: partitionOf(scope, intent) })) {
       const { createdAt, value } = decode<Dated<HistoryEntry[] | Revision>>(row);
       if (createdAt !== intent.createdAt) continue;
       if (Array.isArray(value)) history.entries = value;
@@ -50,14 +50,14 @@ export class Histories {
     return history;
   }
 
-  async purge(intent: Intent): Promise<void> {
-    const rows = await collect(this.table.query({ partition: partitionOf(intent) }));
+  async purge(scope: string, intent: Intent): Promise<void> {
+    const rows = await collect(this.table.query({ partition: partitionOf(scope, intent) }));
     await Promise.all(rows.map((row) => this.table.remove(row.partition, row.key)));
   }
 }
 
-function partitionOf({ ref }: Intent): string {
-  return `history~${digest(scopeOf(ref), memberKeyOf(ref))}`;
+function partitionOf(scope: string, { ref }: Intent): string {
+  return `history~${digest(scope, memberKeyOf(ref))}`;
 }
 
 function revisionOf({ generation, changedAt, changedBy, object }: Intent): Revision {

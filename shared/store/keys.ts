@@ -1,4 +1,3 @@
-import { storedKindNamed } from "../kinds/index.ts";
 import type { ObjectRef } from "../model/contract.ts";
 
 /** The member key of the object that a scope is named after. */
@@ -9,14 +8,9 @@ export function isStorableName(name: unknown): name is string {
   return typeof name === "string" && /^[A-Za-z0-9][\w.-]{0,252}$/.test(name);
 }
 
-export function rootOf(ref: ObjectRef): ObjectRef {
-  const { parent } = storedKindNamed(ref.kind).stored;
-  return parent ? { kind: parent.kind, name: ref.parent ?? "" } : ref;
-}
-
 /** A scope's name is its partition key, such as `Cluster~shop`. */
-export function scopeOf(ref: ObjectRef): string {
-  const { kind, name } = rootOf(ref);
+export function scopeOf(kinds: { rootOf: (ref: ObjectRef) => ObjectRef }, ref: ObjectRef): string {
+  const { kind, name } = kinds.rootOf(ref);
   return `${kind}~${name}`;
 }
 

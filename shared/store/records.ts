@@ -1,13 +1,14 @@
 // The shapes of stored records. Users' stores hold them: add optional fields, or raise `formatVersion` and migrate.
 
 import type { Operation } from "../arm/azure.ts";
+import type { Read } from "../arm/readers.ts";
 import type { Step } from "../graph/controller.ts";
 import type { Cause } from "../model/cause.ts";
 import type { Change } from "../model/change.ts";
 import type { Condition, ObjectRef, Suspension } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
-import type { Message } from "../queue/bus.ts";
+import type { Message } from "../model/message.ts";
 
 /** When a request arrived. The later of two requests wins, whichever is handled first. */
 export type Order = { time: number; sequence: number };
@@ -116,7 +117,7 @@ export type Reply = { member: string; order: Order; requestId: string; replyTo?:
 export type Outgoing = { queue: string; message: Message };
 
 /** The ARM reads of a look that found nothing to do, and a digest of what they returned. */
-export type Fingerprint = { reads: [method: "get" | "list", id: string][]; digest: string };
+export type Fingerprint = { reads: Read[]; digest: string };
 
 /** The tokens that the reconciler has dealt with, and when it wants to run again. */
 export type Settled = {

@@ -20,3 +20,5 @@ export function log(event: string, fields: Record<string, unknown> = {}, level: 
   const { sink, correlation } = context.getStore() ?? {};
   sink?.[level](JSON.stringify({ event, correlation, ...fields }));
 }
+
+export type Warn = (message: string) => void;

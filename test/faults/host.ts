@@ -1,6 +1,8 @@
 // One instance of the app: the product's own runtime, on wires that are slow, fail and can be cut.
+
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
 import { principals } from "../../infra/local/app-settings.ts";
+import { kinds } from "../../shared/app.ts";
 import { allowedScopes } from "../../shared/arm/allowed-scopes.ts";
 import { createAzure } from "../../shared/arm/client.ts";
 import { createStore } from "../../shared/store/store.ts";
@@ -101,6 +103,7 @@ export function startHost(name: string, world) {
       unreliably("sendError", queue, () => messages.map((message) => broker.send(queue, message))),
     );
   const runtime = {
+    kinds,
     settings,
     clock,
     store: createStore({ scopes: wired(sabotage.scopes(tables.scopes)), records: wired(tables.records) }),

@@ -1,11 +1,12 @@
 // Two hosts, with Azure, storage, the broker and the timer around them.
+
 import { createHash, generateKeyPairSync, sign } from "node:crypto";
 import { apiAudience, localRoles, principals } from "../../infra/local/app-settings.ts";
+import { kinds, storedKinds } from "../../shared/app.ts";
 import { reconcile } from "../../shared/engine/reconcile.ts";
 import { noticeEvents } from "../../shared/engine/resource-events.ts";
 import { sweep } from "../../shared/engine/sweep.ts";
 import { serve } from "../../shared/http/serve.ts";
-import { storedKinds } from "../../shared/kinds/index.ts";
 import { loadX509 } from "../../shared/model/x509.ts";
 import "../../shared/kinds/master-pool/controller/vault.ts";
 import "../../shared/kinds/master-pool/pki.ts";
@@ -98,7 +99,7 @@ export function startWorld(seed: number, { sabotage, rates, print }) {
     const receivedAt = Date.now();
     let reply: { status: number; body } | undefined;
     await invoke(async (runtime) => {
-      const { status, jsonBody } = await serve(request, { settings, runtime: () => runtime, receivedAt });
+      const { status, jsonBody } = await serve(request, { settings, kinds, runtime: () => runtime, receivedAt });
       reply = { status, body: jsonBody };
       exposed(`the answer to ${method} ${path}`, JSON.stringify(reply));
     });

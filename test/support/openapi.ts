@@ -1,11 +1,14 @@
 // Holds real answers to the OpenAPI document.
+
 import Ajv from "ajv/dist/2020.js";
+import { kinds } from "../../shared/app.ts";
 import { openApiDocument } from "../../shared/http/openapi.ts";
+import { routes } from "../../shared/http/routes.ts";
 
 // The document leaves room for later fields. Here, a field that it does not describe is a fault.
 const closed = (_key, value) =>
   value?.type === "object" && value.properties ? { additionalProperties: false, ...value } : value;
-const { paths, components } = JSON.parse(JSON.stringify(openApiDocument()), closed);
+const { paths, components } = JSON.parse(JSON.stringify(openApiDocument(routes(kinds))), closed);
 const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema({ components }, "api");
 
 export const operations = Object.entries(paths).flatMap(([template, methods]) =>

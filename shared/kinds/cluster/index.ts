@@ -4,11 +4,10 @@ import type { JsonObject } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
 import type { Reference, StoredKind } from "../kind.ts";
 import { checkCluster } from "./check.ts";
+import { endpoints } from "./endpoints/index.ts";
+import { nodesAnnotation } from "./node-list.ts";
 import { clusterSchema } from "./schema.ts";
 import { type ClusterSettings, clusterSettings } from "./settings.ts";
-
-/** With the value `bridge`, says that the bridge keeps `spec.nodes`. */
-export const nodesAnnotation = "trimtab/nodes";
 
 function keepBridgedNodes(cluster: Manifest, previous: Manifest | undefined): Manifest {
   if (cluster.spec.nodes !== undefined || annotationOf(previous, nodesAnnotation) !== "bridge") return cluster;
@@ -52,6 +51,7 @@ export const cluster: StoredKind = {
     prepare: keepBridgedNodes,
     revert: withoutBridgedNodes,
     references,
+    endpoints,
     controller: async (): Promise<AnyController> => (await import("./controller/index.ts")).controller,
   },
 };

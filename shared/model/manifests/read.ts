@@ -1,4 +1,3 @@
-import { kindOf } from "../../kinds/index.ts";
 import { isObject, valueAt } from "../json.ts";
 import { refuseAmbiguity } from "./ambiguity.ts";
 import { decode } from "./decode.ts";
@@ -18,9 +17,13 @@ export type ManifestDocument = {
 
 /**
  * The objects in a file or a request body, YAML or JSON, with Lists opened and empty documents dropped.
+ * Only objects that `kindOf` recognises are checked for ambiguous text.
  * Throws a `RequestError`: 400 for unreadable or ambiguous text, 413 past a limit.
  */
-export async function readManifests(input: Uint8Array | string): Promise<ManifestDocument[]> {
+export async function readManifests(
+  input: Uint8Array | string,
+  kindOf: (object: unknown) => object | undefined,
+): Promise<ManifestDocument[]> {
   const decoded = sourceOf(decode(input));
   const json = readJson(decoded);
   const { documents, source } = json ?? (await import("./yaml.ts")).readYaml(decoded);

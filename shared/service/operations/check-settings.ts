@@ -2,11 +2,17 @@
 
 import { allowedScopes } from "../../arm/allowed-scopes.ts";
 import { guidPattern } from "../../arm/id.ts";
-import { grantPattern } from "../../http/access.ts";
-import { storedKinds } from "../../kinds/index.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import { quoted } from "../../model/cause.ts";
 import { nearMiss } from "../../model/near-miss.ts";
-import { listSetting, readSettings, type SettingName, type Settings, settingNames } from "../../model/settings.ts";
+import {
+  grantPattern,
+  listSetting,
+  readSettings,
+  type SettingName,
+  type Settings,
+  settingNames,
+} from "../../model/settings.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
 
 type Rule = [name: SettingName, isValid: (entry: string) => boolean, form: string];
@@ -20,8 +26,8 @@ const switches = [
 
 const isGuid = (text: string): boolean => guidPattern.test(text);
 
-function rules(): Rule[] {
-  const grant = new RegExp(`^(\\*|${storedKinds.map(({ name }) => name).join("|")}):(\\*|apply|delete)$`, "i");
+function rules(kinds: KindRegistry): Rule[] {
+  const grant = new RegExp(`^(\\*|${kinds.stored.map(({ name }) => name).join("|")}):(\\*|apply|delete)$`, "i");
   const isRole = (entry: string): boolean => isGuid(grantPattern.exec(entry)?.[1] ?? "");
   const isScope = (entry: string): boolean => allowedScopes(entry).length > 0 && isGuid(entry.split("/")[2] ?? "");
   const isSwitch = (entry: string): boolean => /^(true|false)$/i.test(entry);
@@ -40,9 +46,9 @@ function rules(): Rule[] {
 }
 
 /** Only the values of settings that hold no secret are quoted. */
-export function checkSettings(env: NodeJS.ProcessEnv): Finding[] {
+export function checkSettings(kinds: KindRegistry, env: NodeJS.ProcessEnv): Finding[] {
   const settings = readSettings(env);
-  const malformed = rules().flatMap(([name, isValid, form]) =>
+  const malformed = rules(kinds).flatMap(([name, isValid, form]) =>
     listSetting(settings[name])
       .filter((entry) => !isValid(entry))
       .map((entry) => fault(`${name} holds ${quoted(entry)}`, `write it as ${form}`)),

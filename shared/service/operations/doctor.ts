@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { allowedScopes } from "../../arm/allowed-scopes.ts";
 import { type Group, groupId, isWithin } from "../../arm/id.ts";
+import { deadLettersInReach } from "../../engine/bus.ts";
 import { isPending } from "../../engine/reconcile.ts";
 import { isReadOnly, type Runtime } from "../../engine/runtime.ts";
 import { isLive } from "../../engine/status.ts";
@@ -11,7 +12,6 @@ import { textAt } from "../../model/json.ts";
 import { once } from "../../model/once.ts";
 import { messageOf } from "../../model/request-error.ts";
 import { queues } from "../../model/settings.ts";
-import { deadLettersInReach } from "../../queue/dead-letters.ts";
 import { encode } from "../../store/format.ts";
 import type { Wake } from "../../store/records.ts";
 import { isRestoring } from "../../store/restoring.ts";
@@ -38,7 +38,7 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
   const wakes = once(() => collect(store.scopes.wakes()));
   const pools = once(() => groupsOfPools(runtime));
   const checks = await Promise.all([
-    examine("settings", "see docs/settings.md", async () => checkSettings(env)),
+    examine("settings", "see docs/settings.md", async () => checkSettings(runtime.kinds, env)),
     examine("store", mendStore, () => checkStore(runtime)),
     examine("queues", mendBus, () => checkQueues(runtime)),
     examine("dead letters", mendBus, () => checkDeadLetters(runtime)),

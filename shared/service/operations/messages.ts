@@ -1,5 +1,6 @@
 // Messages that were not carried out: those that Trimtab rejected, and those that Service Bus gave up delivering.
 
+import { type DeadLetter, type DeadLetters, deadLettersInReach } from "../../engine/bus.ts";
 import type { Runtime } from "../../engine/runtime.ts";
 import { type Cause, describeCauses, quoted } from "../../model/cause.ts";
 import { isoTime } from "../../model/clock.ts";
@@ -9,9 +10,8 @@ import { textAt } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { messageWithoutSecrets } from "../../model/secrets.ts";
 import { listSetting, queues, type Settings } from "../../model/settings.ts";
-import { type DeadLetter, type DeadLetters, deadLettersInReach } from "../../queue/dead-letters.ts";
-import { carryOut, type Delivery } from "../../queue/requests.ts";
 import { type RejectedMessage, retentionMs } from "../../store/messages.ts";
+import { carryOut, type Delivery } from "../requests/message.ts";
 import { lostValuesIn } from "./placeholders.ts";
 
 export type KeptMessage = {
@@ -74,7 +74,7 @@ export async function replayMessage(runtime: Runtime, id: string): Promise<Repla
 
 async function replayRejected(runtime: Runtime, message: RejectedMessage): Promise<Replay> {
   const { id, body, time, sequence, replyTo } = message;
-  const lost = lostValuesIn(body);
+  const lost = lostValuesIn(runtime.kinds, body);
   if (lost.length > 0)
     throw new RequestError(409, "the message was not kept whole; have its sender send it again", lost);
   const replay = await replayRequest(runtime, { body, order: { time, sequence }, replyTo });

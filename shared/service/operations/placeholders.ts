@@ -1,15 +1,15 @@
-import { kindOf } from "../../kinds/index.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import { type Cause, fieldPath, invalid } from "../../model/cause.ts";
 import { isObject, valueAt } from "../../model/json.ts";
 import { lastAppliedAnnotation, secretPlaceholder, withoutSecrets } from "../../model/secrets.ts";
-import { openEnvelope } from "../../queue/envelope.ts";
+import { openEnvelope } from "../requests/envelope.ts";
 
 /** The fields in which applying a kept message would store the placeholder where its sender gave a value. */
-export function lostValuesIn(body: unknown): Cause[] {
+export function lostValuesIn(kinds: KindRegistry, body: unknown): Cause[] {
   const { value: envelope } = openEnvelope(body);
   if (envelope?.verb !== "apply") return [];
   return envelope.objects.flatMap((object) => {
-    const stored = kindOf(object)?.stored;
+    const stored = kinds.kindOf(object)?.stored;
     // A kind that removes secrets before it stores an object ends up with the same either way.
     if (!stored || stored.prepare === withoutSecrets) return [];
     return [["metadata", "labels"], ["metadata", "annotations"], ["spec"]]

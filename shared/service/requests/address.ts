@@ -1,8 +1,7 @@
 // Finds where an object belongs before anything else is asked of it.
 
-import { kindOf, storedKinds } from "../../kinds/index.ts";
 import type { StoredKind } from "../../kinds/kind.ts";
-import { validate } from "../../kinds/validate.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import { type Cause, duplicate, invalid, notSupported, quoted, required } from "../../model/cause.ts";
 import type { ObjectRef, Result } from "../../model/contract.ts";
 import { isObject, textAt } from "../../model/json.ts";
@@ -10,51 +9,62 @@ import { annotationField, annotationOf } from "../../model/manifest.ts";
 import { isStorableName, labelOf, memberKeyOf, scopeOf } from "../../store/keys.ts";
 import { type Addressed, resultFor } from "./submission.ts";
 
-export function storedKindOf(object: unknown): StoredKind | undefined {
-  const kind = kindOf(object);
-  return storedKinds.find((candidate) => candidate === kind);
+export function storedKindOf(kinds: KindRegistry, object: unknown): StoredKind | undefined {
+  const kind = kinds.kindOf(object);
+  return kinds.stored.find((candidate) => candidate === kind);
 }
 
 /** Names any value, for a result about it. */
-export function refOf(object: unknown): ObjectRef {
-  const namespace = textAt(object, "metadata", "namespace") || (storedKindOf(object)?.stored.parent && "default");
+export function refOf(kinds: KindRegistry, object: unknown): ObjectRef {
+  const namespace =
+    textAt(object, "metadata", "namespace") || (storedKindOf(kinds, object)?.stored.parent && "default");
   return {
-    kind: textAt(object, "kind") ?? kindOf(object)?.name ?? "",
+    kind: textAt(object, "kind") ?? kinds.kindOf(object)?.name ?? "",
     namespace,
     name: textAt(object, "metadata", "name") ?? "",
   };
 }
 
 /** Gives each object's parent: the one it names, else the one the request names, else the only one in the request. */
-export function parentFinder(objects: unknown[], given: string | undefined): (object: unknown) => string | undefined {
+export function parentFinder(
+  kinds: KindRegistry,
+  objects: unknown[],
+  given: string | undefined,
+): (object: unknown) => string | undefined {
   const fallbacks = new Map(
-    storedKinds.map((kind) => {
-      const candidates = objects.filter((object) => storedKindOf(object) === kind);
-      return [kind.name, given ?? (candidates.length === 1 ? refOf(candidates[0]).name : undefined)];
+    kinds.stored.map((kind) => {
+      const candidates = objects.filter((object) => storedKindOf(kinds, object) === kind);
+      return [kind.name, given ?? (candidates.length === 1 ? refOf(kinds, candidates[0]).name : undefined)];
     }),
   );
   return (object: unknown): string | undefined => {
-    const parent = storedKindOf(object)?.stored.parent;
+    const parent = storedKindOf(kinds, object)?.stored.parent;
     return parent && (annotationOf(object, parent.annotation) ?? fallbacks.get(parent.kind));
   };
 }
 
 /** For each object, its address or the result that refuses it. */
-export function addressAll(objects: unknown[], givenParent: string | undefined): (Addressed | Result)[] {
-  const parentOf = parentFinder(objects, givenParent);
+export function addressAll(
+  kinds: KindRegistry,
+  objects: unknown[],
+  givenParent: string | undefined,
+): (Addressed | Result)[] {
+  const parentOf = parentFinder(kinds, objects, givenParent);
   const taken = new Set<string>();
   return objects.map((object) => {
-    const kind = storedKindOf(object);
-    if (!kind || !isObject(object)) return resultFor(refOf(object), unstorable(object));
+    const kind = storedKindOf(kinds, object);
+    if (!kind || !isObject(object)) return resultFor(refOf(kinds, object), unstorable(kinds, object));
     const ref = kind.stored.parent
-      ? { ...refOf(object), parent: parentOf(object) }
-      : { kind: kind.name, name: refOf(object).name };
+      ? { ...refOf(kinds, object), parent: parentOf(object) }
+      : { kind: kind.name, name: refOf(kinds, object).name };
     const causes = [...nameCauses(ref), ...parentCauses(kind, ref, givenParent)];
     if (causes.length > 0) {
-      const others = validate(object).causes.filter(({ field }) => !causes.some((cause) => cause.field === field));
+      const others = kinds
+        .validate(object)
+        .causes.filter(({ field }) => !causes.some((cause) => cause.field === field));
       return resultFor(ref, [...causes, ...others]);
     }
-    const [scope, member] = [scopeOf(ref), memberKeyOf(ref)];
+    const [scope, member] = [scopeOf(kinds, ref), memberKeyOf(ref)];
     if (taken.has(`${scope}/${member}`)) {
       return resultFor(ref, [duplicate("metadata.name", `${labelOf(ref)} is in this request twice; keep one`)]);
     }
@@ -67,10 +77,10 @@ export function isAddressed(item: Addressed | Result): item is Addressed {
   return "scope" in item;
 }
 
-function unstorable(object: unknown): Cause[] {
-  const kind = kindOf(object);
-  if (!kind) return validate(object).causes;
-  const names = storedKinds.map(({ name }) => name).join(", ");
+function unstorable(kinds: KindRegistry, object: unknown): Cause[] {
+  const kind = kinds.kindOf(object);
+  if (!kind) return kinds.validate(object).causes;
+  const names = kinds.stored.map(({ name }) => name).join(", ");
   const wayOut = kind.render ? "put this under spec.apiModel of a MasterPool" : `use validate, or one of: ${names}`;
   return [notSupported("kind", `Trimtab checks ${kind.name} objects but does not deploy them; ${wayOut}`)];
 }

@@ -1,8 +1,9 @@
 // Decides what applying one object does to its stored intent.
+
 import { randomUUID } from "node:crypto";
 import { isAllowed } from "../../arm/allowed-scopes.ts";
 import { isLive } from "../../engine/status.ts";
-import { validate } from "../../kinds/validate.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import { type Cause, forbidden, invalid, notFound, quoted } from "../../model/cause.ts";
 import { sameJson } from "../../model/json.ts";
 import { annotationField, annotationOf, deletionAnnotation, type Manifest } from "../../model/manifest.ts";
@@ -36,6 +37,7 @@ export function decideApply(
   entries: Entries,
   submission: Submission,
   scopes: readonly string[],
+  kinds: KindRegistry,
 ): Decision {
   const { object, kind, ref, member } = item;
   const entry = entries.get(member);
@@ -51,7 +53,7 @@ export function decideApply(
   const parent = root?.deletion ? undefined : root?.object;
   const replaces = current !== undefined && isAnotherObject(current, item);
   const oldObject = replaces ? undefined : current?.object;
-  const { causes, warnings } = validate(object, { oldObject, cluster: parent, applying: true });
+  const { causes, warnings } = kinds.validate(object, { oldObject, cluster: parent, applying: true });
   const refuse = (more: Cause[]): Decision => ({ result: resultFor(ref, [...causes, ...more], warnings) });
   if (kind.stored.parent && !parent) return refuse([missingParent(kind.stored.parent, ref.parent)]);
   if (causes.length > 0) return refuse([]);

@@ -1,9 +1,8 @@
 // `validate` and `render` over HTTP. The store is read only for a parent that the request does not hold.
 
 import type { Runtime } from "../../engine/runtime.ts";
-import { kindOf } from "../../kinds/index.ts";
 import type { ValidateOptions } from "../../kinds/kind.ts";
-import { validate } from "../../kinds/validate.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import { InvalidInput } from "../../model/cause.ts";
 import type { Result } from "../../model/contract.ts";
 import { isObject } from "../../model/json.ts";
@@ -13,32 +12,32 @@ import { resultFor } from "./submission.ts";
 
 export type CheckRequest = { parent: string | undefined; options: ValidateOptions; render: boolean };
 
-export async function check(runtime: Runtime, objects: unknown[], request: CheckRequest): Promise<Result[]> {
-  const parentOf = parentFinder(objects, request.parent);
+export async function check({ kinds, store }: Runtime, objects: unknown[], request: CheckRequest): Promise<Result[]> {
+  const parentOf = parentFinder(kinds, objects, request.parent);
   const parents = new Map<string, unknown>(
-    objects.map((object) => [`${refOf(object).kind}/${refOf(object).name}`, object]),
+    objects.map((object) => [`${refOf(kinds, object).kind}/${refOf(kinds, object).name}`, object]),
   );
   const results: Result[] = [];
   for (const object of objects) {
-    const [kind, name] = [storedKindOf(object)?.stored.parent?.kind, parentOf(object)];
+    const [kind, name] = [storedKindOf(kinds, object)?.stored.parent?.kind, parentOf(object)];
     const key = `${kind}/${name}`;
     if (kind && isStorableName(name) && !parents.has(key)) {
-      const entry = await runtime.store.scopes.readEntry(scopeOf({ kind, name }), rootKey);
+      const entry = await store.scopes.readEntry(scopeOf(kinds, { kind, name }), rootKey);
       parents.set(key, entry?.intent.value.deletion ? undefined : entry?.intent.value.object);
     }
-    results.push(checkOne(object, { ...request.options, cluster: kind && parents.get(key) }, request.render));
+    results.push(checkOne(kinds, object, { ...request.options, cluster: kind && parents.get(key) }, request.render));
   }
   return results;
 }
 
-function checkOne(object: unknown, options: ValidateOptions, render: boolean): Result {
-  const { causes, warnings } = validate(object, options);
-  const result = resultFor(refOf(object), causes, warnings);
+function checkOne(kinds: KindRegistry, object: unknown, options: ValidateOptions, render: boolean): Result {
+  const { causes, warnings } = kinds.validate(object, options);
+  const result = resultFor(refOf(kinds, object), causes, warnings);
   if (!render || !result.allowed || !isObject(object)) return result;
   try {
-    return { ...result, rendered: kindOf(object)?.render?.(object, options) };
+    return { ...result, rendered: kinds.kindOf(object)?.render?.(object, options) };
   } catch (error) {
-    if (error instanceof InvalidInput) return resultFor(refOf(object), error.causes, warnings);
+    if (error instanceof InvalidInput) return resultFor(refOf(kinds, object), error.causes, warnings);
     throw error;
   }
 }

@@ -17,7 +17,7 @@ import { decideAll, entriesOf, type Ruling, resultsOf } from "./submit.ts";
 const mostDirectScopes = 5;
 
 export async function preview(runtime: Runtime, objects: unknown[], submission: Submission): Promise<Result[]> {
-  const items = addressAll(objects, submission.parent);
+  const items = addressAll(runtime.kinds, objects, submission.parent);
   const byScope = groupBy(items.filter(isAddressed), ({ scope }) => scope);
   const azure = byScope.size > mostDirectScopes ? listingReader(runtime.azure) : runtime.azure;
   const rulings = await inParallel(byScope, ([scope, group]) => previewScope(runtime, azure, scope, group, submission));
@@ -31,7 +31,7 @@ async function previewScope(
   group: Addressed[],
   submission: Submission,
 ): Promise<Ruling[]> {
-  const { store, clock } = runtime;
+  const { kinds, store, clock } = runtime;
   const records = await store.scopes.read(scope);
   const rulings = decideAll(runtime, group, entriesOf(records), submission);
   if (!rulings.some(({ intent }) => intent)) return rulings.map((ruling) => withOutcome(ruling, undefined));
@@ -46,7 +46,7 @@ async function previewScope(
     deferred: new Set<string>(),
   };
   const contest = (ids: string[]): Promise<Map<string, string>> => peekAtClaims(store, scope, ids);
-  const { outcomes } = (await look(situation, { azure, thorough: true, contest })).plan;
+  const { outcomes } = (await look(situation, { kinds, azure, thorough: true, contest })).plan;
 
   // An edit of a root also changes the children that are not in the request.
   const asked = new Set(group.map(({ member }) => member));

@@ -1,29 +1,33 @@
 import type { Circumstances } from "../../engine/holds.ts";
 import { isReadOnly, type Runtime } from "../../engine/runtime.ts";
 import { isLive, present } from "../../engine/status.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import type { ObjectRef, StoredObject } from "../../model/contract.ts";
 import { RequestError } from "../../model/request-error.ts";
-import { isStorableName, labelOf, memberKeyOf, rootKey, rootOf, scopeOf } from "../../store/keys.ts";
+import { isStorableName, labelOf, memberKeyOf, rootKey, scopeOf } from "../../store/keys.ts";
 import type { Entry } from "../../store/scopes.ts";
 import { entriesOf } from "./submit.ts";
 
 export type Listing = { objects: StoredObject[]; after?: string };
 
-export function missing(ref: ObjectRef): RequestError {
-  return new RequestError(404, `there is no ${labelOf(ref)}${ref.parent ? ` in ${labelOf(rootOf(ref))}` : ""}`);
+export function missing(kinds: KindRegistry, ref: ObjectRef): RequestError {
+  return new RequestError(404, `there is no ${labelOf(ref)}${ref.parent ? ` in ${labelOf(kinds.rootOf(ref))}` : ""}`);
 }
 
-export async function liveEntry({ store }: Runtime, ref: ObjectRef): Promise<Entry> {
+export async function liveEntry({ kinds, store }: Runtime, ref: ObjectRef): Promise<Entry> {
   const storable = [ref.name, ref.namespace, ref.parent].every((name) => name === undefined || isStorableName(name));
-  const entry = storable ? await store.scopes.readEntry(scopeOf(ref), memberKeyOf(ref)) : undefined;
-  if (!isLive(entry)) throw missing(ref);
+  const entry = storable ? await store.scopes.readEntry(scopeOf(kinds, ref), memberKeyOf(ref)) : undefined;
+  if (!isLive(entry)) throw missing(kinds, ref);
   return entry;
 }
 
-export async function circumstancesOf({ store, settings, clock }: Runtime, ref?: ObjectRef): Promise<Circumstances> {
+export async function circumstancesOf(
+  { kinds, store, settings, clock }: Runtime,
+  ref?: ObjectRef,
+): Promise<Circumstances> {
   const [pause, root] = await Promise.all([
     store.pause.read(),
-    ref && isStorableName(ref.parent) ? store.scopes.readEntry(scopeOf(ref), rootKey) : undefined,
+    ref && isStorableName(ref.parent) ? store.scopes.readEntry(scopeOf(kinds, ref), rootKey) : undefined,
   ]);
   return { parent: root?.intent.value, pause, readOnly: isReadOnly(settings), now: clock.now() };
 }
@@ -51,11 +55,14 @@ export async function listChildren(
   after: string | undefined,
   limit: number,
 ): Promise<Listing> {
-  if (!isStorableName(root.name)) throw missing(root);
-  const [records, general] = await Promise.all([runtime.store.scopes.read(scopeOf(root)), circumstancesOf(runtime)]);
+  if (!isStorableName(root.name)) throw missing(runtime.kinds, root);
+  const [records, general] = await Promise.all([
+    runtime.store.scopes.read(scopeOf(runtime.kinds, root)),
+    circumstancesOf(runtime),
+  ]);
   const entries = entriesOf(records);
   const parent = entries.get(rootKey);
-  if (!isLive(parent)) throw missing(root);
+  if (!isLive(parent)) throw missing(runtime.kinds, root);
   const rest = [...entries].filter(
     ([key, entry]) => entry.intent.value.ref.kind === kind && isLive(entry) && key > (after ?? ""),
   );

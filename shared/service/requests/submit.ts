@@ -4,7 +4,7 @@ import { allowedScopes } from "../../arm/allowed-scopes.ts";
 import { inParallel } from "../../engine/bookkeeping.ts";
 import type { Runtime } from "../../engine/runtime.ts";
 import { raise, sendWakeUp } from "../../engine/wake.ts";
-import { objectPath } from "../../kinds/paths.ts";
+import type { KindRegistry } from "../../kinds/registry.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { Result } from "../../model/contract.ts";
 import { rootKey } from "../../store/keys.ts";
@@ -25,7 +25,7 @@ const mostPointReads = 4;
 
 /** One result per object, in the order given. Unless `partial`, one invalid object means that nothing is stored. */
 export async function submit(runtime: Runtime, objects: unknown[], submission: Submission): Promise<Result[]> {
-  const items = addressAll(objects, submission.parent);
+  const items = addressAll(runtime.kinds, objects, submission.parent);
   const byScope = groupBy(items.filter(isAddressed), ({ scope }) => scope);
   const [decided] = await Promise.all([
     inParallel(byScope.values(), (group) => readAndDecide(runtime, group, submission)),
@@ -60,7 +60,7 @@ export function decideAll(runtime: Runtime, group: Addressed[], entries: Entries
       const barred = submission.guard?.(item.ref, before);
       if (barred) return { item, before, result: resultFor(item.ref, [barred]) };
       const decision = applying
-        ? decideApply(item, entries, submission, scopes)
+        ? decideApply(item, entries, submission, scopes, runtime.kinds)
         : decideDelete(item, entries, submission);
       if (decision.intent)
         entries.set(item.member, { intent: { value: decision.intent, etag: "" }, state: before?.state });
@@ -98,7 +98,7 @@ async function store(runtime: Runtime, first: Ruling[], submission: Submission):
     for (const batch of transactionsOf(writes, ({ edits }) => edits)) {
       const edits = batch.flatMap((write) => write.edits);
       const batched = batch.map(({ ruling }) => ruling);
-      await inParallel(batched.flatMap(replacedSpec), (intent) => runtime.store.histories.archive(intent));
+      await inParallel(batched.flatMap(replacedSpec), (intent) => runtime.store.histories.archive(scope, intent));
       if (edits.length > 0) await raise(runtime, scope, {}, edits);
       raised ||= edits.length > 0;
       done.push(...batched);
@@ -111,7 +111,7 @@ async function store(runtime: Runtime, first: Ruling[], submission: Submission):
     who: submission.who,
     objects: done.filter(({ intent }) => intent).length,
   });
-  return done.map(withAddress);
+  return done.map((ruling) => withAddress(runtime.kinds, ruling));
 }
 
 function editsOf({ item, intent, before, result }: Ruling, { reply }: Submission): Edit[] {
@@ -130,8 +130,8 @@ function replacedSpec({ intent, before }: Ruling): Intent[] {
   return earlier.stamp !== intent.stamp && earlier.amendments === intent.amendments ? [earlier] : [];
 }
 
-function withAddress(ruling: Ruling): Ruling {
+function withAddress(kinds: KindRegistry, ruling: Ruling): Ruling {
   const { item, intent, result } = ruling;
   if (!intent || result.action === "missing" || result.action === "skipped") return ruling;
-  return { ...ruling, result: { ...result, path: objectPath(item.ref), generation: intent.generation } };
+  return { ...ruling, result: { ...result, path: kinds.objectPath(item.ref), generation: intent.generation } };
 }

@@ -26,7 +26,7 @@ export async function setSuspension(
   suspension?: Suspension,
 ): Promise<void> {
   const { store, clock } = runtime;
-  const scope = scopeOf(ref);
+  const scope = scopeOf(runtime.kinds, ref);
   const intent = await retryingConflicts(async () => {
     const { value, etag } = (await liveEntry(runtime, ref)).intent;
     if (!suspension && !value.suspension) await refuseIfSuspendedAbove(runtime, ref);
@@ -40,7 +40,7 @@ export async function setSuspension(
     who,
     message: suspension?.reason,
   };
-  await store.histories.append(intent, [entry]);
+  await store.histories.append(scope, intent, [entry]);
   log(entry.action, { ...ref, who });
   await sendWakeUp(runtime, { scope });
 }

@@ -4,7 +4,7 @@ import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "shell-quote";
 import { parseAllDocuments } from "yaml";
-import { kindOf } from "../../../shared/kinds/index.ts";
+import { kindOf } from "../../../shared/app.ts";
 import { root } from "../../support/launcher.ts";
 import { startTestStack, type TestStack } from "../../support/stack.ts";
 

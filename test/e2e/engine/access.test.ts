@@ -1,4 +1,5 @@
 import { UnsecuredJWT } from "jose";
+import { kinds } from "../../../shared/app.ts";
 import { routes } from "../../../shared/http/routes.ts";
 import { groupId, networkId } from "../../support/arm.ts";
 import { aBalancer } from "../../support/load-balancers.ts";
@@ -45,7 +46,7 @@ async function refusal(method, template, token, cluster = "shop") {
   return [401, 403].includes(status) ? status : "let in";
 }
 
-test.each(routes().map(({ method, path }) => [method, path]))(
+test.each(routes(kinds).map(({ method, path }) => [method, path]))(
   "%s %s lets in only who may call it",
   async (method, path) => {
     const answers = {};

@@ -1,5 +1,7 @@
 // `npm run bench -- balancers` counts the same for 1,000 load balancers.
+
 import pLimit from "p-limit";
+import { kinds } from "../../../shared/app.ts";
 import { sweep } from "../../../shared/engine/sweep.ts";
 import { systemClock } from "../../../shared/model/clock.ts";
 import { groupId, networkId } from "../../support/arm.ts";
@@ -39,7 +41,7 @@ test(`a sweep over ${count} unchanged public load balancers in 20 groups makes 2
 });
 
 test("a sweep that runs out of time is finished by the next", async () => {
-  const runtime = { settings: {}, clock: systemClock, store: storeOf(stack), azure: { background: stack.arm } };
+  const runtime = { kinds, settings: {}, clock: systemClock, store: storeOf(stack), azure: { background: stack.arm } };
   const cutShort = await sweep(runtime, { budgetMs: 0, asked: false });
   expect(cutShort).toMatchObject({ complete: false, scopes: 100, failed: [] });
   expect(await stack.sweep()).toMatchObject({ complete: true, scopes: count - 100 });

@@ -1,3 +1,4 @@
+import { kinds } from "../../../shared/app.ts";
 import { submit } from "../../../shared/service/requests/submit.ts";
 import { createStore } from "../../../shared/store/store.ts";
 import { SUBSCRIPTION } from "../../support/arm.ts";
@@ -18,7 +19,7 @@ const permutations = (items) =>
 async function servedAfter(requests) {
   const store = createStore({ scopes: memoryTable(), records: memoryTable() });
   const [clock, bus] = [{ now: () => 0 }, { send: async () => {} }];
-  const runtime = { settings: { TRIMTAB_SCOPES: SUBSCRIPTION }, store, clock, bus };
+  const runtime = { kinds, settings: { TRIMTAB_SCOPES: SUBSCRIPTION }, store, clock, bus };
   for (const [time, [verb, object]] of [[0, ["apply", clusterNamed("shop")]], ...requests]) {
     const [result] = await submit(runtime, [object], { verb, who: "tests", order: { time: time + 1, sequence: 0 } });
     expect(result.causes).toEqual([]);

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
+import { validate } from "../../../shared/app.ts";
 import { loadBalancer } from "../../../shared/kinds/load-balancer/index.ts";
-import { validate } from "../../../shared/kinds/validate.ts";
 import { networkId } from "../../support/arm.ts";
 import { aBalancer, aProbe, aRule } from "../../support/load-balancers.ts";
 

@@ -1,6 +1,6 @@
 // Random specs and a random stranger, with the simulator as the judge of every write.
 import * as fc from "fast-check";
-import { validate } from "../../../shared/kinds/validate.ts";
+import { validate } from "../../../shared/app.ts";
 import type { ArmClient } from "../../support/arm.ts";
 import { networkId } from "../../support/arm.ts";
 import { planOf } from "../../support/balancer-plans.ts";

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { validate } from "../../../shared/app.ts";
 import { manifestOf } from "../../../shared/kinds/load-balancer/import.ts";
 import { loadBalancer } from "../../../shared/kinds/load-balancer/index.ts";
-import { validate } from "../../../shared/kinds/validate.ts";
 import { networkId } from "../../support/arm.ts";
 import { planOf } from "../../support/balancer-plans.ts";
 import { aBalancer, aProbe, aRule } from "../../support/load-balancers.ts";

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { roles, rolesCopy } from "../../../scripts/role-actions.ts";
+import { kinds } from "../../../shared/app.ts";
 import { checkRights } from "../../../shared/service/operations/check-rights.ts";
 import { checkSettings } from "../../../shared/service/operations/check-settings.ts";
 import { checkSweep } from "../../../shared/service/operations/check-sweep.ts";
@@ -44,7 +45,7 @@ const sound = {
   TRIMTAB_ROLES: `${guid}=bridge:a`,
 };
 
-test("sound settings pass", () => expect(checkSettings(sound)).toMatchObject([{ status: "ok" }]));
+test("sound settings pass", () => expect(checkSettings(kinds, sound)).toMatchObject([{ status: "ok" }]));
 
 test.each([
   ["TRIMTAB_ROLES", `${guid}=admin`],
@@ -58,7 +59,7 @@ test.each([
   ["TRIMTAB_KUBECONFIG", "@Microsoft.KeyVault(VaultName=v;SecretName=s)"],
 ])("%s=%s fails, with a way out", (name, value) => {
   const failure = { status: "failed", message: expect.stringContaining(name), mend: expect.any(String) };
-  expect(checkSettings({ ...sound, [name]: value })).toEqual([failure]);
+  expect(checkSettings(kinds, { ...sound, [name]: value })).toEqual([failure]);
 });
 
 const now = Date.parse("2026-03-01T12:00:00Z");

@@ -1,13 +1,14 @@
 // Stores that earlier releases wrote must keep opening. Never edit a fixture: make-fixture.ts adds the next.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { kinds, objectPath, validate } from "../../../shared/app.ts";
 import { present } from "../../../shared/engine/status.ts";
-import { objectPath } from "../../../shared/kinds/paths.ts";
-import { validate } from "../../../shared/kinds/validate.ts";
 import { collect } from "../../../shared/model/collections.ts";
 import { fieldsOf, readArchive } from "../../../shared/service/operations/archive.ts";
 import { writeRows } from "../../../shared/service/operations/restore.ts";
 import { decode, formatVersion } from "../../../shared/store/format.ts";
+import { scopeOf } from "../../../shared/store/keys.ts";
 import { isGone } from "../../../shared/store/records.ts";
 import { createStore, type Store } from "../../../shared/store/store.ts";
 import { memoryTable } from "../../support/memory-table.ts";
@@ -38,7 +39,10 @@ describe.each(Array.from({ length: formatVersion }, (_, index) => index + 1))("a
         if (isGone(intent, state)) continue;
         const parent = intent.ref.parent && records.intents.get("root").value;
         const object = present({ intent: stored, state }, { parent, pause: {}, readOnly: false, now: Date.now() });
-        answers[objectPath(intent.ref)] = { object, history: await store.histories.read(intent) };
+        answers[objectPath(intent.ref)] = {
+          object,
+          history: await store.histories.read(scopeOf(kinds, intent.ref), intent),
+        };
         expect(validate(intent.object, { cluster: parent?.object }).causes).toEqual([]);
       }
     }

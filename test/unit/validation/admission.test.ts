@@ -1,9 +1,15 @@
+import { admittedKinds } from "../../../functions/admitted-kinds.ts";
 import { admit } from "../../../shared/admission/webhook.ts";
 import { aCluster, aReview, aService, aShuffleService, aTemplate, azureAnnotation } from "../../support/validation.ts";
 
 function call(body, settings = {}, headers = {}) {
   const text = typeof body === "string" ? body : JSON.stringify(body);
-  return admit(new Request("http://127.0.0.1/", { method: "POST", body: text, headers }), settings, () => {});
+  return admit(
+    new Request("http://127.0.0.1/", { method: "POST", body: text, headers }),
+    settings,
+    () => {},
+    admittedKinds,
+  );
 }
 
 const responseTo = async (review, settings = {}) => (await call(review, settings)).jsonBody.response;

@@ -1,7 +1,7 @@
 import { build } from "esbuild";
 
 test("the way to the first admission answer loads no Azure SDK, Kubernetes client or YAML parser", async () => {
-  const entryPoints = ["functions/index.ts", "shared/admission/webhook.ts", "shared/kinds/index.ts"];
+  const entryPoints = ["functions/index.ts", "shared/admission/webhook.ts", "shared/app.ts"];
   const options = {
     entryPoints,
     bundle: true,

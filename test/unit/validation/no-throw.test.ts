@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import * as fc from "fast-check";
+import { kindOf, kinds } from "../../../shared/app.ts";
 import { validate } from "../../../shared/index.ts";
-import { kindOf, kinds } from "../../../shared/kinds/index.ts";
 import { readManifests } from "../../../shared/model/manifests/read.ts";
 import { aCluster, aService, aTemplate, azureAnnotation, readVectors } from "../../support/validation.ts";
 
@@ -59,7 +59,7 @@ let samples: unknown[];
 
 beforeAll(async () => {
   const files = readdirSync("examples", { recursive: true }).filter((name) => /\.(yaml|json)$/.test(name));
-  const examples = await Promise.all(files.map((name) => readManifests(readFileSync(`examples/${name}`))));
+  const examples = await Promise.all(files.map((name) => readManifests(readFileSync(`examples/${name}`), kindOf)));
   const vectors = ["cluster-templates", "shuffle-services", "service-rules", "master-vms"].flatMap(readVectors);
   const objects = vectors.flatMap((vector) => Object.values(vector).filter(kindOf));
   const { subscriptionId, resourceGroup, location } = aCluster().spec;
@@ -80,7 +80,7 @@ beforeAll(async () => {
 });
 
 const samplesOf = (name) => samples.filter((sample) => kindOf(sample)?.name === name);
-const names = kinds.map(({ name }) => name);
+const names = kinds.all.map(({ name }) => name);
 
 test.each(names)("no JSON value makes the checks of a %s throw", (name) => {
   const object = damaged(samplesOf(name));

@@ -1,11 +1,12 @@
 import * as fc from "fast-check";
 import { stringify } from "yaml";
+import { kindOf } from "../../../shared/app.ts";
 import { isSafePath, parseArmId, resourceId } from "../../../shared/arm/id.ts";
 import { limits, objectsIn, readManifests } from "../../../shared/model/manifests/read.ts";
 
-const objectsOf = async (input) => (await readManifests(input)).map(({ object }) => object);
+const objectsOf = async (input) => (await readManifests(input, kindOf)).map(({ object }) => object);
 const refusalOf = (input) =>
-  readManifests(input).then(
+  readManifests(input, kindOf).then(
     () => "read",
     (error) => `${error.status} ${error.message}`,
   );
@@ -120,7 +121,7 @@ test.each([
   ["the parent of a missing field", yaml, "spec.type", { line: 7, column: 1, source: "spec:" }],
   ["a merged field", "x: &x\n  a: 1\ny:\n  <<: *x", "y.a", { line: 2, column: 3, source: "  a: 1" }],
 ])("locates a field in %s", async (_name, input, field, location) => {
-  expect((await readManifests(input)).at(-1).locate(field)).toEqual(location);
+  expect((await readManifests(input, kindOf)).at(-1).locate(field)).toEqual(location);
 });
 
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
@@ -145,7 +146,9 @@ test.each([
 });
 
 test("reads up to its limits", async () => {
-  expect(await readManifests(JSON.stringify(Array(limits.documents).fill(service)))).toHaveLength(limits.documents);
+  expect(await readManifests(JSON.stringify(Array(limits.documents).fill(service)), kindOf)).toHaveLength(
+    limits.documents,
+  );
   expect(await refusalOf(`a: ${nested(limits.depth - 1)}`)).toBe("read");
   expect(await refusalOf(`{"a": ${nested(limits.depth - 1)}}`)).toBe("read");
 });

@@ -1,10 +1,9 @@
 // Compares a cluster's Services with Azure. It is given a reader, so it cannot write.
 
 import type { Reader } from "../../../arm/azure.ts";
-import { type Cause, InvalidInput, required } from "../../../model/cause.ts";
+import { type Cause, InvalidInput, required, type Verdict } from "../../../model/cause.ts";
 import { isObject, textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
-import { validate } from "../../validate.ts";
 import { basicIsRetired } from "../check.ts";
 import { clusterSettings } from "../settings.ts";
 import { leakFindings } from "./leaks.ts";
@@ -14,9 +13,11 @@ import { securityFindings } from "./security.ts";
 import { serviceFindings } from "./services.ts";
 import { type Survey, survey } from "./survey.ts";
 
+type Validate = (object: unknown) => Verdict;
+
 /** `objects` are one Cluster, and every Service of the cluster: what belongs to one that is left out counts as leaked. */
-export async function audit(objects: unknown[], azure: Reader): Promise<Report> {
-  const { cluster, services } = subjectsIn(objects);
+export async function audit(objects: unknown[], azure: Reader, validate: Validate): Promise<Report> {
+  const { cluster, services } = subjectsIn(objects, validate);
   const surveyed = await survey(cluster, services, azure);
   const { pools, findings: poolFindings } = auditPools(surveyed);
   return {
@@ -36,7 +37,7 @@ export async function audit(objects: unknown[], azure: Reader): Promise<Report> 
   };
 }
 
-function subjectsIn(objects: unknown[]): { cluster: Manifest; services: Manifest[] } {
+function subjectsIn(objects: unknown[], validate: Validate): { cluster: Manifest; services: Manifest[] } {
   const ofKind = (kind: string): Manifest[] =>
     objects.filter((object) => textAt(object, "kind") === kind) as Manifest[];
   const [[cluster, another], services] = [ofKind("Cluster"), ofKind("Service")];

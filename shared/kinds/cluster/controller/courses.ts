@@ -1,22 +1,13 @@
 // Decides what becomes of each member, before anything is allocated.
+
 import { adoptionBlock, unadoptedBlock } from "./adoption.ts";
 import { clashes } from "./clashes.ts";
+import type { Course } from "./course.ts";
 
 import { unreadableBlock } from "./observe.ts";
 import { type Located, locateAll, type Placement, place } from "./place.ts";
 import { type Attempt, attemptsOf, Block, lastGoodOf, type Tenant } from "./tenant.ts";
 import { isPublicIpId, rulesWithStem, type World } from "./world.ts";
-
-export type Course = {
-  tenant: Tenant;
-  /** What to serve: the object or, if there is a `block`, the last version that worked. Without one it has nothing. */
-  placement?: Placement;
-  /** Leave all that it has exactly as it is. */
-  held: boolean;
-  block?: Block;
-  /** The stems whose names are its own. */
-  stems: string[];
-};
 
 type Candidate = {
   tenant: Tenant;

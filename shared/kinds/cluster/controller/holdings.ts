@@ -6,7 +6,7 @@ import { referencesOf } from "../../../arm/network/references.ts";
 import { tagValue } from "../../../arm/tags.ts";
 import { sharedProbeName, stemIn } from "../service/names.ts";
 import { earlierWork } from "./adoption.ts";
-import type { Course } from "./courses.ts";
+import type { Course } from "./course.ts";
 import type { Memory } from "./memory.ts";
 import type { Placement } from "./place.ts";
 import { addressKey, type LiveBalancer, type World } from "./world.ts";

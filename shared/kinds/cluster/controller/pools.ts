@@ -10,7 +10,7 @@ import { unique } from "../../../model/collections.ts";
 import { digest } from "../../../model/digest.ts";
 import { textAt } from "../../../model/json.ts";
 import type { Node } from "../schema.ts";
-import type { Course } from "./courses.ts";
+import type { Course } from "./course.ts";
 import type { Holdings } from "./holdings.ts";
 import type { PoolMemory } from "./memory.ts";
 import type { Tenant } from "./tenant.ts";

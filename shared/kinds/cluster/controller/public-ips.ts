@@ -6,7 +6,7 @@ import { mergeTags, type Tags, tagChanges } from "../../../arm/tags.ts";
 import type { Change, FieldChange } from "../../../model/change.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
 import { labelTagNames, ownershipIn, ownershipTags } from "../service/ownership-tags.ts";
-import type { Course } from "./courses.ts";
+import type { Course } from "./course.ts";
 import type { Holdings } from "./holdings.ts";
 import type { Front, Placement } from "./place.ts";
 import { answerable, type ClusterStep, rewriteOf, stepFor, writable, writeStep } from "./steps.ts";

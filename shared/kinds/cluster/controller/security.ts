@@ -6,7 +6,7 @@ import { addressOf, ipMembers } from "../../../arm/network/members.ts";
 import type { Change, FieldChange } from "../../../model/change.ts";
 import { unique } from "../../../model/collections.ts";
 import { listIn, type Passage, passagesOf, type SecurityRule, securityRuleOf } from "../service/security-rules.ts";
-import type { Course } from "./courses.ts";
+import type { Course } from "./course.ts";
 import type { Front, Placement } from "./place.ts";
 import type { World } from "./world.ts";
 

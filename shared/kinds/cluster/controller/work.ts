@@ -8,7 +8,7 @@ import { referencesOf } from "../../../arm/network/references.ts";
 import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
 import type { Change } from "../../../model/change.ts";
 import { takesOver } from "./adoption.ts";
-import type { Course } from "./courses.ts";
+import type { Course } from "./course.ts";
 import type { Holdings } from "./holdings.ts";
 import type { Placement } from "./place.ts";
 import type { PoolWork } from "./pools.ts";

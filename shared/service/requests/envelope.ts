@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { type Cause, invalid, required } from "../model/cause.ts";
-import { isObject } from "../model/json.ts";
-import { objectsIn } from "../model/manifests/read.ts";
-import { once } from "../model/once.ts";
-import { messageOf } from "../model/request-error.ts";
-import { type Parsed, parseWith } from "../model/schema.ts";
+import { type Cause, invalid, required } from "../../model/cause.ts";
+import { isObject } from "../../model/json.ts";
+import { objectsIn } from "../../model/manifests/read.ts";
+import { once } from "../../model/once.ts";
+import { messageOf } from "../../model/request-error.ts";
+import { type Parsed, parseWith } from "../../model/schema.ts";
 
 export type Envelope = {
   id: string;

@@ -1,7 +1,7 @@
 import { KubeConfig, NodeV1Api } from "@kubernetes/client-node";
-import { textAt, valueAt } from "../model/json.ts";
-import type { Warn } from "./options.ts";
-import { within } from "./within-time.ts";
+import { textAt, valueAt } from "../../model/json.ts";
+import { within } from "../../model/within-time.ts";
+import type { Warn } from "../../telemetry/log.ts";
 
 const keepMs = 10_000;
 /** Well inside the time that the API server gives the webhook. */

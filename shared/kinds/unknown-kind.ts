@@ -1,18 +1,15 @@
-import { type Cause, type Findings, notSupported, quoted, required, type Verdict } from "../model/cause.ts";
+import { type Cause, type Findings, notSupported, quoted, required } from "../model/cause.ts";
 import type { JsonObject } from "../model/json.ts";
 import { didYouMean } from "../model/near-miss.ts";
-import { kindOf, kinds } from "./index.ts";
-import type { ValidateOptions } from "./kind.ts";
-import { type Checks, verdictOf } from "./verdict.ts";
+import type { Kind } from "./kind.ts";
+import type { Checks } from "./verdict.ts";
 
-/** The one set of checks behind the library, the linter, the API and the admission webhook. */
-export function validate(object: unknown, options: ValidateOptions = {}): Verdict {
-  return verdictOf(kindOf(object) ?? noKind, object, options);
+/** The checks for an object that is none of `kinds`. They refuse it, and suggest the kind that was meant. */
+export function unknownKindChecks(kinds: readonly Kind[]): Checks {
+  return { check: (object: JsonObject): Findings => ({ causes: [unknownKind(kinds, object)], warnings: [] }) };
 }
 
-const noKind: Checks = { check: (object: JsonObject): Findings => ({ causes: [unknownKind(object)], warnings: [] }) };
-
-function unknownKind(object: JsonObject): Cause {
+function unknownKind(kinds: readonly Kind[], object: JsonObject): Cause {
   const names = kinds.filter((kind) => !kind.recognises).map((kind) => kind.name);
   if (typeof object.kind !== "string") return required("kind", `is required; use one of: ${names.join(", ")}`);
   const named = kinds.find((kind) => kind.name === object.kind);

@@ -1,12 +1,7 @@
-import type { ValidateOptions } from "../kinds/kind.ts";
-import { textAt } from "../model/json.ts";
-import { listSetting, type Settings } from "../model/settings.ts";
-
-export type Warn = (message: string) => void;
-
-export function isOn(setting: string | undefined): boolean {
-  return setting?.toLowerCase() === "true";
-}
+import type { ValidateOptions } from "../../kinds/kind.ts";
+import { textAt } from "../../model/json.ts";
+import { isOn, listSetting, type Settings } from "../../model/settings.ts";
+import type { Warn } from "../../telemetry/log.ts";
 
 /**
  * The options that the app's settings give to `validate`, for the webhook and the API alike.

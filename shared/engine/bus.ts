@@ -1,0 +1,25 @@
+// What Trimtab needs of Service Bus. queue/bus.ts implements it.
+import type { Message } from "../model/message.ts";
+import type { Order } from "../store/records.ts";
+
+export type Bus = {
+  send: (queue: string, messages: Message[]) => Promise<void>;
+  /** Throws unless the queue exists and may be sent to. It sends nothing. */
+  probe: (queue: string) => Promise<void>;
+  /** When the oldest message in a queue without sessions was enqueued. */
+  oldest: (queue: string) => Promise<number | undefined>;
+  deadLetters: DeadLetters;
+};
+
+/** A message keeps its enqueue time and its sequence number when it is dead-lettered. */
+export type DeadLetter = { queue: string; order: Order; reason: string; body: unknown; replyTo?: string };
+
+export type DeadLetters = {
+  /** The first `most` of a queue from a sequence number on, without locking them. */
+  peek: (queue: string, most: number, from?: number) => Promise<DeadLetter[]>;
+  /** Removes one once `use` has dealt with it. Returns false if it could not be locked. */
+  take: (queue: string, sequence: number, use: (sendAgain: () => Promise<void>) => Promise<void>) => Promise<boolean>;
+};
+
+/** Service Bus hands out no message by its number, so all those ahead of it have to be locked too. */
+export const deadLettersInReach = 100;

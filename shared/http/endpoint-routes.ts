@@ -1,0 +1,68 @@
+// Serves the endpoints that a kind supplies, and gives their handlers access to the request and the store.
+import { suspensionHold } from "../engine/holds.ts";
+import { isLive } from "../engine/status.ts";
+import type { Endpoint, EndpointRequest, EndpointTarget } from "../kinds/endpoint.ts";
+import type { StoredKind } from "../kinds/kind.ts";
+import type { ObjectRef, Result } from "../model/contract.ts";
+import { amend } from "../service/requests/amend.ts";
+import { circumstancesOf, liveEntry, missing } from "../service/requests/read.ts";
+import { entriesOf } from "../service/requests/submit.ts";
+import { scopeOf } from "../store/keys.ts";
+import type { AnswerName } from "./answers.ts";
+import { refusal } from "./errors.ts";
+import { type Answer, bodyOf, type Call, objectsOf, type Route } from "./route.ts";
+
+class InvalidAmendment extends Error {
+  readonly result: Result;
+
+  constructor(result: Result) {
+    super("the amended object is invalid");
+    this.result = result;
+  }
+}
+
+export function endpointRoutes(kind: StoredKind): Route[] {
+  return (kind.stored.endpoints ?? []).map((endpoint) => ({
+    ...endpoint,
+    // The test of the OpenAPI document fails on a name that has no schema.
+    answer: endpoint.answer as AnswerName,
+    handle: (call: Call): Promise<Answer> => handle(call, kind, endpoint),
+  }));
+}
+
+async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise<Answer> {
+  const [name = ""] = Object.values(call.params);
+  const request: EndpointRequest = {
+    azure: call.runtime.azure,
+    validate: call.runtime.kinds.validate,
+    body: (schema) => bodyOf(call, schema),
+    objects: () => objectsOf(call),
+    target: () => readTarget(call, { kind: kind.name, name }),
+  };
+  try {
+    return { status: endpoint.accepts ? 202 : 200, body: await endpoint.handle(request) };
+  } catch (error) {
+    if (error instanceof InvalidAmendment) return refusal(422, [error.result]);
+    throw error;
+  }
+}
+
+async function readTarget({ runtime, caller }: Call, ref: ObjectRef): Promise<EndpointTarget> {
+  const intent = (await liveEntry(runtime, ref)).intent.value;
+  if (!intent.object) throw missing(runtime.kinds, ref);
+  return {
+    object: intent.object,
+    generation: intent.generation,
+    deleting: intent.deletion !== undefined,
+    suspension: async () => suspensionHold(intent, undefined, await circumstancesOf(runtime))?.message,
+    members: async (): ReturnType<EndpointTarget["members"]> => {
+      const entries = entriesOf(await runtime.store.scopes.read(scopeOf(runtime.kinds, ref)));
+      return [...entries.values()].filter(isLive).map((entry) => entry.intent.value);
+    },
+    amend: async (edited): ReturnType<EndpointTarget["amend"]> => {
+      const result = await amend(runtime, intent, edited, caller.name);
+      if (result && !result.allowed) throw new InvalidAmendment(result);
+      return result && { generation: result.generation };
+    },
+  };
+}

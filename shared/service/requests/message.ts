@@ -1,0 +1,118 @@
+// Handles a message of the request queue. It is either stored, for the reconciler to answer, or rejected here and kept.
+
+import { sendResults } from "../../engine/announce.ts";
+import { type Asker, type ResultData, resultOf } from "../../engine/results.ts";
+import type { Runtime } from "../../engine/runtime.ts";
+import { type Cause, forbidden } from "../../model/cause.ts";
+import type { ObjectRef, Result } from "../../model/contract.ts";
+import { textAt } from "../../model/json.ts";
+import { messageWithoutSecrets } from "../../model/secrets.ts";
+import { listSetting, queues, type Settings } from "../../model/settings.ts";
+import { rejectedIdOf } from "../../store/messages.ts";
+import type { Order } from "../../store/records.ts";
+import { log } from "../../telemetry/log.ts";
+import { type Envelope, openEnvelope } from "./envelope.ts";
+import { awaitsAnotherObject, type Submission } from "./submission.ts";
+import { submit } from "./submit.ts";
+
+export type Delivery = { body: unknown; order: Order; replyTo?: string };
+
+/** Messages are handled side by side, so one may arrive just before another that was sent ahead of it. */
+const patienceMs = [100, 400, 1000, 2000];
+
+/** `causes` are those that the message was rejected with, in whole or in part. */
+export async function carryOut(runtime: Runtime, given: Delivery): Promise<{ results: Result[]; causes: Cause[] }> {
+  const delivery = { ...given, body: unquoted(given.body) };
+  const { value: envelope, causes } = openEnvelope(delivery.body);
+  const replyTo = allowedReplyQueue(runtime.settings, delivery.replyTo ?? envelope?.replyTo);
+  const asker = { requestId: textAt(delivery.body, "id")?.slice(0, 1024), replyTo };
+  if (!envelope) return { results: [], causes: await reject(runtime, delivery, asker, [{ causes }]) };
+
+  log("request", { source: envelope.source, requestId: envelope.id });
+  const results = await submitPatiently(runtime, envelope, {
+    verb: envelope.verb,
+    order: await runtime.store.messages.firstOrder(envelope.source, envelope.id, delivery.order),
+    who: `queue:${envelope.source}`,
+    parent: envelope.cluster,
+    partial: true,
+    adopt: envelope.adopt,
+    force: envelope.force,
+    orphan: envelope.orphan,
+    reply: { requestId: envelope.id, replyTo },
+    guard: (ref: ObjectRef): Cause | undefined => unaccepted(runtime.settings, ref.kind, envelope.verb),
+  });
+  // Nothing is stored for an object that asks for nothing, so no reconciler will answer for it.
+  const unstored = results.filter(({ allowed, action }) => !allowed || action === "skipped");
+  const refusals = unstored.map(({ kind, namespace, name, allowed, causes, warnings }) => ({
+    kind,
+    namespace,
+    name,
+    causes: allowed ? warnings : causes,
+  }));
+  return { results, causes: refusals.length > 0 ? await reject(runtime, delivery, asker, refusals) : [] };
+}
+
+/** Given JSON text as a body, the JavaScript Service Bus client encodes it a second time. */
+function unquoted(body: unknown): unknown {
+  try {
+    return typeof body === "string" ? JSON.parse(body) : body;
+  } catch {
+    return body;
+  }
+}
+
+async function submitPatiently(runtime: Runtime, { objects }: Envelope, submission: Submission): Promise<Result[]> {
+  const results = await submit(runtime, objects, submission);
+  const mayPass = ({ causes }: Result): boolean =>
+    causes.length > 0 && causes.every(({ rule }) => rule === awaitsAnotherObject);
+  for (const waitMs of patienceMs) {
+    const waiting = results.flatMap((result, index) => (mayPass(result) ? [index] : []));
+    if (waiting.length === 0) break;
+    await runtime.clock.sleep(waitMs);
+    const again = await submit(
+      runtime,
+      waiting.map((index) => objects[index]),
+      submission,
+    );
+    for (const [at, index] of waiting.entries()) results[index] = again[at] ?? (results[index] as Result);
+  }
+  return results;
+}
+
+function allowedReplyQueue(settings: Settings, asked: string | undefined): string | undefined {
+  const own: string[] = [queues.requests, queues.wakeUps, queues.events];
+  return listSetting(settings.TRIMTAB_REPLY_QUEUES).find((queue) => queue === asked && !own.includes(queue));
+}
+
+function unaccepted(settings: Settings, kind: string, verb: string): Cause | undefined {
+  const granted = listSetting(settings.TRIMTAB_QUEUE_ACCEPTS?.toLowerCase());
+  const grants = [`${kind}:${verb}`, `${kind}:*`, `*:${verb}`, "*:*"];
+  if (grants.some((grant) => granted.includes(grant.toLowerCase()))) return undefined;
+  return forbidden(
+    "kind",
+    `the request queue does not accept this; add ${kind}:${verb} to the setting TRIMTAB_QUEUE_ACCEPTS`,
+  );
+}
+
+async function reject(
+  runtime: Runtime,
+  { body, order }: Delivery,
+  asker: Asker,
+  refusals: ResultData[],
+): Promise<Cause[]> {
+  const causes = refusals.flatMap((refusal) => refusal.causes).slice(0, 200);
+  await runtime.store.messages.keepRejected({
+    id: rejectedIdOf(order),
+    ...order,
+    replyTo: asker.replyTo,
+    requestId: asker.requestId,
+    causes,
+    body: messageWithoutSecrets(body),
+  });
+  log("rejected", { requestId: asker.requestId, objects: refusals.length }, "warn");
+  await sendResults(
+    runtime,
+    refusals.map((data) => resultOf("rejected", undefined, data, asker, runtime.clock.now())),
+  );
+  return causes;
+}
