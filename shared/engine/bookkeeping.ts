@@ -7,7 +7,7 @@ import { retentionMs } from "../store/messages.ts";
 import { type Fingerprint, isGone, type Ledger } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import type { Store } from "../store/store.ts";
-import type { Look } from "./look.ts";
+import type { ScopePlan } from "./observe-and-plan.ts";
 
 const storeCallsAtOnce = 16;
 
@@ -37,8 +37,8 @@ export async function takeClaims(store: Store, records: ScopeRecords, ids: strin
   return heldByOthers(records.scope, ids, (id) => store.claims.take(id, records.scope));
 }
 
-/** The ledger as it must be stored before the look's steps start. */
-export function ledgerAfter({ plan, claims }: Look, ledger: Ledger, gone: string[]): Ledger {
+/** The ledger as it must be stored before the plan's steps start. */
+export function ledgerAfter({ plan, claims }: ScopePlan, ledger: Ledger, gone: string[]): Ledger {
   const memory = { ...ledger.memory, ...Object.fromEntries(plan.memory) };
   for (const key of gone) delete memory[key];
   const held = new Set([...ledger.claims, ...claims]);
@@ -55,7 +55,7 @@ export async function releaseClaims(store: Store, records: ScopeRecords, kept: s
   await store.scopes.save(records, { ledger: { ...records.ledger, claiming: [] } });
 }
 
-/** Events name children and their parents alike, so watches are on top-level resources and their collections. */
+/** An event may name a child or its parent, so watches are on top-level resources and their collections. */
 export function watchedIds(id: string): string[] {
   const parsed = parseArmId(id);
   if (!parsed) return [];
@@ -63,7 +63,7 @@ export function watchedIds(id: string): string[] {
   return [`${collection}/${parsed.name}`.toLowerCase(), collection.toLowerCase()];
 }
 
-/** Returns the ids now watched. Only a look at everything can tell that a watch is no longer needed. */
+/** Returns the ids now watched. Watches are removed only if `complete` says that `reads` covers the whole scope. */
 export async function updateWatches(
   store: Store,
   records: ScopeRecords,
@@ -89,7 +89,7 @@ export async function updateWatches(
   return [...now].sort();
 }
 
-/** Drops the tombstones that have served their time, and says when the next one will have. */
+/** Deletes the tombstones that are past their retention, and returns when the next one expires. */
 export async function purgeTombstones(store: Store, records: ScopeRecords, now: number): Promise<number | undefined> {
   const awaited = new Set([...records.replies.values()].map(({ member }) => member));
   const tombstones = [...records.intents]

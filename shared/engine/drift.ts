@@ -1,4 +1,4 @@
-// Decides what a difference means for a settled object: repair it, report it, or stop fighting over it.
+// Decides what to do about drift in a settled object: repair it, report it, or back off.
 
 import { isWithin, lastSegment } from "../arm/id.ts";
 import type { Outcome } from "../graph/controller.ts";
@@ -8,18 +8,20 @@ import { conditionOf, type Finding, isRepairing } from "../model/conditions.ts";
 import type { HistoryEntry } from "../model/contract.ts";
 import { digest } from "../model/digest.ts";
 import { sameJson } from "../model/json.ts";
-import type { BackOff, State, Wake } from "../store/records.ts";
-import { backOffHold, standingBackOff } from "./holds.ts";
-import type { Subject } from "./subjects.ts";
+import type { BackOff, ResourceEvent, State } from "../store/records.ts";
+import { backOffHold, currentBackOff } from "./holds.ts";
+import type { ObjectState } from "./object-state.ts";
 
-/** Trimtab puts one field back this often in a day before it concludes that someone wants it otherwise. */
-const mostRepairs = 5;
+/**
+ * After this many repairs of one field in a day, Trimtab assumes that another writer wants it changed, and backs off.
+ */
+const maxRepairs = 5;
 const keptChanges = 100;
 const keptRepairs = 40;
 
 export type DriftState = Pick<State, "drifted" | "drift" | "driftBy" | "repairs" | "backOff">;
 
-export type DriftVerdict = { state: DriftState; history: HistoryEntry[] };
+export type DriftResult = { state: DriftState; history: HistoryEntry[] };
 
 export function backOffAfter(earlier: BackOff | undefined, reason: BackOff["reason"], now: number): BackOff {
   const count = (earlier?.count ?? 0) + 1;
@@ -27,61 +29,64 @@ export function backOffAfter(earlier: BackOff | undefined, reason: BackOff["reas
 }
 
 /** `differences` are those changes of the outcome that no request explains. */
-export function judgeDrift(
-  subject: Subject,
+export function evaluateDrift(
+  objectState: ObjectState,
   outcome: Outcome,
   differences: Change[],
-  sighting: Wake["sighting"],
-): DriftVerdict {
-  const { intent, state, circumstances } = subject;
-  const { now } = circumstances;
-  const standing = standingBackOff(intent, state, circumstances);
-  const backOff = standing && standing.until + day > now ? standing : undefined;
+  lastEvent: ResourceEvent | undefined,
+): DriftResult {
+  const { intent, state, holdContext } = objectState;
+  const { now } = holdContext;
+  const current = currentBackOff(intent, state, holdContext);
+  const backOff = current && current.until + day > now ? current : undefined;
   const repairs = state?.stamp === intent.stamp ? state.repairs?.filter(({ at }) => at + day > now) : undefined;
   const wasRepairing = isRepairing(state?.drifted);
-  const verdict = (finding: Finding, rest: Partial<DriftState>, history: HistoryEntry[] = []): DriftVerdict => ({
+  const result = (finding: Finding, rest: Partial<DriftState>, history: HistoryEntry[] = []): DriftResult => ({
     state: { drifted: conditionOf("Drifted", finding, state?.drifted, now), repairs, backOff, ...rest },
     history,
   });
 
-  const seenBy = sighting && differences.some(({ id }) => isWithin(id, sighting.id)) ? sighting.who : undefined;
+  const seenBy = lastEvent && differences.some(({ id }) => isWithin(id, lastEvent.id)) ? lastEvent.who : undefined;
   const driftBy = seenBy ?? state?.driftBy;
   const entry = (action: HistoryEntry["action"], changes: Change[] | undefined, message?: string): HistoryEntry[] => [
     { at: isoTime(now), action, who: driftBy, changes, message },
   ];
 
   if (differences.length === 0) {
-    if (wasRepairing && outcome.state === "progressing" && subject.member.settled && state) {
-      return verdict(state.drifted, { drift: state.drift, driftBy });
+    if (wasRepairing && outcome.state === "progressing" && objectState.member.settled && state) {
+      return result(state.drifted, { drift: state.drift, driftBy });
     }
     const inSync = { status: "False", reason: "InSync", message: "no drift" } as const;
-    return verdict(inSync, {}, wasRepairing ? entry("repaired", state?.drift) : []);
+    return result(inSync, {}, wasRepairing ? entry("repaired", state?.drift) : []);
   }
 
   const drift = differences.slice(0, keptChanges);
-  const obstacle = obstacleTo(subject, outcome);
-  if (obstacle) {
-    const known = state?.drifted.reason === obstacle.reason && sameJson(state.drift, drift);
-    const action = subject.hold?.reason === backOff?.reason && backOff ? "backed off" : "reported";
-    const finding = drifted(obstacle.reason, drift, obstacle.message);
-    return verdict(finding, { drift, driftBy }, known ? [] : entry(action, drift, obstacle.message));
+  const blocker = repairBlockerOf(objectState, outcome);
+  if (blocker) {
+    const known = state?.drifted.reason === blocker.reason && sameJson(state.drift, drift);
+    const action = objectState.hold?.reason === backOff?.reason && backOff ? "backed off" : "reported";
+    const finding = drifted(blocker.reason, drift, blocker.message);
+    return result(finding, { drift, driftBy }, known ? [] : entry(action, drift, blocker.message));
   }
-  if (wasRepairing && state) return verdict(state.drifted, { drift: state.drift, driftBy });
+  if (wasRepairing && state) return result(state.drifted, { drift: state.drift, driftBy });
 
   const fields = drift.flatMap(fieldsOf).slice(0, keptChanges);
-  // Taking up a repair that had to wait is no new round of a fight.
+  // A repair that resumes after a hold is not counted as a new repair.
   const resumed = state?.drifted.status === "True";
-  if (!resumed && fields.some((field) => timesRepaired(repairs, field) >= mostRepairs)) {
+  if (!resumed && fields.some((field) => timesRepaired(repairs, field) >= maxRepairs)) {
     const contested = backOffAfter(backOff, "Contested", now);
     const { reason, message } = backOffHold(contested);
     const rest = { drift, driftBy, backOff: contested, repairs: undefined };
-    return verdict(drifted(reason, drift, message), rest, entry("backed off", drift, message));
+    return result(drifted(reason, drift, message), rest, entry("backed off", drift, message));
   }
   const counted = resumed ? repairs : [...(repairs ?? []), { at: now, fields }].slice(-keptRepairs);
-  return verdict(drifted("Repairing", drift, "Trimtab is repairing it"), { drift, driftBy, repairs: counted });
+  return result(drifted("Repairing", drift, "Trimtab is repairing it"), { drift, driftBy, repairs: counted });
 }
 
-function obstacleTo({ hold, refusal }: Subject, outcome: Outcome): { reason: string; message: string } | undefined {
+function repairBlockerOf(
+  { hold, refusal }: ObjectState,
+  outcome: Outcome,
+): { reason: string; message: string } | undefined {
   if (hold) return hold;
   if (refusal) return { reason: "Blocked", message: refusal.message };
   return outcome.state === "blocked" ? { reason: "Blocked", message: outcome.message ?? "see Ready" } : undefined;

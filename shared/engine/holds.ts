@@ -1,4 +1,4 @@
-// Why Trimtab keeps its hands off an object.
+// A hold stops Trimtab from writing for an object: a suspension, a back-off, or the drift policy `report`.
 
 import { isoTime } from "../model/clock.ts";
 import type { Suspension } from "../model/contract.ts";
@@ -12,52 +12,48 @@ export type Hold = {
   until?: number;
 };
 
-export type Circumstances = { parent: Intent | undefined; pause: GlobalPause; readOnly: boolean; now: number };
+export type HoldContext = { parent: Intent | undefined; pause: GlobalPause; readOnly: boolean; now: number };
 
 function endOf({ until }: Suspension): number {
   return until === undefined ? Number.POSITIVE_INFINITY : Date.parse(until);
 }
 
-/** The object's own suspension and those above it. Resuming an object frees it from those that have expired. */
-function suspensionsOver(intent: Intent, { parent, pause }: Circumstances): Suspension[] {
+/** The object's own suspension, its parent's and the global one. A resume clears inherited ones that have expired. */
+function suspensionsOver(intent: Intent, { parent, pause }: HoldContext): Suspension[] {
   const resumedAt = Math.max(intent.resumedAt ?? 0, parent?.resumedAt ?? 0);
   const inherited = [parent?.suspension, pause.suspension].filter((found) => found && endOf(found) > resumedAt);
   return [intent.suspension, ...inherited].filter((found) => found !== undefined);
 }
 
-export function expiredSuspensions(intent: Intent, circumstances: Circumstances): Suspension[] {
-  return suspensionsOver(intent, circumstances).filter((suspension) => endOf(suspension) <= circumstances.now);
+export function expiredSuspensions(intent: Intent, holdContext: HoldContext): Suspension[] {
+  return suspensionsOver(intent, holdContext).filter((suspension) => endOf(suspension) <= holdContext.now);
 }
 
-export function suspensionHold(
-  intent: Intent,
-  state: State | undefined,
-  circumstances: Circumstances,
-): Hold | undefined {
-  if (circumstances.readOnly) {
+export function suspensionHold(intent: Intent, state: State | undefined, holdContext: HoldContext): Hold | undefined {
+  if (holdContext.readOnly) {
     const message = "the app setting TRIMTAB_READ_ONLY stops all writes";
     return { reason: "Suspended", message, since: isoTime(intent.changedAt) };
   }
-  const suspensions = suspensionsOver(intent, circumstances);
-  const active = suspensions.find((suspension) => endOf(suspension) > circumstances.now);
+  const suspensions = suspensionsOver(intent, holdContext);
+  const active = suspensions.find((suspension) => endOf(suspension) > holdContext.now);
   if (active) {
     const message = `suspended by ${active.who} until ${active.until ?? "resumed"}: ${active.reason}`;
     return { reason: "Suspended", message, since: active.since, until: active.until ? endOf(active) : undefined };
   }
-  // Until a look has shown that Azure was left alone, an expired suspension still holds.
-  const lingering = suspensions.find(({ id }) => state?.changedDuring?.[id] ?? state?.lastGood !== undefined);
-  if (!lingering) return undefined;
-  const message = state?.changedDuring?.[lingering.id]
-    ? `Azure was changed while ${lingering.who} had this suspended (${lingering.reason}), so Trimtab only reports; bring the spec up to date, then run trimtab resume`
+  // An expired suspension still holds until a comparison shows that nobody changed Azure during it.
+  const expired = suspensions.find(({ id }) => state?.changedDuring?.[id] ?? state?.lastGood !== undefined);
+  if (!expired) return undefined;
+  const message = state?.changedDuring?.[expired.id]
+    ? `Azure was changed while ${expired.who} had this suspended (${expired.reason}), so Trimtab only reports; bring the spec up to date, then run trimtab resume`
     : "the suspension has ended; checking whether Azure was changed meanwhile";
-  return { reason: "Suspended", message, since: lingering.since };
+  return { reason: "Suspended", message, since: expired.since };
 }
 
-/** A new spec or a resume starts afresh. */
-export function standingBackOff(
+/** The stored back-off, unless a new spec or a resume has cleared it. */
+export function currentBackOff(
   intent: Intent,
   state: State | undefined,
-  { parent, pause }: Circumstances,
+  { parent, pause }: HoldContext,
 ): BackOff | undefined {
   const resumedAt = Math.max(intent.resumedAt ?? 0, parent?.resumedAt ?? 0, pause.resumedAt ?? 0);
   return state?.stamp === intent.stamp && state.backOff && state.backOff.since > resumedAt ? state.backOff : undefined;
@@ -72,7 +68,7 @@ export function backOffHold({ reason, since, until }: BackOff): Hold {
   return { reason, message, since: isoTime(since), until };
 }
 
-export function reportHold(intent: Intent, { parent }: Circumstances): Hold | undefined {
+export function reportHold(intent: Intent, { parent }: HoldContext): Hold | undefined {
   const policy = annotationOf(intent.object, driftAnnotation) ?? annotationOf(parent?.object, driftAnnotation);
   if (policy !== "report") return undefined;
   const message = `${driftAnnotation} is report, so nothing is repaired; set it to repair, or bring the spec up to date`;

@@ -7,7 +7,7 @@ import type { Runtime } from "./runtime.ts";
 
 type Started = Omit<RunningOperation, "operation">;
 
-export type Ending =
+export type StepResult =
   | ({ state: "succeeded"; output: unknown } & Started)
   | ({ state: "failed"; error: ArmError } & Started)
   | ({ state: "running" } & RunningOperation);
@@ -15,34 +15,34 @@ export type Ending =
 const firstPollMs = 60;
 const slowestPollMs = 5 * second;
 
-export async function carryOut(
+export async function runStep(
   runtime: Runtime,
   { controller, tools }: { controller: AnyController; tools: Tools },
   { step, signatures }: { step: Step; signatures: string[] },
   followMs: number,
-): Promise<Ending> {
+): Promise<StepResult> {
   const { clock } = runtime;
   const started = { step, signatures, startedAt: clock.now() };
-  let ending = await caught(started, async () => {
+  let result = await caught(started, async () => {
     const operation = await controller.perform(step, tools);
     return operation
       ? { ...started, state: "running", operation }
       : { ...started, state: "succeeded", output: undefined };
   });
   const deadline = started.startedAt + followMs;
-  for (let pause = firstPollMs; ending.state === "running"; pause = Math.min(slowestPollMs, pause * 1.6)) {
-    const waitMs = ending.operation.retryAfterMs || pause;
+  for (let pause = firstPollMs; result.state === "running"; pause = Math.min(slowestPollMs, pause * 1.6)) {
+    const waitMs = result.operation.retryAfterMs || pause;
     if (clock.now() + waitMs > deadline) break;
     await clock.sleep(waitMs);
-    ending = await pollOnce(runtime, ending);
+    result = await pollOnce(runtime, result);
   }
-  return ending;
+  return result;
 }
 
 export function pollOnce(
   { azure }: Runtime,
   { operation, step, signatures, startedAt }: RunningOperation,
-): Promise<Ending> {
+): Promise<StepResult> {
   const started = { step, signatures, startedAt };
   return caught(started, async () => {
     const progress = await azure.poll(operation);
@@ -57,11 +57,11 @@ export function storedForm({ step, operation, startedAt, signatures }: RunningOp
   return { step: { id, members, clues, remember }, operation, startedAt, signatures };
 }
 
-async function caught(started: Started, attempt: () => Promise<Ending>): Promise<Ending> {
+async function caught(started: Started, attempt: () => Promise<StepResult>): Promise<StepResult> {
   try {
     return await attempt();
   } catch (thrown) {
-    // Thrown on, it would end the invocation while its sibling steps are still writing.
+    // Rethrowing would end the invocation while the round's other steps are still writing.
     return { ...started, state: "failed", error: asArmError(thrown) };
   }
 }

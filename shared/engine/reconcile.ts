@@ -13,7 +13,7 @@ export function isDue({ settled }: Wake, now: number): boolean {
   return settled.dueAt !== undefined && settled.dueAt <= now;
 }
 
-/** Answers a wake-up. One that has been answered already costs one read of the store and no ARM call. */
+/** Handles a wake-up. One that was handled already costs one read of the store and no ARM call. */
 export async function reconcile(runtime: Runtime, wakeUp: unknown): Promise<void> {
   const scope = textAt(wakeUp, "scope");
   const wake = scope && /^\w+~[\w.-]+$/.test(scope) ? await runtime.store.scopes.readWake(scope) : undefined;
@@ -25,7 +25,7 @@ export async function reconcile(runtime: Runtime, wakeUp: unknown): Promise<void
   await withLogContext({ correlation: wake.correlation }, async () => {
     const run = await Run.start(runtime, wake, due);
     try {
-      await run.toRest();
+      await run.runRounds();
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
       log("overtaken", { scope }, "warn");

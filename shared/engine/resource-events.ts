@@ -1,12 +1,11 @@
-// Event Grid says that a resource was written, and nothing of how. That is enough to wake the scopes that read it.
+// An Event Grid event says that a resource was written, but not what changed. It wakes the scopes that read the
+// resource.
 import { sameText } from "../arm/id.ts";
 import { textAt, valueAt } from "../model/json.ts";
-import type { Wake } from "../store/records.ts";
+import type { ResourceEvent } from "../store/records.ts";
 import { inParallel, watchedIds } from "./bookkeeping.ts";
 import type { Runtime } from "./runtime.ts";
 import { wake } from "./wake.ts";
-
-type Sighting = NonNullable<Wake["sighting"]>;
 
 const objectIdClaim = "http://schemas.microsoft.com/identity/claims/objectidentifier";
 const nameClaims = [
@@ -14,22 +13,22 @@ const nameClaims = [
   "http://schemas.xmlsoap.org/ws/2005/05/identity/claims/name",
 ];
 
-/** Takes events in Event Grid's schema or as CloudEvents. Anything else is skipped: the sweep makes up for it. */
+/** Takes events in Event Grid's schema or as CloudEvents. Others are skipped, and the sweep finds their changes. */
 export async function noticeEvents(runtime: Runtime, messages: unknown[]): Promise<void> {
-  const byWatch = new Map<string, Sighting>();
+  const byWatch = new Map<string, ResourceEvent>();
   for (const event of messages.flat()) {
     const claims = valueAt(event, "data", "claims");
     const caller = textAt(claims, objectIdClaim) ?? textAt(claims, "oid");
     if (caller && sameText(caller, runtime.settings.TRIMTAB_PRINCIPAL_ID)) continue;
     const watches = watchedIds(textAt(event, "data", "resourceUri") ?? textAt(event, "subject") ?? "");
     const who = nameClaims.map((claim) => textAt(claims, claim)).find(Boolean) ?? caller ?? textAt(claims, "appid");
-    const sighting = { id: watches[0] ?? "", who: (who ?? "someone").slice(0, 200), at: runtime.clock.now() };
-    for (const id of watches) byWatch.set(id, sighting);
+    const lastEvent = { id: watches[0] ?? "", who: (who ?? "someone").slice(0, 200), at: runtime.clock.now() };
+    for (const id of watches) byWatch.set(id, lastEvent);
   }
 
-  const byScope = new Map<string, Sighting>();
-  await inParallel(byWatch, async ([id, sighting]) => {
-    for (const scope of await runtime.store.watches.scopesOf(id)) byScope.set(scope, sighting);
+  const byScope = new Map<string, ResourceEvent>();
+  await inParallel(byWatch, async ([id, lastEvent]) => {
+    for (const scope of await runtime.store.watches.scopesOf(id)) byScope.set(scope, lastEvent);
   });
-  await inParallel(byScope, ([scope, sighting]) => wake(runtime, scope, { inspect: true, sighting }));
+  await inParallel(byScope, ([scope, lastEvent]) => wake(runtime, scope, { inspect: true, lastEvent }));
 }

@@ -16,17 +16,17 @@ export type ResultData = {
   causes: Cause[];
 };
 
-export type Asker = { requestId?: string; replyTo?: string };
+export type Requester = { requestId?: string; replyTo?: string };
 
-// Of the 256 KB that a message may hold.
-const mostDataBytes = 200_000;
+// A Service Bus message holds 256 KB, envelope included.
+const maxDataBytes = 200_000;
 
 /** A CloudEvent for the results queue, or for the queue that its request named. */
 export function resultOf(
   type: ResultType,
   subject: string | undefined,
   data: ResultData,
-  asker: Asker,
+  requester: Requester,
   now: number,
 ): Outgoing {
   const id = randomUUID();
@@ -38,15 +38,15 @@ export function resultOf(
     subject,
     time: isoTime(now),
     datacontenttype: "application/json",
-    requestid: asker.requestId,
-    data: fitted(data),
+    requestid: requester.requestId,
+    data: truncated(data),
   };
-  return { queue: asker.replyTo ?? queues.results, message: { id, body } };
+  return { queue: requester.replyTo ?? queues.results, message: { id, body } };
 }
 
-/** The whole status is always there to be read from the API. */
-function fitted(data: ResultData): ResultData {
-  if (Buffer.byteLength(JSON.stringify(data)) <= mostDataBytes) return data;
+/** Shortens data that is too large for a message. The API still serves the whole status. */
+function truncated(data: ResultData): ResultData {
+  if (Buffer.byteLength(JSON.stringify(data)) <= maxDataBytes) return data;
   const cut = (text: string): string => text.slice(0, 500);
   const conditions = data.status?.conditions.map((condition) => ({ ...condition, message: cut(condition.message) }));
   return {

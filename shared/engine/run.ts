@@ -1,4 +1,4 @@
-// One invocation's work on one scope: rounds of look, save and write, until nothing is left or it is time to wait.
+// One invocation's work on one scope: rounds of observe, plan, save and write, until it converges or has to wait.
 import type { ArmError } from "../arm/arm-error.ts";
 import { recordingReader } from "../arm/readers.ts";
 import type { Outcome, Step } from "../graph/controller.ts";
@@ -11,43 +11,43 @@ import type { ScopeRecords } from "../store/scopes.ts";
 import { Conflict } from "../store/table.ts";
 import { log, withLogContext } from "../telemetry/log.ts";
 import { countDrift } from "../telemetry/metrics.ts";
-import { aftermathOf, ledgerAtRest, signaturesOf } from "./aftermath.ts";
-import { announcementsOf, emptyOutbox } from "./announce.ts";
+import { Bisection, type Failure } from "./bisect.ts";
 import { inParallel, ledgerAfter, purgeTombstones, releaseClaims, takeClaims, updateWatches } from "./bookkeeping.ts";
-import { CulpritSearch, type Failure } from "./culprits.ts";
+import { computeStatus, membersOf, type ScopeStatus } from "./compute-status.ts";
 import { awaitStrayWrites, handOver } from "./handover.ts";
-import { controllerOf, emptyLook, type Look, look } from "./look.ts";
-import { asArmError, carryOut, type Ending, pollOnce } from "./operations.ts";
-import { membersOf, type Review, review } from "./review.ts";
+import { objectStatesOf, type ReconcileContext } from "./object-state.ts";
+import { controllerOf, emptyPlan, observeAndPlan, type ScopePlan } from "./observe-and-plan.ts";
+import { asArmError, pollOnce, runStep, type StepResult } from "./operations.ts";
+import { flushOutbox, outboxEntriesOf } from "./outbox.ts";
 import { isReadOnly, type Runtime, slowAfterMs } from "./runtime.ts";
-import { type Situation, subjectsOf } from "./subjects.ts";
+import { applyStepResults, convergedLedger, signaturesOf } from "./step-results.ts";
 import { toolsFor } from "./tools.ts";
 import { sendWakeUp } from "./wake.ts";
 
 const runMs = 2 * minute;
 const followMs = 30 * second;
-/** A longer wait gives up the session, and goes on with a scheduled wake-up. */
-const longestSleepMs = 2 * second;
+/** For a longer wait, the handler releases the session and schedules a wake-up. */
+const maxSleepMs = 2 * second;
 /** A burst of requests is over once none has come for this long. */
-const lullMs = 80;
-const longestLingerMs = second;
-/** Passing failures show in the status once this many rounds in a row have met them. */
-const setbacksWorthTelling = 3;
+const debounceMs = 80;
+const maxDebounceMs = second;
+/** Transient failures show in the status after this many rounds in a row. */
+const retriesBeforeReporting = 3;
 
-type Rest = { busy: boolean; dueAt?: number };
+type Requeue = { busy: boolean; dueAt?: number };
 
 export class Run {
   private readonly runtime: Runtime;
-  private readonly search = new CulpritSearch();
+  private readonly bisection = new Bisection();
   private readonly endsAt: number;
   private wake: Wake;
   private records: ScopeRecords;
   private pause: GlobalPause = {};
   private thorough: boolean;
   private childWasInTransition = false;
-  private passing: Failure[] = [];
-  /** A hold that has ended since then still needs its wake-up. */
-  private lookedAt = 0;
+  private transient: Failure[] = [];
+  /** When the last context was built. A hold that has ended since then still needs a wake-up. */
+  private contextTime = 0;
 
   private constructor(runtime: Runtime, wake: Wake, records: ScopeRecords, due: boolean) {
     this.runtime = runtime;
@@ -58,19 +58,19 @@ export class Run {
   }
 
   static async start(runtime: Runtime, woken: Wake, due: boolean): Promise<Run> {
-    // The counter is read before the records, so that what is acknowledged has been seen.
-    const wake = await lingerOn(runtime, woken);
+    // The wake token is read before the records, so every request that it acknowledges is in those records.
+    const wake = await debounce(runtime, woken);
     return new Run(runtime, wake, await runtime.store.scopes.read(wake.scope), due);
   }
 
-  async toRest(): Promise<void> {
+  async runRounds(): Promise<void> {
     await this.catchUp();
     for (;;) {
-      const rest = await this.round();
-      const waitMs = rest && (rest.dueAt ?? 0) - this.runtime.clock.now();
-      const stays = rest === undefined || (rest.busy && (waitMs ?? 0) <= longestSleepMs);
+      const requeue = await this.round();
+      const waitMs = requeue && (requeue.dueAt ?? 0) - this.runtime.clock.now();
+      const stays = requeue === undefined || (requeue.busy && (waitMs ?? 0) <= maxSleepMs);
       if (!stays || this.runtime.clock.now() >= this.endsAt) {
-        return this.settle(rest ?? { busy: true, dueAt: this.runtime.clock.now() });
+        return this.settle(requeue ?? { busy: true, dueAt: this.runtime.clock.now() });
       }
       if (waitMs !== undefined) {
         await this.runtime.clock.sleep(Math.max(0, waitMs));
@@ -84,51 +84,57 @@ export class Run {
     return handOver(this.runtime, this.records);
   }
 
-  /** Returns how to rest, or nothing if the next round should follow at once. */
-  private async round(): Promise<Rest | undefined> {
+  /** Returns when to run again, or undefined if the next round should follow at once. */
+  private async round(): Promise<Requeue | undefined> {
     const { kinds, store, azure } = this.runtime;
     this.pause = await store.pause.read();
     this.thorough ||= this.wake.inspect !== this.wake.settled.inspect;
-    const situation = this.situation();
+    const context = this.context();
     const reader = recordingReader(azure);
-    let seen: Look;
+    let planned: ScopePlan;
     try {
-      const contest = (ids: string[]): Promise<Map<string, string>> => takeClaims(store, this.records, ids);
-      seen = await look(situation, { kinds, azure: reader, thorough: this.thorough, contest });
+      const findClaimConflicts = (ids: string[]): Promise<Map<string, string>> => takeClaims(store, this.records, ids);
+      planned = await observeAndPlan(context, { kinds, azure: reader, thorough: this.thorough, findClaimConflicts });
     } catch (error) {
       if (error instanceof Conflict) throw error;
-      return this.roundWithoutSight(asArmError(error), situation);
+      return this.handleReadFailure(asArmError(error), context);
     }
 
-    const reviewed = this.review(seen, situation);
-    const idle = reviewed.steps.length === 0 && this.records.ledger.operations.length === 0;
-    const gone = seen.subjects
+    const status = this.computeStatus(planned, context);
+    const idle = status.steps.length === 0 && this.records.ledger.operations.length === 0;
+    const gone = planned.objects
       .map(({ member }) => member.key)
-      .filter((key) => idle && seen.plan.outcomes.get(key)?.state === "gone");
+      .filter((key) => idle && planned.plan.outcomes.get(key)?.state === "gone");
     if (gone.includes(rootKey)) {
-      // Whoever sees the object gone may claim its resources at once.
+      // Release the claims before the object shows as gone, since a client may then claim its resources at once.
       await releaseClaims(store, this.records, []);
-      seen = { ...seen, claims: [] };
+      planned = { ...planned, claims: [] };
     }
-    const watches = await updateWatches(store, this.records, reader.reads, this.thorough || seen.subjects.length === 0);
-    const sending = reviewed.outdated || reviewed.steps.length === 0 ? undefined : reviewed.steps.flatMap(membersOf);
-    const ledger = { ...ledgerAfter(seen, this.records.ledger, gone), watches, sending };
-    const resting = idle && !reviewed.outdated && seen.plan.waitMs === undefined && this.search.deferred.size === 0;
-    await this.publish(reviewed, situation, resting ? ledgerAtRest(ledger, seen) : ledger);
+    const watches = await updateWatches(
+      store,
+      this.records,
+      reader.reads,
+      this.thorough || planned.objects.length === 0,
+    );
+    const sending = status.outdated || status.steps.length === 0 ? undefined : status.steps.flatMap(membersOf);
+    const ledger = { ...ledgerAfter(planned, this.records.ledger, gone), watches, sending };
+    const converged =
+      idle && !status.outdated && planned.plan.waitMs === undefined && this.bisection.deferred.size === 0;
+    await this.publish(status, context, converged ? convergedLedger(ledger, planned) : ledger);
 
-    if (reviewed.outdated) return undefined;
-    if (reviewed.steps.length > 0) return this.write(reviewed.steps, seen);
-    if (this.search.release()) return undefined;
-    if (!resting) return this.waitFor(seen.plan.waitMs ?? 0);
-    // One more look lets go of what only the members that have just gone were using.
+    if (status.outdated) return undefined;
+    if (status.steps.length > 0) return this.write(status.steps, planned);
+    if (this.bisection.release()) return undefined;
+    if (!converged) return this.waitFor(planned.plan.waitMs ?? 0);
+    // Plan once more, to release the resources that only the members just deleted were using.
     if (gone.length > 0) return undefined;
-    await releaseClaims(store, this.records, seen.claims);
+    await releaseClaims(store, this.records, planned.claims);
     return { busy: false };
   }
 
-  private async roundWithoutSight(error: ArmError, situation: Situation): Promise<Rest> {
+  private async handleReadFailure(error: ArmError, context: ReconcileContext): Promise<Requeue> {
     log("look-failed", { scope: this.records.scope, code: error.code, message: error.message }, "error");
-    const seen = emptyLook(subjectsOf(situation));
+    const planned = emptyPlan(objectStatesOf(context));
     const message = `Trimtab cannot read Azure, and will try again: ${error.message}`;
     const outcome: Outcome = {
       state: error.transient ? "progressing" : "blocked",
@@ -136,97 +142,101 @@ export class Run {
       message,
       changes: [],
     };
-    for (const { member } of seen.subjects) if (!member.settled) seen.plan.outcomes.set(member.key, outcome);
-    await this.publish(this.review(seen, situation), situation, this.records.ledger);
+    for (const { member } of planned.objects) if (!member.settled) planned.plan.outcomes.set(member.key, outcome);
+    await this.publish(this.computeStatus(planned, context), context, this.records.ledger);
     this.thorough = true;
-    return error.transient ? this.waitFor(error.retryAfterMs ?? 0) : { busy: false, dueAt: situation.now + minute };
+    return error.transient ? this.waitFor(error.retryAfterMs ?? 0) : { busy: false, dueAt: context.now + minute };
   }
 
-  private review(seen: Look, situation: Situation): Review {
-    const telling = this.records.ledger.setbacks >= setbacksWorthTelling ? this.passing : [];
-    const setbacks = new Map(
-      telling.flatMap(({ step, error }) =>
+  private computeStatus(planned: ScopePlan, context: ReconcileContext): ScopeStatus {
+    const reported = this.records.ledger.setbacks >= retriesBeforeReporting ? this.transient : [];
+    const retryMessages = new Map(
+      reported.flatMap(({ step, error }) =>
         membersOf(step).map((key) => [key, `trying again after ${error.message}`] as const),
       ),
     );
     const { wake, childWasInTransition } = this;
-    const reviewed = review(seen, situation, {
+    const status = computeStatus(planned, context, {
       wake,
-      setbacks,
+      retryMessages,
       childWasInTransition,
       slowAfterMs: slowAfterMs(this.runtime.settings),
     });
-    this.childWasInTransition ||= reviewed.childInTransition;
-    return reviewed;
+    this.childWasInTransition ||= status.childInTransition;
+    return status;
   }
 
-  /** Before any step it saves even if nothing is new, since that is what stops a handler that has been overtaken. */
-  private async publish({ updates, steps }: Review, situation: Situation, ledger: Ledger): Promise<void> {
+  /**
+   * Saves statuses and the ledger. Before a step it saves even if nothing changed, so that the fence stops a handler
+   * that has lost its lock.
+   */
+  private async publish({ updates, steps }: ScopeStatus, context: ReconcileContext, ledger: Ledger): Promise<void> {
     const { store } = this.runtime;
-    const storied = updates.filter(({ history }) => history.length > 0);
-    await inParallel(storied, ({ subject, history }) =>
-      store.histories.append(this.records.scope, subject.intent, history),
+    const withHistory = updates.filter(({ history }) => history.length > 0);
+    await inParallel(withHistory, ({ objectState, history }) =>
+      store.histories.append(this.records.scope, objectState.intent, history),
     );
-    for (const { subject, history } of storied) {
+    for (const { objectState, history } of withHistory) {
       for (const { action } of history) {
-        log("drift", { ...subject.intent.ref, action });
-        countDrift(subject.intent.ref.kind, action);
+        log("drift", { ...objectState.intent.ref, action });
+        countDrift(objectState.intent.ref.kind, action);
       }
     }
-    const announcements = announcementsOf(this.runtime.kinds, updates, situation);
-    const states = new Map(updates.map(({ subject, state }) => [subject.member.key, state]));
+    const entries = outboxEntriesOf(this.runtime.kinds, updates, context);
+    const states = new Map(updates.map(({ objectState, state }) => [objectState.member.key, state]));
     const changed = sameJson(ledger, this.records.ledger) ? undefined : ledger;
-    if (changed || steps.length + states.size + announcements.answered.length > 0) {
-      await store.scopes.save(this.records, { ledger: changed, states, ...announcements });
+    if (changed || steps.length + states.size + entries.replied.length > 0) {
+      await store.scopes.save(this.records, { ledger: changed, states, ...entries });
     }
-    await emptyOutbox(this.runtime, this.records);
+    await flushOutbox(this.runtime, this.records);
   }
 
-  private async write(steps: Step[], seen: Look): Promise<Rest | undefined> {
-    const means = {
+  private async write(steps: Step[], planned: ScopePlan): Promise<Requeue | undefined> {
+    const executor = {
       controller: await controllerOf(this.runtime.kinds, this.records.scope),
       tools: toolsFor(this.runtime, this.records),
     };
     const follow = Math.min(followMs, slowAfterMs(this.runtime.settings));
     const requests = new Map(
-      seen.subjects.map(({ member, intent }) => [member.key, member.settled ? undefined : intent.correlation]),
+      planned.objects.map(({ member, intent }) => [member.key, member.settled ? undefined : intent.correlation]),
     );
-    const endings = await Promise.all(
+    const results = await Promise.all(
       steps.map((step) => {
         const correlations = unique(membersOf(step).flatMap((key) => requests.get(key) ?? []));
         return withLogContext({ correlation: correlations[0] ?? this.wake.correlation }, () => {
           if (correlations.length > 1) log("batched", { id: step.id, correlations });
-          return carryOut(this.runtime, means, { step, signatures: signaturesOf(step, seen) }, follow);
+          return runStep(this.runtime, executor, { step, signatures: signaturesOf(step, planned) }, follow);
         });
       }),
     );
-    await this.absorb(endings, this.records.ledger);
-    if (this.passing.length === 0) return undefined;
-    return this.waitFor(Math.min(...this.passing.map(({ error }) => error.retryAfterMs ?? 0)));
+    await this.recordResults(results, this.records.ledger);
+    if (this.transient.length === 0) return undefined;
+    return this.waitFor(Math.min(...this.transient.map(({ error }) => error.retryAfterMs ?? 0)));
   }
 
-  /** Learns what has become of earlier writes. */
+  /** Polls the operations that earlier rounds left running. */
   private async catchUp(): Promise<void> {
     if (await awaitStrayWrites(this.runtime, this.records)) this.thorough = true;
     const { ledger } = this.records;
     if (ledger.operations.length === 0) return;
-    const endings = await Promise.all(ledger.operations.map((running) => pollOnce(this.runtime, running)));
-    if (endings.some(({ state }) => state !== "running")) await this.absorb(endings, { ...ledger, operations: [] });
+    const results = await Promise.all(ledger.operations.map((running) => pollOnce(this.runtime, running)));
+    if (results.some(({ state }) => state !== "running"))
+      await this.recordResults(results, { ...ledger, operations: [] });
   }
 
-  private async absorb(endings: Ending[], ledger: Ledger): Promise<void> {
-    const { passing, ...progress } = aftermathOf(endings, ledger, this.situation(), this.search);
-    this.passing = passing;
+  private async recordResults(results: StepResult[], ledger: Ledger): Promise<void> {
+    const { transient, ...progress } = applyStepResults(results, ledger, this.context(), this.bisection);
+    this.transient = transient;
     await this.runtime.store.scopes.save(this.records, progress);
   }
 
-  /** Waits at least `askedMs`, and longer each time that waiting has not helped. */
-  private async waitFor(askedMs: number): Promise<Rest> {
+  /** Requeues after at least `askedMs`, with exponential back-off while no write succeeds. */
+  private async waitFor(askedMs: number): Promise<Requeue> {
     const { ledger } = this.records;
-    const setbacks = ledger.setbacks + 1;
-    await this.runtime.store.scopes.save(this.records, { ledger: { ...ledger, setbacks } });
+    const retries = ledger.setbacks + 1;
+    await this.runtime.store.scopes.save(this.records, { ledger: { ...ledger, setbacks: retries } });
     const advised = ledger.operations.map(({ operation }) => Math.max(operation.retryAfterMs, 250));
-    const backOffMs = jittered(doubling(setbacks, 50, 15 * second));
+    const backOffMs = jittered(doubling(retries, 50, 15 * second));
     const waitMs = Math.max(askedMs, backOffMs, advised.length > 0 ? Math.min(...advised) : 0);
     return { busy: true, dueAt: Math.ceil(this.runtime.clock.now() + waitMs) };
   }
@@ -235,30 +245,30 @@ export class Run {
     const { scopes } = this.runtime.store;
     const latest = await scopes.readWake(this.wake.scope);
     if (!latest || latest.wanted === this.wake.wanted) return;
-    const wake = await lingerOn(this.runtime, latest);
+    const wake = await debounce(this.runtime, latest);
     const records = await scopes.read(wake.scope);
     if (records.fence !== this.records.fence) throw new Conflict("another handler has taken over");
     this.wake = wake;
     this.records = records;
   }
 
-  private async settle({ busy, dueAt: restUntil }: Rest): Promise<void> {
+  private async settle({ busy, dueAt: requeueAt }: Requeue): Promise<void> {
     const { store, clock } = this.runtime;
     const { wake, records } = this;
     const purgeAt = await purgeTombstones(store, records, clock.now());
     if (records.intents.size + records.outbox.size === 0) return store.scopes.dissolve(wake);
-    const timers = subjectsOf(this.situation(this.lookedAt)).flatMap(({ hold, refusal }) => [
+    const timers = objectStatesOf(this.context(this.contextTime)).flatMap(({ hold, refusal }) => [
       hold?.until,
       refusal?.retryAt,
     ]);
     const unsent = records.outbox.size > 0 ? clock.now() + minute : undefined;
     const soonest = Math.min(
-      ...[restUntil, unsent, records.ledger.stray?.until, ...timers].filter((time) => time !== undefined),
+      ...[requeueAt, unsent, records.ledger.stray?.until, ...timers].filter((time) => time !== undefined),
     );
     const dueAt = Number.isFinite(soonest) ? soonest : undefined;
     const onItsWay = dueAt === wake.settled.dueAt && !this.thorough;
     if (dueAt !== undefined && !onItsWay) await sendWakeUp(this.runtime, { scope: wake.scope, dueAt });
-    const finished = restUntil === undefined;
+    const finished = requeueAt === undefined;
     const settled = {
       wanted: wake.wanted,
       inspect: finished ? wake.inspect : wake.settled.inspect,
@@ -270,26 +280,26 @@ export class Run {
     await store.scopes.save(records, { settled });
   }
 
-  private situation(now: number = this.runtime.clock.now()): Situation {
-    this.lookedAt = now;
-    const { records, pause, wake, search } = this;
+  private context(now: number = this.runtime.clock.now()): ReconcileContext {
+    this.contextTime = now;
+    const { records, pause, wake, bisection } = this;
     return {
       records,
       pause,
       now,
       readOnly: isReadOnly(this.runtime.settings),
       retry: wake.retry,
-      deferred: search.deferred,
+      deferred: bisection.deferred,
     };
   }
 }
 
-/** Lets a burst of requests end, so that it becomes one write. */
-async function lingerOn({ clock, store }: Runtime, first: Wake): Promise<Wake> {
-  const deadline = clock.now() + longestLingerMs;
+/** Waits for a burst of requests to end, so that it becomes one write. */
+async function debounce({ clock, store }: Runtime, first: Wake): Promise<Wake> {
+  const deadline = clock.now() + maxDebounceMs;
   let wake = first;
   while (clock.now() < deadline) {
-    const waitMs = Math.min(lullMs, wake.at + lullMs - clock.now());
+    const waitMs = Math.min(debounceMs, wake.at + debounceMs - clock.now());
     if (waitMs <= 0) break;
     await clock.sleep(waitMs);
     const latest = await store.scopes.readWake(wake.scope);

@@ -5,7 +5,7 @@ import type { Settings } from "../model/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { Bus } from "./bus.ts";
 
-/** All that the engine knows of the world. */
+/** The engine's dependencies. */
 export type Runtime = {
   kinds: KindRegistry;
   settings: Settings;
@@ -15,7 +15,7 @@ export type Runtime = {
   azure: AzureClient;
 };
 
-/** A switch for emergencies errs on the side of stopping. */
+/** Any value but `false` counts as true, so that a typo in an emergency still stops writes. */
 export function isReadOnly({ TRIMTAB_READ_ONLY: value = "false" }: Settings): boolean {
   return value.toLowerCase() !== "false";
 }

@@ -6,19 +6,19 @@ import type { Condition, Status, StoredObject } from "../model/contract.ts";
 import { digest } from "../model/digest.ts";
 import { hasSeen, type Intent, isGone, type State } from "../store/records.ts";
 import type { Entry } from "../store/scopes.ts";
-import { type Circumstances, suspensionHold } from "./holds.ts";
-import { stateOfSameObject } from "./subjects.ts";
+import { type HoldContext, suspensionHold } from "./holds.ts";
+import { stateOfSameObject } from "./object-state.ts";
 
 export function isLive(entry: Entry | undefined): entry is Entry {
   return entry !== undefined && !isGone(entry.intent.value, entry.state);
 }
 
-/** Status, and requests that change nothing, do not move it. */
+/** The etag changes with the generation and the labels, but not with status or a request that changes nothing. */
 export function etagOf({ stamp, object }: Intent): string {
   return `"${digest(stamp, object?.metadata.labels)}"`;
 }
 
-export function present({ intent: { value: intent }, state }: Entry, circumstances: Circumstances): StoredObject {
+export function present({ intent: { value: intent }, state }: Entry, holdContext: HoldContext): StoredObject {
   if (!intent.object) throw new Error("a bare tombstone has no object to show");
   const metadata = {
     ...intent.object.metadata,
@@ -27,13 +27,13 @@ export function present({ intent: { value: intent }, state }: Entry, circumstanc
     creationTimestamp: isoTime(intent.createdAt),
     deletionTimestamp: intent.deletion && isoTime(intent.changedAt),
   };
-  return { ...intent.object, metadata, status: statusOf(intent, state, circumstances) };
+  return { ...intent.object, metadata, status: statusOf(intent, state, holdContext) };
 }
 
-export function statusOf(intent: Intent, stored: State | undefined, circumstances: Circumstances): Status {
+export function statusOf(intent: Intent, stored: State | undefined, holdContext: HoldContext): Status {
   const state = stateOfSameObject(intent, stored);
   const seen = hasSeen(state, intent);
-  // Asking again for what is Ready changes nothing. Asking again for what failed is a new attempt.
+  // Applying an unchanged Ready object keeps it Ready. Applying a failed one again is a new attempt, shown as Pending.
   const stillReady =
     state?.stamp === intent.stamp && state.ready.status === "True" && intent.adoption === state.adopted;
   const current = seen || stillReady ? state : undefined;
@@ -46,7 +46,7 @@ export function statusOf(intent: Intent, stored: State | undefined, circumstance
     return conditionOf(type, finding, undefined, intent.order.time);
   };
   const conditions = [current?.ready ?? pending("Ready"), state?.drifted ?? pending("Drifted")];
-  const hold = suspensionHold(intent, state, circumstances);
+  const hold = suspensionHold(intent, state, holdContext);
   if (hold) {
     conditions.push({
       type: "Suspended",

@@ -14,30 +14,30 @@ import type { ScopeRecords } from "../store/scopes.ts";
 import { Conflict } from "../store/table.ts";
 import { log } from "../telemetry/log.ts";
 import { inParallel, peekAtClaims } from "./bookkeeping.ts";
-import { look } from "./look.ts";
+import { computeStatus } from "./compute-status.ts";
+import { observeAndPlan } from "./observe-and-plan.ts";
 import { isDue, isPending } from "./reconcile.ts";
-import { review } from "./review.ts";
 import { isReadOnly, type Runtime, slowAfterMs } from "./runtime.ts";
 import { wake } from "./wake.ts";
 
 /** `asked` is an operator's sweep, which also tries again what Azure has refused. */
 export type SweepOptions = { budgetMs: number; asked: boolean };
 
-type Sweep = { runtime: Runtime; lists: Reader; pause: GlobalPause; asked: boolean; inTurn: LimitFunction };
+type Sweep = { runtime: Runtime; lists: Reader; pause: GlobalPause; asked: boolean; limit: LimitFunction };
 
 type Comparison = { differs: boolean; quiet: boolean; drifted: SweepReport["drifted"] };
 
 const scopesPerCheckpoint = 100;
-/** A loaded scope with its plan takes megabytes, and planning is bound by the processor anyway. */
+/** A loaded scope with its plan takes megabytes, and planning is CPU-bound anyway. */
 const loadedAtOnce = 4;
 // A table property holds 32,000 characters.
-const mostFingerprintChars = 24_000;
+const maxFingerprintChars = 24_000;
 
 export async function sweep(runtime: Runtime, { budgetMs, asked }: SweepOptions): Promise<SweepReport> {
   const { store, clock, azure } = runtime;
   const startedAt = clock.now();
   const [progress, pause] = await Promise.all([store.sweep.read(), store.pause.read()]);
-  const context = { runtime, lists: listingReader(azure.background), pause, asked, inTurn: pLimit(loadedAtOnce) };
+  const context = { runtime, lists: listingReader(azure.background), pause, asked, limit: pLimit(loadedAtOnce) };
   const report: SweepReport = {
     at: isoTime(startedAt),
     complete: false,
@@ -87,16 +87,16 @@ async function visit(context: Sweep, scope: Wake): Promise<Omit<Comparison, "qui
   const unfinished = isPending(scope) || isDue(scope, now) || (settled.purgeAt ?? now + 1) <= now;
   if (unfinished || settled.busy) return { differs: unfinished || context.asked, drifted: [] };
 
-  // The same records and the same answers from Azure give the same plan, so neither need be worked through again.
+  // The same records and the same ARM responses give the same plan, so an unchanged digest skips loading and planning.
   const azure = snapshotReader(context.lists);
   const conditions = [version, isReadOnly(settings), pause];
   const { seen } = settled;
   if (seen && seen.digest === (await digestOfReads(seen.reads, azure, conditions)))
     return { differs: false, drifted: [] };
-  return context.inTurn(() => planAfresh(context, scope, azure, conditions));
+  return context.limit(() => replan(context, scope, azure, conditions));
 }
 
-async function planAfresh(context: Sweep, scope: Wake, azure: Reader, conditions: unknown): Promise<Comparison> {
+async function replan(context: Sweep, scope: Wake, azure: Reader, conditions: unknown): Promise<Comparison> {
   const { runtime } = context;
   const { store } = runtime;
   const { settled } = scope;
@@ -105,7 +105,7 @@ async function planAfresh(context: Sweep, scope: Wake, azure: Reader, conditions
   const comparison = await compare(context, scope, records, recorder);
   // A list may lag or leave things out, so a difference counts only once direct reads show it too.
   if (comparison.differs) return compare(context, scope, records, runtime.azure.background);
-  if (comparison.quiet && JSON.stringify(recorder.reads).length <= mostFingerprintChars) {
+  if (comparison.quiet && JSON.stringify(recorder.reads).length <= maxFingerprintChars) {
     const fingerprint = { reads: recorder.reads, digest: await digestOfReads(recorder.reads, azure, conditions) };
     await store.scopes.settle(scope.scope, { ...settled, seen: fingerprint }, scope.etag).catch((error: unknown) => {
       if (!(error instanceof Conflict)) throw error;
@@ -122,7 +122,7 @@ async function compare(
 ): Promise<Comparison> {
   const { kinds, store, clock, settings } = runtime;
   const retry = asked ? "now" : scope.retry;
-  const situation = {
+  const context = {
     records,
     pause,
     retry,
@@ -130,12 +130,12 @@ async function compare(
     now: clock.now(),
     deferred: new Set<string>(),
   };
-  const contest = (ids: string[]): Promise<Map<string, string>> => peekAtClaims(store, scope.scope, ids);
-  const seen = await look(situation, { kinds, azure, thorough: true, contest });
-  const { steps, updates } = review(seen, situation, { wake: scope, slowAfterMs: slowAfterMs(settings) });
+  const findClaimConflicts = (ids: string[]): Promise<Map<string, string>> => peekAtClaims(store, scope.scope, ids);
+  const planned = await observeAndPlan(context, { kinds, azure, thorough: true, findClaimConflicts });
+  const { steps, updates } = computeStatus(planned, context, { wake: scope, slowAfterMs: slowAfterMs(settings) });
 
-  const updated = new Map(updates.map(({ subject, state }) => [subject.member.key, state]));
-  const states = seen.subjects.map(({ intent, member, state }) => ({
+  const updated = new Map(updates.map(({ objectState, state }) => [objectState.member.key, state]));
+  const states = planned.objects.map(({ intent, member, state }) => ({
     ref: intent.ref,
     state: updated.get(member.key) ?? state,
   }));
@@ -144,8 +144,9 @@ async function compare(
       ? [{ ...ref, path: kinds.objectPath(ref), changes: state.drift, repairing: isRepairing(state.drifted) }]
       : [],
   );
-  const learnt = [...seen.plan.memory].some(([key, memory]) => !sameJson(memory, records.ledger.memory[key]));
-  const differs = steps.length + updates.length > 0 || learnt;
-  const quiet = drifted.length === 0 && seen.claimedElsewhere.size === 0 && !states.some(({ state }) => state?.refusal);
+  const memoryChanged = [...planned.plan.memory].some(([key, memory]) => !sameJson(memory, records.ledger.memory[key]));
+  const differs = steps.length + updates.length > 0 || memoryChanged;
+  const quiet =
+    drifted.length === 0 && planned.claimedElsewhere.size === 0 && !states.some(({ state }) => state?.refusal);
   return { differs, quiet, drifted };
 }

@@ -5,12 +5,12 @@ import type { Endpoint, EndpointRequest, EndpointTarget } from "../kinds/endpoin
 import type { StoredKind } from "../kinds/kind.ts";
 import type { ObjectRef, Result } from "../model/contract.ts";
 import { amend } from "../service/requests/amend.ts";
-import { circumstancesOf, liveEntry, missing } from "../service/requests/read.ts";
+import { liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
 import { entriesOf } from "../service/requests/submit.ts";
 import { scopeOf } from "../store/keys.ts";
-import type { AnswerName } from "./answers.ts";
 import { refusal } from "./errors.ts";
-import { type Answer, bodyOf, type Call, objectsOf, type Route } from "./route.ts";
+import type { ResponseName } from "./responses.ts";
+import { bodyOf, type Call, type HttpResponse, objectsOf, type Route } from "./route.ts";
 
 class InvalidAmendment extends Error {
   readonly result: Result;
@@ -25,12 +25,12 @@ export function endpointRoutes(kind: StoredKind): Route[] {
   return (kind.stored.endpoints ?? []).map((endpoint) => ({
     ...endpoint,
     // The test of the OpenAPI document fails on a name that has no schema.
-    answer: endpoint.answer as AnswerName,
-    handle: (call: Call): Promise<Answer> => handle(call, kind, endpoint),
+    response: endpoint.response as ResponseName,
+    handle: (call: Call): Promise<HttpResponse> => handle(call, kind, endpoint),
   }));
 }
 
-async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise<Answer> {
+async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise<HttpResponse> {
   const [name = ""] = Object.values(call.params);
   const request: EndpointRequest = {
     azure: call.runtime.azure,
@@ -54,7 +54,7 @@ async function readTarget({ runtime, caller }: Call, ref: ObjectRef): Promise<En
     object: intent.object,
     generation: intent.generation,
     deleting: intent.deletion !== undefined,
-    suspension: async () => suspensionHold(intent, undefined, await circumstancesOf(runtime))?.message,
+    suspension: async () => suspensionHold(intent, undefined, await readHoldContext(runtime))?.message,
     members: async (): ReturnType<EndpointTarget["members"]> => {
       const entries = entriesOf(await runtime.store.scopes.read(scopeOf(runtime.kinds, ref)));
       return [...entries.values()].filter(isLive).map((entry) => entry.intent.value);

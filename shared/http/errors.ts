@@ -2,7 +2,7 @@ import { describeCauses } from "../model/cause.ts";
 import type { ErrorBody, Result } from "../model/contract.ts";
 import { RequestError } from "../model/request-error.ts";
 import { labelOf } from "../store/keys.ts";
-import type { Answer } from "./route.ts";
+import type { HttpResponse } from "./route.ts";
 
 export function errorBody({ code, message, causes }: RequestError): ErrorBody {
   const details = causes.map((cause) => ({ code: cause.reason, target: cause.field, message: cause.message }));
@@ -10,7 +10,7 @@ export function errorBody({ code, message, causes }: RequestError): ErrorBody {
 }
 
 /** Refuses a write with both shapes: the error that every route gives, and a result for each object. */
-export function refusal(status: 409 | 422, results: Result[]): Answer {
+export function refusal(status: 409 | 422, results: Result[]): HttpResponse {
   const refused = results.filter(({ allowed }) => !allowed);
   const [first] = refused;
   const others = refused.length > 1 ? ` (and ${refused.length - 1} more objects)` : "";

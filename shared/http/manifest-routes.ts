@@ -9,9 +9,9 @@ import type { Submission } from "../service/requests/submission.ts";
 import { submit } from "../service/requests/submit.ts";
 import { optionsFromSettings } from "../service/validation/options.ts";
 import { refusal } from "./errors.ts";
-import { type Answer, type Call, flag, objectsOf, ok, type Route, submissionOf } from "./route.ts";
+import { type Call, flag, type HttpResponse, objectsOf, ok, type Route, submissionOf } from "./route.ts";
 
-const post = { method: "POST", body: "manifests", answer: "Results" } as const;
+const post = { method: "POST", body: "manifests", response: "Results" } as const;
 const checkQuery = ["cluster", "strict", "ignoreUpgrading", "runtimeClasses"];
 
 export const manifestRoutes: Route[] = [
@@ -23,7 +23,7 @@ export const manifestRoutes: Route[] = [
     role: "operator",
     bridge: true,
     query: ["cluster", "partial", "adopt", "force"],
-    handle: (call: Call): Promise<Answer> => write(call, "apply"),
+    handle: (call: Call): Promise<HttpResponse> => write(call, "apply"),
   },
   {
     ...post,
@@ -33,7 +33,7 @@ export const manifestRoutes: Route[] = [
     role: "operator",
     bridge: true,
     query: ["cluster", "partial", "orphan", "force"],
-    handle: (call: Call): Promise<Answer> => write(call, "delete"),
+    handle: (call: Call): Promise<HttpResponse> => write(call, "delete"),
   },
   {
     ...post,
@@ -42,7 +42,7 @@ export const manifestRoutes: Route[] = [
     role: "viewer",
     bridge: true,
     query: ["cluster", "adopt", "force"],
-    handle: async (call: Call): Promise<Answer> =>
+    handle: async (call: Call): Promise<HttpResponse> =>
       ok({ results: await preview(call.runtime, await permittedObjects(call), submissionOf(call, "apply")) }),
   },
   {
@@ -52,7 +52,7 @@ export const manifestRoutes: Route[] = [
     role: "viewer",
     bridge: true,
     query: checkQuery,
-    handle: (call: Call): Promise<Answer> => checkObjects(call, false),
+    handle: (call: Call): Promise<HttpResponse> => checkObjects(call, false),
   },
   {
     ...post,
@@ -60,7 +60,7 @@ export const manifestRoutes: Route[] = [
     summary: "Show the rules or the ARM template that objects come to",
     role: "viewer",
     query: checkQuery,
-    handle: (call: Call): Promise<Answer> => checkObjects(call, true),
+    handle: (call: Call): Promise<HttpResponse> => checkObjects(call, true),
   },
 ];
 
@@ -74,14 +74,14 @@ async function permittedObjects(call: Call): Promise<unknown[]> {
   return objects;
 }
 
-async function write(call: Call, verb: Submission["verb"]): Promise<Answer> {
+async function write(call: Call, verb: Submission["verb"]): Promise<HttpResponse> {
   const submission = submissionOf(call, verb);
   const results = await submit(call.runtime, await permittedObjects(call), submission);
   const accepted = submission.partial || results.every(({ allowed }) => allowed);
   return accepted ? { status: 202, body: { results } } : refusal(422, results);
 }
 
-async function checkObjects(call: Call, render: boolean): Promise<Answer> {
+async function checkObjects(call: Call, render: boolean): Promise<HttpResponse> {
   const objects = await permittedObjects(call);
   const fromSettings = await optionsFromSettings(call.runtime.settings, objects);
   const { searchParams } = call.url;

@@ -7,13 +7,13 @@ import { invalid, quoted } from "../model/cause.ts";
 import type { ObjectRef, Page, StoredObject } from "../model/contract.ts";
 import { isObject, valueAt } from "../model/json.ts";
 import { RequestError } from "../model/request-error.ts";
-import { circumstancesOf, listChildren, listRoots, liveEntry } from "../service/requests/read.ts";
+import { listChildren, listRoots, liveEntry, readHoldContext } from "../service/requests/read.ts";
 import type { Submission } from "../service/requests/submission.ts";
 import { submit } from "../service/requests/submit.ts";
 import { labelOf, memberKeyOf, scopeOf } from "../store/keys.ts";
 import type { Entry } from "../store/scopes.ts";
 import { refusal } from "./errors.ts";
-import { type Answer, type Call, objectsOf, ok, type Route, submissionOf } from "./route.ts";
+import { type Call, type HttpResponse, objectsOf, ok, type Route, submissionOf } from "./route.ts";
 
 const pageSize = 1000;
 
@@ -32,9 +32,11 @@ export function refIn({ params }: Call, kind: StoredKind): ObjectRef {
 export function objectRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
   const path = objectTemplate(kinds, kind);
   const bridge = kind.stored.parent ? true : undefined;
-  const using = (handler: (call: Call, kind: StoredKind) => Promise<Answer>): Pick<Route, "bridge" | "handle"> => ({
+  const using = (
+    handler: (call: Call, kind: StoredKind) => Promise<HttpResponse>,
+  ): Pick<Route, "bridge" | "handle"> => ({
     bridge,
-    handle: (call: Call): Promise<Answer> => handler(call, kind),
+    handle: (call: Call): Promise<HttpResponse> => handler(call, kind),
   });
   return [
     {
@@ -43,10 +45,10 @@ export function objectRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
       summary: `List each ${kind.name}`,
       role: "viewer",
       query: ["after", "limit"],
-      answer: "Page",
+      response: "Page",
       ...using(list),
     },
-    { method: "GET", path, summary: `Read a ${kind.name}`, role: "viewer", answer: "StoredObject", ...using(read) },
+    { method: "GET", path, summary: `Read a ${kind.name}`, role: "viewer", response: "StoredObject", ...using(read) },
     {
       method: "PUT",
       path,
@@ -54,7 +56,7 @@ export function objectRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
       role: "operator",
       query: ["adopt", "force"],
       body: kind.schema ?? "manifests",
-      answer: "Written",
+      response: "Written",
       accepts: true,
       ...using(put),
     },
@@ -64,14 +66,14 @@ export function objectRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
       summary: `Delete a ${kind.name}`,
       role: "operator",
       query: ["orphan", "force", "uid", "resourceVersion"],
-      answer: "Written",
+      response: "Written",
       accepts: true,
       ...using(remove),
     },
   ];
 }
 
-async function list({ runtime, url, params }: Call, kind: StoredKind): Promise<Answer> {
+async function list({ runtime, url, params }: Call, kind: StoredKind): Promise<HttpResponse> {
   const after = url.searchParams.get("after") ?? undefined;
   const limit = Number(url.searchParams.get("limit") ?? pageSize);
   if (!Number.isInteger(limit) || limit < 1 || limit > pageSize)
@@ -86,13 +88,13 @@ async function list({ runtime, url, params }: Call, kind: StoredKind): Promise<A
   return ok(page);
 }
 
-async function read(call: Call, kind: StoredKind): Promise<Answer> {
+async function read(call: Call, kind: StoredKind): Promise<HttpResponse> {
   const ref = refIn(call, kind);
-  const [entry, circumstances] = await Promise.all([liveEntry(call.runtime, ref), circumstancesOf(call.runtime, ref)]);
-  return ok(present(entry, circumstances), { etag: etagOf(entry.intent.value) });
+  const [entry, holdContext] = await Promise.all([liveEntry(call.runtime, ref), readHoldContext(call.runtime, ref)]);
+  return ok(present(entry, holdContext), { etag: etagOf(entry.intent.value) });
 }
 
-async function put(call: Call, kind: StoredKind): Promise<Answer> {
+async function put(call: Call, kind: StoredKind): Promise<HttpResponse> {
   const ref = refIn(call, kind);
   const [object, ...others] = await objectsOf(call);
   if (!isObject(object) || others.length > 0)
@@ -113,13 +115,14 @@ async function put(call: Call, kind: StoredKind): Promise<Answer> {
   return writeOne(call, ref, { ...object, metadata }, "apply");
 }
 
-async function remove(call: Call, kind: StoredKind): Promise<Answer> {
+async function remove(call: Call, kind: StoredKind): Promise<HttpResponse> {
   const ref = refIn(call, kind);
   const { uid, resourceVersion } = Object.fromEntries(call.url.searchParams);
   const object = { apiVersion: kind.apiVersion, kind: kind.name, metadata: { ...namesOf(ref), uid, resourceVersion } };
   await liveEntry(call.runtime, ref).catch(async (error: unknown) => {
     const isMissing = error instanceof RequestError && error.status === 404;
-    // The caller takes a 404 for done, so an earlier apply that is still in the queue must not make the object.
+    // The caller treats a 404 as done, so store a tombstone that stops an earlier queued apply from creating the
+    // object.
     if (isMissing && call.header("if-match") === null)
       await submit(call.runtime, [object], submissionOf(call, "delete"));
     throw error;
@@ -138,7 +141,7 @@ export async function writeOne(
   object: unknown,
   verb: Submission["verb"],
   ifMatch = call.header("if-match"),
-): Promise<Answer> {
+): Promise<HttpResponse> {
   const { runtime } = call;
   const guard = (_ref: ObjectRef, current: Entry | undefined): undefined => {
     checkPreconditions(ref, current, ifMatch, call.header("if-none-match"));
@@ -147,7 +150,7 @@ export async function writeOne(
   if (!results.every(({ allowed }) => allowed)) return refusal(verb === "delete" ? 409 : 422, results);
   const entry = await runtime.store.scopes.readEntry(scopeOf(runtime.kinds, ref), memberKeyOf(ref));
   if (!isLive(entry)) return { status: 202, body: { results } };
-  const stored = present(entry, await circumstancesOf(runtime, ref));
+  const stored = present(entry, await readHoldContext(runtime, ref));
   return { status: 202, body: { ...stored, results }, headers: { etag: etagOf(entry.intent.value) } };
 }
 
@@ -158,7 +161,7 @@ function checkPreconditions(
   ifNoneMatch: string | null,
 ): void {
   const etag = isLive(current) ? etagOf(current.intent.value) : undefined;
-  // Proxies that compress an answer weaken its ETag.
+  // A proxy that compresses a response makes its ETag weak.
   const matches = (header: string): boolean =>
     etag !== undefined && header.split(",").some((tag) => ["*", etag, `W/${etag}`].includes(tag.trim()));
   if (ifMatch !== null && !matches(ifMatch)) {

@@ -2,20 +2,20 @@
 import * as z from "zod";
 import type { JsonObject } from "../model/json.ts";
 import { version } from "../model/version.ts";
-import { type AnswerName, answers } from "./answers.ts";
+import { type ResponseName, responses } from "./responses.ts";
 import type { Route } from "./route.ts";
 
 type Described = Omit<Route, "handle" | "role"> & { role?: Route["role"] };
 
 /** These are functions of their own, and need no Entra token. */
 const openRoutes: Described[] = [
-  { method: "GET", path: "/v1/health", summary: "Say that the app is alive, and its version", answer: "Health" },
+  { method: "GET", path: "/v1/health", summary: "Say that the app is alive, and its version", response: "Health" },
   {
     method: "POST",
     path: "/v1/admit",
     summary: "Answer a Kubernetes AdmissionReview v1",
     body: (): z.ZodType => z.looseObject({}),
-    answer: "Anything",
+    response: "Anything",
   },
 ];
 
@@ -50,13 +50,13 @@ export function openApiDocument(routes: readonly Route[]): JsonObject {
     paths,
     components: {
       securitySchemes: { entra: { type: "http", scheme: "bearer", bearerFormat: "JWT" } },
-      schemas: answerSchemas(),
+      schemas: responseSchemas(),
     },
   };
 }
 
 function operationOf(route: Described): JsonObject {
-  const { method, path, summary, role, bridge, body, answer = "Anything", accepts } = route;
+  const { method, path, summary, role, bridge, body, response = "Anything", accepts } = route;
   const words = path.split(/\W+/).slice(2);
   return {
     operationId: method.toLowerCase() + words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join(""),
@@ -67,13 +67,13 @@ function operationOf(route: Described): JsonObject {
     parameters: parametersOf(route),
     ...(body && { requestBody: requestBodyOf(body) }),
     responses: {
-      [accepts ? 202 : 200]: responseOf(accepts ? "Stored; the status tells when it has landed" : "Done", answer),
+      [accepts ? 202 : 200]: responseOf(accepts ? "Stored; the status tells when it has landed" : "Done", response),
       ...(role && { default: responseOf("Refused, or failed", "Error") }),
     },
   };
 }
 
-function parametersOf({ path, query = [], answer }: Described): JsonObject[] {
+function parametersOf({ path, query = [], response }: Described): JsonObject[] {
   const string = { type: "string" };
   const inPath = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
     name,
@@ -85,7 +85,7 @@ function parametersOf({ path, query = [], answer }: Described): JsonObject[] {
     const [type, description] = queries[name] ?? ["string", name];
     return { name, in: "query", description, schema: { type } };
   });
-  const conditions = answer === "Written" ? ["If-Match", "If-None-Match"] : [];
+  const conditions = response === "Written" ? ["If-Match", "If-None-Match"] : [];
   return [...inPath, ...inQuery, ...conditions.map((name) => ({ name, in: "header", schema: string }))];
 }
 
@@ -98,13 +98,13 @@ function requestBodyOf(body: NonNullable<Route["body"]>): JsonObject {
   return { required: !body().safeParse({}).success, content: { "application/json": { schema } } };
 }
 
-function responseOf(description: string, name: AnswerName): JsonObject {
+function responseOf(description: string, name: ResponseName): JsonObject {
   return { description, content: { "application/json": { schema: { $ref: pointerTo(name) } } } };
 }
 
-function answerSchemas(): JsonObject {
+function responseSchemas(): JsonObject {
   const registry = z.registry<{ id: string }>();
-  for (const [id, schema] of Object.entries(answers)) registry.add(schema, { id });
+  for (const [id, schema] of Object.entries(responses)) registry.add(schema, { id });
   const { schemas } = z.toJSONSchema(registry, { ...generation, uri: pointerTo });
   return Object.fromEntries(Object.entries(schemas).map(([name, schema]) => [name, embedded(schema)]));
 }

@@ -5,7 +5,7 @@ import { archivedRowSchema, checkArchiveFormat } from "../service/operations/arc
 import { exportPage } from "../service/operations/export.ts";
 import { discardMessage, listMessages, readMessage, replayMessage } from "../service/operations/messages.ts";
 import { beginRestore, restorePage } from "../service/operations/restore.ts";
-import { type Answer, bodyOf, type Call, ok, type Route } from "./route.ts";
+import { bodyOf, type Call, type HttpResponse, ok, type Route } from "./route.ts";
 
 const restoreBody = once(() => z.strictObject({ format: z.int(), rows: z.int().min(0), digest: z.string().max(64) }));
 
@@ -19,7 +19,7 @@ export const operationRoutes: Route[] = [
     path: "/v1/doctor",
     summary: "Check the deployment, and say how to mend what is wrong",
     role: "viewer",
-    answer: "Diagnosis",
+    response: "Diagnosis",
     handle: doctor,
   },
   {
@@ -27,40 +27,43 @@ export const operationRoutes: Route[] = [
     path: "/v1/openapi.json",
     summary: "Describe this API",
     role: "viewer",
-    answer: "Anything",
-    handle: async ({ routes }: Call): Promise<Answer> => ok((await import("./openapi.ts")).openApiDocument(routes)),
+    response: "Anything",
+    handle: async ({ routes }: Call): Promise<HttpResponse> =>
+      ok((await import("./openapi.ts")).openApiDocument(routes)),
   },
   {
     method: "GET",
     path: "/v1/messages",
     summary: "List the rejected and the dead-lettered messages",
     role: "operator",
-    answer: "KeptMessages",
-    handle: async ({ runtime }: Call): Promise<Answer> => ok(await listMessages(runtime)),
+    response: "KeptMessages",
+    handle: async ({ runtime }: Call): Promise<HttpResponse> => ok(await listMessages(runtime)),
   },
   {
     method: "GET",
     path: "/v1/messages/{id}",
     summary: "Read a message, without its secrets",
     role: "operator",
-    answer: "KeptMessage",
-    handle: async ({ runtime, params }: Call): Promise<Answer> => ok(await readMessage(runtime, params.id ?? "")),
+    response: "KeptMessage",
+    handle: async ({ runtime, params }: Call): Promise<HttpResponse> => ok(await readMessage(runtime, params.id ?? "")),
   },
   {
     method: "DELETE",
     path: "/v1/messages/{id}",
     summary: "Discard a message",
     role: "operator",
-    answer: "Nothing",
-    handle: ({ runtime, params }: Call): Promise<Answer> => discardMessage(runtime, params.id ?? "").then(() => ok({})),
+    response: "Nothing",
+    handle: ({ runtime, params }: Call): Promise<HttpResponse> =>
+      discardMessage(runtime, params.id ?? "").then(() => ok({})),
   },
   {
     method: "POST",
     path: "/v1/messages/{id}/replay",
     summary: "Handle a message again, in the place in line that it first had",
     role: "operator",
-    answer: "Replay",
-    handle: async ({ runtime, params }: Call): Promise<Answer> => ok(await replayMessage(runtime, params.id ?? "")),
+    response: "Replay",
+    handle: async ({ runtime, params }: Call): Promise<HttpResponse> =>
+      ok(await replayMessage(runtime, params.id ?? "")),
   },
   {
     method: "GET",
@@ -68,8 +71,8 @@ export const operationRoutes: Route[] = [
     summary: "Export a page of the store",
     role: "operator",
     query: ["after"],
-    answer: "ExportPage",
-    handle: async ({ runtime, url }: Call): Promise<Answer> =>
+    response: "ExportPage",
+    handle: async ({ runtime, url }: Call): Promise<HttpResponse> =>
       ok(await exportPage(runtime.store, url.searchParams.get("after") ?? undefined)),
   },
   {
@@ -78,7 +81,7 @@ export const operationRoutes: Route[] = [
     summary: "Suspend everything and begin to restore an empty store, or ask how far that has come",
     role: "operator",
     body: restoreBody,
-    answer: "RestoreProgress",
+    response: "RestoreProgress",
     handle: begin,
   },
   {
@@ -87,18 +90,19 @@ export const operationRoutes: Route[] = [
     summary: "Restore the next page",
     role: "operator",
     body: rowsBody,
-    answer: "RestoreProgress",
-    handle: async (call: Call): Promise<Answer> => ok(await restorePage(call.runtime, await bodyOf(call, rowsBody()))),
+    response: "RestoreProgress",
+    handle: async (call: Call): Promise<HttpResponse> =>
+      ok(await restorePage(call.runtime, await bodyOf(call, rowsBody()))),
   },
 ];
 
 /** It names the caller, since `/v1/status` cannot while the store is down. */
-async function doctor({ runtime, caller: { id, role } }: Call): Promise<Answer> {
+async function doctor({ runtime, caller: { id, role } }: Call): Promise<HttpResponse> {
   const { diagnose } = await import("../service/operations/doctor.ts");
   return ok({ caller: { id, role }, ...(await diagnose(runtime, process.env)) });
 }
 
-async function begin(call: Call): Promise<Answer> {
+async function begin(call: Call): Promise<HttpResponse> {
   const { format, ...contents } = await bodyOf(call, restoreBody());
   checkArchiveFormat(format);
   return ok(await beginRestore(call.runtime, call.caller.name, contents));

@@ -6,7 +6,7 @@ import { RequestError } from "../model/request-error.ts";
 import { parseWith } from "../model/schema.ts";
 import type { Submission } from "../service/requests/submission.ts";
 import type { Caller } from "./access.ts";
-import type { AnswerName } from "./answers.ts";
+import type { ResponseName } from "./responses.ts";
 
 export type Call = {
   runtime: Runtime;
@@ -21,7 +21,7 @@ export type Call = {
   bytes: () => Promise<Uint8Array>;
 };
 
-export type Answer = { status: number; body: unknown; headers?: Record<string, string> };
+export type HttpResponse = { status: number; body: unknown; headers?: Record<string, string> };
 
 export type Route = {
   method: "GET" | "POST" | "PUT" | "DELETE";
@@ -36,14 +36,14 @@ export type Route = {
   query?: readonly string[];
   /** `manifests` is one object, a `List`, or many YAML documents. */
   body?: "manifests" | (() => z.ZodType);
-  /** The schema of a success, in answers.ts. Left out, it is any object. */
-  answer?: AnswerName;
+  /** The schema of a success, in responses.ts. Left out, it is any object. */
+  response?: ResponseName;
   /** A success is a 202. */
   accepts?: true;
-  handle: (call: Call) => Promise<Answer>;
+  handle: (call: Call) => Promise<HttpResponse>;
 };
 
-export function ok(body: unknown, headers?: Answer["headers"]): Answer {
+export function ok(body: unknown, headers?: HttpResponse["headers"]): HttpResponse {
   return { status: 200, body, headers };
 }
 
@@ -79,7 +79,7 @@ export function checkSize(bytes: number): void {
 export function submissionOf(call: Call, verb: Submission["verb"]): Submission {
   return {
     verb,
-    // In a tie with a message the call is the later, since its answer is what a sender would have waited for.
+    // In the same millisecond as a queue message, the HTTP call counts as the later request.
     order: { time: call.time, sequence: Number.MAX_SAFE_INTEGER },
     who: call.caller.name,
     parent: call.params.cluster ?? call.url.searchParams.get("cluster") ?? call.caller.cluster,

@@ -11,19 +11,19 @@ import type { Settings } from "../model/settings.ts";
 import { log, withLogContext } from "../telemetry/log.ts";
 import { authenticate, type Caller } from "./access.ts";
 import { errorBody } from "./errors.ts";
-import { type Answer, checkSize, type Route } from "./route.ts";
+import { checkSize, type HttpResponse, type Route } from "./route.ts";
 import { routes } from "./routes.ts";
 
 const correlationHeader = "x-correlation-id";
 
-export type Service = { settings: Settings; kinds: KindRegistry; runtime: () => Runtime; receivedAt: number };
+export type ServeOptions = { settings: Settings; kinds: KindRegistry; runtime: () => Runtime; receivedAt: number };
 
 /** Answers every route that needs a token. */
-export function serve(request: HttpRequest, service: Service): Promise<HttpResponseInit> {
+export function serve(request: HttpRequest, options: ServeOptions): Promise<HttpResponseInit> {
   const given = request.headers.get(correlationHeader) ?? "";
   const correlation = guidPattern.test(given) ? given : randomUUID();
   return withLogContext({ correlation }, async () => {
-    const { status, body, headers } = await dispatch(request, service).catch(answerTo);
+    const { status, body, headers } = await dispatch(request, options).catch(errorResponse);
     const always = {
       [correlationHeader]: correlation,
       "cache-control": "no-store",
@@ -33,7 +33,10 @@ export function serve(request: HttpRequest, service: Service): Promise<HttpRespo
   });
 }
 
-async function dispatch(request: HttpRequest, { settings, kinds, runtime, receivedAt }: Service): Promise<Answer> {
+async function dispatch(
+  request: HttpRequest,
+  { settings, kinds, runtime, receivedAt }: ServeOptions,
+): Promise<HttpResponse> {
   const caller = await authenticate(request.headers.get("authorization"), settings);
   const url = new URL(request.url);
   const table = routes(kinds);
@@ -91,18 +94,18 @@ function authorize({ role, cluster }: Caller, route: Route, params: Record<strin
   if (role === "viewer" && route.role === "operator") throw new RequestError(403, "this needs the role operator");
 }
 
-/** `?dryRun=true` or a misspelt `?orphan` must not pass for the real thing. */
+/** Refuses unknown parameters, so that a request with `?dryRun=true` or a misspelt `?orphan` is not carried out. */
 function checkQuery(url: URL, { query = [] }: Route): void {
   const unknown = [...url.searchParams.keys()].find((name) => !query.includes(name));
   if (unknown === undefined) return;
-  const wayOut = didYouMean(unknown, query) ?? `this route takes ${query.join(", ") || "none"}`;
-  const message = `${quoted(unknown)} is not a query parameter here; ${wayOut}`;
+  const remedy = didYouMean(unknown, query) ?? `this route takes ${query.join(", ") || "none"}`;
+  const message = `${quoted(unknown)} is not a query parameter here; ${remedy}`;
   throw new RequestError(400, message, [invalid(unknown, message)]);
 }
 
-function answerTo(thrown: unknown): Answer {
+function errorResponse(thrown: unknown): HttpResponse {
   const error = asRequestError(thrown);
-  const headers: Answer["headers"] = error.status === 401 ? { "www-authenticate": "Bearer" } : {};
+  const headers: HttpResponse["headers"] = error.status === 401 ? { "www-authenticate": "Bearer" } : {};
   return { status: error.status, body: errorBody(error), headers };
 }
 

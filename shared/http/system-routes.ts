@@ -13,7 +13,7 @@ import { once } from "../model/once.ts";
 import { RequestError } from "../model/request-error.ts";
 import { version } from "../model/version.ts";
 import { setGlobalSuspension } from "../service/requests/suspend.ts";
-import { type Answer, bodyOf, type Call, ok, type Route } from "./route.ts";
+import { bodyOf, type Call, type HttpResponse, ok, type Route } from "./route.ts";
 import { suspendBody, suspensionIn } from "./verb-routes.ts";
 
 const importBody = once(() => z.strictObject({ id: z.string() }));
@@ -27,7 +27,7 @@ export const systemRoutes: Route[] = [
     path: "/v1/status",
     summary: "Say what Trimtab is doing",
     role: "viewer",
-    answer: "Overview",
+    response: "Overview",
     handle: overview,
   },
   {
@@ -35,7 +35,7 @@ export const systemRoutes: Route[] = [
     path: "/v1/drift",
     summary: "Run the timer's sweep now",
     role: "operator",
-    answer: "SweepReport",
+    response: "SweepReport",
     handle: sweepNow,
   },
   {
@@ -44,7 +44,7 @@ export const systemRoutes: Route[] = [
     summary: "Stop all writes",
     role: "operator",
     body: suspendBody,
-    answer: "Suspension",
+    response: "Suspension",
     handle: suspendAll,
   },
   {
@@ -52,7 +52,7 @@ export const systemRoutes: Route[] = [
     path: "/v1/resume",
     summary: "Lift the suspension of everything",
     role: "operator",
-    answer: "Nothing",
+    response: "Nothing",
     handle: resumeAll,
   },
   {
@@ -61,12 +61,12 @@ export const systemRoutes: Route[] = [
     summary: "Describe an Azure resource as a manifest",
     role: "viewer",
     body: importBody,
-    answer: "Manifest",
+    response: "Manifest",
     handle: importResource,
   },
 ];
 
-async function overview({ runtime: { store, settings }, caller, time }: Call): Promise<Answer> {
+async function overview({ runtime: { store, settings }, caller, time }: Call): Promise<HttpResponse> {
   const [wakes, { finishedAt }, { suspension }] = await Promise.all([
     collect(store.scopes.wakes()),
     store.sweep.read(),
@@ -83,22 +83,22 @@ async function overview({ runtime: { store, settings }, caller, time }: Call): P
   return ok(body);
 }
 
-async function sweepNow({ runtime }: Call): Promise<Answer> {
+async function sweepNow({ runtime }: Call): Promise<HttpResponse> {
   return ok(await sweep(runtime, { budgetMs: sweepBudgetMs, asked: true }));
 }
 
-async function suspendAll(call: Call): Promise<Answer> {
+async function suspendAll(call: Call): Promise<HttpResponse> {
   const suspension = await suspensionIn(call);
   await setGlobalSuspension(call.runtime, call.caller.name, suspension);
   return ok(suspension);
 }
 
-async function resumeAll({ runtime, caller }: Call): Promise<Answer> {
+async function resumeAll({ runtime, caller }: Call): Promise<HttpResponse> {
   await setGlobalSuspension(runtime, caller.name);
   return ok({});
 }
 
-async function importResource(call: Call): Promise<Answer> {
+async function importResource(call: Call): Promise<HttpResponse> {
   const { id } = await bodyOf(call, importBody());
   const { kinds, settings, azure } = call.runtime;
   const importers = kinds.stored.flatMap(({ stored }) => stored.importer ?? []);

@@ -5,7 +5,7 @@ import { addressSourceOf, topologyOf } from "../arm/network/topology.ts";
 import { forbidden, invalid, quoted } from "../model/cause.ts";
 import { unique } from "../model/collections.ts";
 import { RequestError } from "../model/request-error.ts";
-import { type Answer, type Call, ok, type Route } from "./route.ts";
+import { type Call, type HttpResponse, ok, type Route } from "./route.ts";
 
 export const topologyRoute: Route = {
   method: "GET",
@@ -13,11 +13,11 @@ export const topologyRoute: Route = {
   summary: "Show a load balancer as it is in Azure: its addresses, rules, probes and pools",
   role: "viewer",
   query: ["id"],
-  answer: "Topology",
+  response: "Topology",
   handle: topology,
 };
 
-async function topology({ url, runtime }: Call): Promise<Answer> {
+async function topology({ url, runtime }: Call): Promise<HttpResponse> {
   const id = url.searchParams.get("id") ?? "";
   const scopes = allowedScopes(runtime.settings.TRIMTAB_SCOPES);
   const parsed = parseArmId(id);
@@ -29,7 +29,7 @@ async function topology({ url, runtime }: Call): Promise<Answer> {
     const message = `${quoted(id)} is outside TRIMTAB_SCOPES; add its group to that setting`;
     throw new RequestError(422, message, [forbidden("id", message)]);
   }
-  // Looking must not use up the rate limits that real work needs.
+  // Uses the background client, so that viewing does not use up the rate limit that reconciling needs.
   const azure = runtime.azure.background;
   const balancer = await azure.get<Balancer>(id);
   if (!balancer) throw new RequestError(404, `Azure has no ${id}`);

@@ -1,9 +1,9 @@
 // What can be asked of one stored object besides reading and writing it.
 
 import * as z from "zod";
-import { scopeView } from "../engine/look.ts";
+import { objectStatesOf } from "../engine/object-state.ts";
+import { scopeView } from "../engine/observe-and-plan.ts";
 import { etagOf } from "../engine/status.ts";
-import { subjectsOf } from "../engine/subjects.ts";
 import { toolsFor } from "../engine/tools.ts";
 import type { Action } from "../graph/controller.ts";
 import type { StoredKind } from "../kinds/kind.ts";
@@ -12,11 +12,11 @@ import { day, second } from "../model/clock.ts";
 import type { ObjectRef, Suspension } from "../model/contract.ts";
 import { once } from "../model/once.ts";
 import { RequestError } from "../model/request-error.ts";
-import { circumstancesOf, liveEntry, missing } from "../service/requests/read.ts";
+import { liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
 import { newSuspension, setSuspension } from "../service/requests/suspend.ts";
 import { labelOf, scopeOf } from "../store/keys.ts";
 import { objectTemplate, refIn, writeOne } from "./object-routes.ts";
-import { type Answer, bodyOf, type Call, ok, type Route } from "./route.ts";
+import { bodyOf, type Call, type HttpResponse, ok, type Route } from "./route.ts";
 
 export const suspendBody: () => z.ZodType<{ reason: string; seconds?: number }> = once(() =>
   z.strictObject({
@@ -38,12 +38,16 @@ export async function suspensionIn(call: Call): Promise<Suspension> {
 }
 
 export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
-  const route = (verb: string, summary: string, handler: (call: Call, ref: ObjectRef) => Promise<Answer>): Route => ({
+  const route = (
+    verb: string,
+    summary: string,
+    handler: (call: Call, ref: ObjectRef) => Promise<HttpResponse>,
+  ): Route => ({
     method: "POST",
     path: `${objectTemplate(kinds, kind)}/${verb}`,
     summary,
     role: "operator",
-    handle: (call: Call): Promise<Answer> => handler(call, refIn(call, kind)),
+    handle: (call: Call): Promise<HttpResponse> => handler(call, refIn(call, kind)),
   });
   const actions = Object.entries(kind.stored.actions ?? {}).map(([name, load]) => ({
     ...route(name, `Ask a ${kind.name} for its ${name}`, async (call, ref) => act(call, ref, await load())),
@@ -54,14 +58,14 @@ export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
       ...route("history", `Read the drift and earlier specs of a ${kind.name}`, history),
       method: "GET",
       role: "viewer",
-      answer: "History",
+      response: "History",
     },
-    { ...route("suspend", `Stop all writes for a ${kind.name}`, suspend), body: suspendBody, answer: "Suspension" },
-    { ...route("resume", `Let Trimtab write for a ${kind.name} again`, resume), answer: "Nothing" },
+    { ...route("suspend", `Stop all writes for a ${kind.name}`, suspend), body: suspendBody, response: "Suspension" },
+    { ...route("resume", `Let Trimtab write for a ${kind.name} again`, resume), response: "Nothing" },
     {
       ...route("rollback", `Return a ${kind.name} to an earlier spec`, rollback),
       body: rollbackBody,
-      answer: "Written",
+      response: "Written",
       accepts: true,
       query: ["force"],
     },
@@ -69,24 +73,24 @@ export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
   ];
 }
 
-async function history({ runtime }: Call, ref: ObjectRef): Promise<Answer> {
+async function history({ runtime }: Call, ref: ObjectRef): Promise<HttpResponse> {
   const intent = (await liveEntry(runtime, ref)).intent.value;
   return ok(await runtime.store.histories.read(scopeOf(runtime.kinds, ref), intent));
 }
 
-async function suspend(call: Call, ref: ObjectRef): Promise<Answer> {
+async function suspend(call: Call, ref: ObjectRef): Promise<HttpResponse> {
   const suspension = await suspensionIn(call);
   await setSuspension(call.runtime, ref, call.caller.name, suspension);
   return ok(suspension);
 }
 
-async function resume({ runtime, caller }: Call, ref: ObjectRef): Promise<Answer> {
+async function resume({ runtime, caller }: Call, ref: ObjectRef): Promise<HttpResponse> {
   await setSuspension(runtime, ref, caller.name);
   return ok({});
 }
 
 /** Applies the earlier spec as a new generation, so it passes every check that an edit does. */
-async function rollback(call: Call, ref: ObjectRef): Promise<Answer> {
+async function rollback(call: Call, ref: ObjectRef): Promise<HttpResponse> {
   const { generation } = await bodyOf(call, rollbackBody());
   const intent = (await liveEntry(call.runtime, ref)).intent.value;
   const { revisions } = await call.runtime.store.histories.read(scopeOf(call.runtime.kinds, ref), intent);
@@ -105,12 +109,12 @@ async function rollback(call: Call, ref: ObjectRef): Promise<Answer> {
   return writeOne(call, ref, { ...object, metadata }, "apply", call.header("if-match") ?? etagOf(intent));
 }
 
-async function act(call: Call, ref: ObjectRef, action: Action): Promise<Answer> {
+async function act(call: Call, ref: ObjectRef, action: Action): Promise<HttpResponse> {
   const { runtime, caller } = call;
   await liveEntry(runtime, ref);
   const records = await runtime.store.scopes.read(scopeOf(runtime.kinds, ref));
-  const situation = { ...(await circumstancesOf(runtime)), records, retry: "", deferred: new Set<string>() };
-  const scope = scopeView(subjectsOf(situation), situation, true);
+  const context = { ...(await readHoldContext(runtime)), records, retry: "", deferred: new Set<string>() };
+  const scope = scopeView(objectStatesOf(context), context, true);
   if (!scope) throw missing(runtime.kinds, ref);
   return ok(
     await action({

@@ -17,7 +17,7 @@ export type Endpoint = {
   /** `manifests` is one object, a `List`, or many YAML documents. */
   body?: "manifests" | (() => z.ZodType);
   /** The name of a success's schema in the OpenAPI document. */
-  answer: string;
+  response: string;
   /** A success is a 202. */
   accepts?: true;
   /** Returns the body of a success. Throws `RequestError` to refuse. */

@@ -51,7 +51,7 @@ export async function peekFrom(
   return [...page, ...(await peekFrom(receiver, sequenceOf(last) + 1, most - page.length))];
 }
 
-/** They are listed by sequence number, and may be handed out in another order. */
+/** Locks messages until the wanted one is among them. They may be received out of sequence order. */
 async function lockUpTo(receiver: ServiceBusReceiver, sequence: number): Promise<ServiceBusReceivedMessage[]> {
   const locked: ServiceBusReceivedMessage[] = [];
   while (locked.length < 2 * deadLettersInReach && !locked.some((message) => sequenceOf(message) === sequence)) {

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Runtime } from "../engine/runtime.ts";
-import { carryOut, type Delivery } from "../service/requests/message.ts";
+import { type Delivery, handleMessage } from "../service/requests/message.ts";
 import { withLogContext } from "../telemetry/log.ts";
 
 /** The entry point of the request queue. */
 export async function takeRequest(runtime: Runtime, delivery: Delivery): Promise<void> {
-  await withLogContext({ correlation: randomUUID() }, () => carryOut(runtime, delivery));
+  await withLogContext({ correlation: randomUUID() }, () => handleMessage(runtime, delivery));
 }

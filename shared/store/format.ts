@@ -9,7 +9,7 @@ const partBytes = 64_000;
 const pooled = { chunkSize: 2048 };
 
 /** An entity holds 1 MiB. An object may take less, since its status row holds a copy and more. */
-export const mostObjectBytes = 600_000;
+export const maxObjectBytes = 600_000;
 
 export function encode(record: unknown): Fields {
   const packed = gzipSync(JSON.stringify(record), pooled);
@@ -22,7 +22,7 @@ export function encode(record: unknown): Fields {
 
 export function fitsInStore(object: unknown): boolean {
   const json = JSON.stringify(object);
-  return Buffer.byteLength(json) <= mostObjectBytes || gzipSync(json).length <= mostObjectBytes;
+  return Buffer.byteLength(json) <= maxObjectBytes || gzipSync(json).length <= maxObjectBytes;
 }
 
 /** Stops at a record that a later release wrote, rather than act on a misreading of it. */

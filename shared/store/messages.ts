@@ -31,7 +31,7 @@ export class Messages {
     this.table = table;
   }
 
-  /** A request that is sent again keeps the place in line of its first copy. */
+  /** A request that is sent again keeps the order of its first copy. */
   firstOrder(source: string, id: string, order: Order): Promise<Order> {
     return firstWins(this.table, "request", digest(source, id), order);
   }

@@ -19,7 +19,7 @@ export type Intent = {
   /** Missing from the tombstone of an object that was never stored. */
   object?: Manifest;
   generation: number;
-  /** How many generations were routine amendments. */
+  /** How many generations were routine edits by a program, which are not kept for rollback. */
   amendments?: number;
   /** New for each generation. Unlike the number, it does not repeat after a deletion. */
   stamp: string;
@@ -29,11 +29,11 @@ export type Intent = {
   createdAt: number;
   changedAt: number;
   changedBy: string;
-  /** Of the latest request that it reflects. It never goes back. */
+  /** The order of the latest request that it reflects. It never decreases. */
   order: Order;
-  /** Requests before this are overtaken. It is `order` unless the latest was a delete that held for one uid only. */
+  /** Requests before this are superseded. Unset, it is `order`; it is earlier after a delete that named one uid. */
   outranks?: Order;
-  /** The latest deletes that named a uid. Each waits for an earlier apply of that uid that may still be on its way. */
+  /** The latest deletes that named a uid. They cancel an earlier apply of that uid that is still in the queue. */
   deletedUids?: { uid: string; order: Order }[];
   correlation?: string;
   /** The request that asked to adopt. It counts until the object is next Ready. */
@@ -47,7 +47,7 @@ export type Intent = {
 /** Azure's refusal of an object's change. */
 export type Refusal = {
   stepId: string;
-  /** Of the difference that the step was to remove. Writes that only lead up to it may go to the same id. */
+  /** Identifies the change that was refused, since earlier steps towards it may write to the same id and succeed. */
   signature?: string;
   message: string;
   /** The last good version was refused too, so nothing is tried. */
@@ -60,7 +60,7 @@ export type Refusal = {
 
 export type BackOff = { reason: "Contested" | "RepairIneffective"; since: number; until: number; count: number };
 
-/** What became of an intent. Only the reconciler writes it. */
+/** The result of reconciling an intent. Only the reconciler writes it. */
 export type State = {
   stamp: string;
   generation: number;
@@ -100,36 +100,39 @@ export type Ledger = {
   claiming: string[];
   watches: string[];
   operations: RunningOperation[];
-  /** The members of writes that may have been sent, and that ARM has not been heard to answer. */
+  /** The members whose writes may have been sent without a response from ARM. */
   sending?: string[];
-  /** What was known of such members, kept `until` no write for them can land any more. */
+  /** The memory of such members, kept `until` none of their writes can land any more. */
   stray?: { memory: Record<string, unknown>; until: number };
   /** How often the same write has succeeded against the same difference. */
   writes: Record<string, number>;
-  /** Rounds in a row that ended in a passing failure. */
+  /** Retries: the rounds in a row that ended in a wait, with no successful write. */
   setbacks: number;
 };
 
 /** A queue request that is still to be answered. */
 export type Reply = { member: string; order: Order; requestId: string; replyTo?: string };
 
-/** A result that is saved with the status it tells of, and removed once sent. */
+/** A result that is saved with the status that it reports, and removed once sent. */
 export type Outgoing = { queue: string; message: Message };
 
-/** The ARM reads of a look that found nothing to do, and a digest of what they returned. */
+/** The ARM reads of a comparison that found nothing to do, and a digest of what they returned. */
 export type Fingerprint = { reads: Read[]; digest: string };
 
 /** The tokens that the reconciler has dealt with, and when it wants to run again. */
 export type Settled = {
   wanted: string;
   inspect: string;
-  /** The time of the last sighting that a look has accounted for. */
+  /** The time of the last resource event that the reconciler has handled. */
   sightingAt?: number;
   busy?: boolean;
   dueAt?: number;
   purgeAt?: number;
   seen?: Fingerprint;
 };
+
+/** Event Grid's report that `who` changed the resource `id`. */
+export type ResourceEvent = { id: string; who: string; at: number };
 
 /** A scope's wake-up counter. It is a random token, so that wakers replace it without reading it first. */
 export type Wake = {
@@ -142,8 +145,8 @@ export type Wake = {
   retry: string;
   at: number;
   correlation?: string;
-  /** Who last changed one of the scope's resources, by Event Grid's word. */
-  sighting?: { id: string; who: string; at: number };
+  /** The last event about one of the scope's resources. */
+  sighting?: ResourceEvent;
   settled: Settled;
 };
 
@@ -164,7 +167,7 @@ export function requestOf({ time, sequence }: Order): string {
   return `${time}/${sequence}`;
 }
 
-/** The state speaks of the last request, and of no earlier one. */
+/** True if the state reflects the latest request for the object. */
 export function hasSeen(state: State | undefined, intent: Intent): boolean {
   return state?.stamp === intent.stamp && state.request === requestOf(intent.order);
 }

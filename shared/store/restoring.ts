@@ -5,7 +5,7 @@ export function isRestoring({ restore }: GlobalPause): boolean {
   return restore !== undefined && restore.received < restore.rows;
 }
 
-/** Half a store must not be acted on, and a request stored in it might be overwritten by the other half. */
+/** Refuses requests during a restore: the store is incomplete, and rows still to come could overwrite them. */
 export function refuseWhileRestoring(pause: GlobalPause): void {
   if (!isRestoring(pause)) return;
   throw new RequestError(503, "the store is being restored; if that has broken off, run trimtab restore again");

@@ -10,6 +10,7 @@ import {
   type Ledger,
   type Outgoing,
   type Reply,
+  type ResourceEvent,
   type Settled,
   type State,
   type Wake,
@@ -35,13 +36,13 @@ export type WakeReason = {
   correlation?: string;
   inspect?: boolean;
   retry?: boolean;
-  sighting?: Wake["sighting"];
+  lastEvent?: ResourceEvent;
 };
 
 export type Progress = {
   ledger?: Ledger;
   states?: Map<string, State>;
-  answered?: string[];
+  replied?: string[];
   outgoing?: Outgoing[][];
   settled?: Settled;
 };
@@ -98,43 +99,43 @@ export class Scopes {
       correlation: reason.correlation ?? "",
       ...(reason.inspect && { inspect: token }),
       ...(reason.retry && { retry: token }),
-      ...(reason.sighting && { sighting: JSON.stringify(reason.sighting) }),
+      ...(reason.lastEvent && { sighting: JSON.stringify(reason.lastEvent) }),
     };
     await this.table.commit(scope, [...edits, { key: "wake", merge }]);
   }
 
-  /** For the sweep. The reconciler settles through `save`, so that an overtaken one cannot cancel a wake-up. */
+  /** For the sweep. The reconciler settles through `save`, so that one that lost the fence cannot cancel a wake-up. */
   async settle(scope: string, settled: Settled, ifMatch: string): Promise<void> {
     await this.table.commit(scope, [settledEdit(settled, ifMatch)]);
   }
 
   /** Saves progress and updates `records` to match. Throws `Conflict` if another handler has written since. */
   async save(records: ScopeRecords, progress: Progress): Promise<void> {
-    const { ledger, states = new Map<string, State>(), answered = [], outgoing = [] } = progress;
-    const parcels = outgoing.map((parcel, index) => [`${Date.now()}-${index}-${randomUUID()}`, parcel] as const);
+    const { ledger, states = new Map<string, State>(), replied = [], outgoing = [] } = progress;
+    const batches = outgoing.map((batch, index) => [`${Date.now()}-${index}-${randomUUID()}`, batch] as const);
     // In this order, a crash between two transactions repeats a result, and never loses one.
     const edits: Edit[] = [
       ...(ledger ? [{ key: "ledger", put: encode(ledger) }] : []),
-      ...parcels.map(([key, parcel]) => ({ key: `outbox~${key}`, put: encode(parcel) })),
+      ...batches.map(([key, batch]) => ({ key: `outbox~${key}`, put: encode(batch) })),
       ...[...states].map(([member, state]) => ({ key: `state~${member}`, put: encode(state) })),
-      ...answered.map((key) => ({ key: `reply~${key}`, remove: true as const })),
+      ...replied.map((key) => ({ key: `reply~${key}`, remove: true as const })),
       ...(progress.settled ? [settledEdit(progress.settled)] : []),
     ];
-    const batches = transactionsOf(edits, (edit) => [edit]);
-    for (const batch of batches.length > 0 ? batches : [[]]) {
+    const transactions = transactionsOf(edits, (edit) => [edit]);
+    for (const transaction of transactions.length > 0 ? transactions : [[]]) {
       const fence = { key: "fence", put: { format: formatVersion }, ifMatch: records.fence };
-      const [etag] = await this.table.commit(records.scope, [fence, ...batch]);
+      const [etag] = await this.table.commit(records.scope, [fence, ...transaction]);
       records.fence = etag ?? null;
     }
     records.ledger = ledger ?? records.ledger;
     for (const [member, state] of states) records.states.set(member, state);
-    for (const key of answered) records.replies.delete(key);
-    for (const [key, parcel] of parcels) records.outbox.set(key, parcel);
+    for (const key of replied) records.replies.delete(key);
+    for (const [key, batch] of batches) records.outbox.set(key, batch);
   }
 
-  async markSent(records: ScopeRecords, parcel: string): Promise<void> {
-    await this.table.remove(records.scope, `outbox~${parcel}`);
-    records.outbox.delete(parcel);
+  async markSent(records: ScopeRecords, batch: string): Promise<void> {
+    await this.table.remove(records.scope, `outbox~${batch}`);
+    records.outbox.delete(batch);
   }
 
   pin(scope: string, name: string, value: string): Promise<string> {
@@ -153,7 +154,9 @@ export class Scopes {
     records.states.delete(member);
   }
 
-  /** Drops a scope that has no object left. Its fence stays for late handlers, and its pins for what was kept. */
+  /**
+   * Drops a scope that has no object left. Its fence stays to stop late handlers, and its pins for retained resources.
+   */
   async dissolve(wake: Wake): Promise<void> {
     await this.table.remove(wake.scope, "wake", wake.etag);
   }
@@ -167,7 +170,7 @@ export function intentEdit(member: string, intent: Intent, ifMatch: string | nul
   return { key: `intent~${member}`, put: encode(intent), ifMatch };
 }
 
-/** A repeated request gets a row of its own, so that answering the first cannot swallow it. */
+/** A repeated request gets a row of its own, so that replying to the first does not remove the second. */
 export function replyEdit(reply: Reply): Edit {
   return { key: `reply~${randomUUID()}`, put: encode(reply) };
 }

@@ -42,9 +42,9 @@ export async function retryingConflicts<T>(attempt: () => Promise<T>, triesLeft 
   }
 }
 
-const mostRows = 100;
+const maxRows = 100;
 // A transaction may hold 4 MiB, and binary fields travel as base64.
-const mostBytes = 2_500_000;
+const maxBytes = 2_500_000;
 
 /** Packs groups of edits into transactions, keeping each group whole and leaving room for one more row. */
 export function transactionsOf<T>(items: T[], editsOf: (item: T) => Edit[]): T[][] {
@@ -54,7 +54,7 @@ export function transactionsOf<T>(items: T[], editsOf: (item: T) => Edit[]): T[]
   for (const item of items) {
     const edits = editsOf(item);
     const size = edits.reduce((sum, edit) => sum + bytesOf(edit), 0);
-    if (rows + edits.length >= mostRows || bytes + size > mostBytes) {
+    if (rows + edits.length >= maxRows || bytes + size > maxBytes) {
       batches.push([]);
       [rows, bytes] = [0, 0];
     }

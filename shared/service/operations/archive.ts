@@ -28,9 +28,9 @@ export const archiveMark = "trimtab-store";
 /** The partition of the global suspension and the sweep's progress, which belong to a deployment and not to its data. */
 export const controlPartition = "control";
 
-const mostPageRows = 1000;
+const maxPageRows = 1000;
 // With one more row of the largest size, a page is still well below the limit of a request's body.
-const mostPageBytes = 3_000_000;
+const maxPageBytes = 3_000_000;
 
 export const archivedRowSchema: () => z.ZodType<ArchivedRow> = once(() => {
   const key = z.string().regex(/^[\w.~-]{1,1024}$/, "is not a key that Trimtab writes");
@@ -76,7 +76,7 @@ export async function* pagesOf(rows: AsyncIterable<ArchivedRow> | ArchivedRow[])
   for await (const row of rows) {
     page.push(row);
     bytes += Buffer.byteLength(JSON.stringify(row));
-    if (page.length < mostPageRows && bytes < mostPageBytes) continue;
+    if (page.length < maxPageRows && bytes < maxPageBytes) continue;
     yield page;
     [page, bytes] = [[], 0];
   }
@@ -121,6 +121,6 @@ function jsonIn(line: string): unknown {
   }
 }
 
-function damaged(problem: string, wayOut = "use another copy, or export again"): RequestError {
-  return new RequestError(422, `${problem}; ${wayOut}`);
+function damaged(problem: string, remedy = "use another copy, or export again"): RequestError {
+  return new RequestError(422, `${problem}; ${remedy}`);
 }

@@ -1,4 +1,4 @@
-// Holds what ARM says Trimtab may do against the roles that a deployment gives it.
+// Compares the permissions that ARM reports for Trimtab with the roles that a deployment assigns.
 import { type Finding, fault, fine, remark } from "./check.ts";
 import roles from "./roles.json" with { type: "json" };
 
@@ -36,7 +36,7 @@ export function checkRights({ scope, permissions, hasMasters }: Rights): Finding
   return fine(`${scope} allows load balancers and masters`);
 }
 
-/** What a role leaves out, another role may still give. */
+/** An action that one role excludes may still be granted by another. */
 function allows(given: string[] | undefined, excepted: string[] | undefined, action: string): boolean {
   const covers = (pattern: string): boolean =>
     new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "i").test(action);

@@ -1,4 +1,4 @@
-// A malformed setting grants nothing and says nothing, so this is where it shows.
+// Reports malformed settings, which the rest of Trimtab silently treats as granting nothing.
 
 import { allowedScopes } from "../../arm/allowed-scopes.ts";
 import { guidPattern } from "../../arm/id.ts";
@@ -57,7 +57,7 @@ export function checkSettings(kinds: KindRegistry, env: NodeJS.ProcessEnv): Find
   return findings.length > 0 ? findings : [fine("all are well formed")];
 }
 
-/** The platform passes on a reference that it cannot resolve as it was written. */
+/** Azure passes a Key Vault reference that it cannot resolve to the app as plain text. */
 function unresolved(settings: Settings): Finding[] {
   return settingNames
     .filter((name) => settings[name]?.startsWith("@Microsoft.KeyVault("))

@@ -3,7 +3,7 @@ import { isoTime, minute } from "../../model/clock.ts";
 import { readSettings, sweepSchedule } from "../../model/settings.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
 
-/** `storedSince` is the oldest sign of life in the store, for a deployment that has never been swept. */
+/** `storedSince` is the time of the oldest wake row, for a deployment that has never been swept. */
 export type SweepTimes = { finishedAt?: number; storedSince?: number; now: number };
 
 // A large store takes more than one tick to sweep.

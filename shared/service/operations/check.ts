@@ -1,4 +1,4 @@
-/** One finding of the doctor. A `note` is something that may well be meant. */
+/** One finding of the doctor. A `note` is something unusual that may be intended. */
 export type Check = { name: string; status: "ok" | "note" | "failed"; message: string; mend?: string };
 
 export type Diagnosis = { healthy: boolean; checks: Check[] };

@@ -22,8 +22,8 @@ import { checkSettings } from "./check-settings.ts";
 import { checkSweep } from "./check-sweep.ts";
 import { allQueues } from "./messages.ts";
 
-const patienceMs = 20 * second;
-// Longer than a function may run, so that slow work is not taken for none.
+const timeoutMs = 20 * second;
+// Longer than a function may run, so that slow work is not reported as stalled.
 const overdueMs = 15 * minute;
 
 const mendRights =
@@ -38,13 +38,13 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
   const wakes = once(() => collect(store.scopes.wakes()));
   const pools = once(() => groupsOfPools(runtime));
   const checks = await Promise.all([
-    examine("settings", "see docs/settings.md", async () => checkSettings(runtime.kinds, env)),
-    examine("store", mendStore, () => checkStore(runtime)),
-    examine("queues", mendBus, () => checkQueues(runtime)),
-    examine("dead letters", mendBus, () => checkDeadLetters(runtime)),
-    examine("reconciler", "mend the store first", async () => [checkWork(await wakes(), clock.now())]),
+    runCheck("settings", "see docs/settings.md", async () => checkSettings(runtime.kinds, env)),
+    runCheck("store", mendStore, () => checkStore(runtime)),
+    runCheck("queues", mendBus, () => checkQueues(runtime)),
+    runCheck("dead letters", mendBus, () => checkDeadLetters(runtime)),
+    runCheck("reconciler", "mend the store first", async () => [checkWork(await wakes(), clock.now())]),
     ...allowedScopes(settings.TRIMTAB_SCOPES).map((scope) =>
-      examine(
+      runCheck(
         "rights",
         mendRights,
         async () => {
@@ -57,7 +57,7 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
         scope,
       ),
     ),
-    examine("sweep", "mend the store first", async () => {
+    runCheck("sweep", "mend the store first", async () => {
       const storedSince = (await wakes()).reduce((oldest, { at }) => Math.min(oldest, at), clock.now());
       return [checkSweep(env, { ...(await store.sweep.read()), storedSince, now: clock.now() })];
     }),
@@ -65,14 +65,14 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
   return diagnosisOf(checks.flat());
 }
 
-async function examine(name: string, mend: string, check: () => Promise<Finding[]>, subject = name): Promise<Check[]> {
-  const findings = await promptly(check()).catch((error: unknown) => [
+async function runCheck(name: string, mend: string, check: () => Promise<Finding[]>, subject = name): Promise<Check[]> {
+  const findings = await withTimeout(check()).catch((error: unknown) => [
     fault(`${subject} could not be checked: ${problemOf(error)}`, mend),
   ]);
   return findings.map((finding) => ({ name, ...finding }));
 }
 
-function promptly<T>(work: Promise<T>, withinMs = patienceMs): Promise<T> {
+function withTimeout<T>(work: Promise<T>, withinMs = timeoutMs): Promise<T> {
   const late = sleep(withinMs, undefined, { ref: false }).then(() =>
     Promise.reject(new Error(`no answer in ${withinMs / second} s`)),
   );
@@ -103,7 +103,7 @@ async function checkStore({ store, settings, clock }: Runtime): Promise<Finding[
 async function checkQueues({ bus, settings, clock }: Runtime): Promise<Finding[]> {
   const names = allQueues(settings);
   const probes = names.map((queue) =>
-    promptly(bus.probe(queue), patienceMs / 2).then(
+    withTimeout(bus.probe(queue), timeoutMs / 2).then(
       () => [],
       (error: unknown) => [fault(`${queue} cannot be sent to: ${problemOf(error)}`, mendBus)],
     ),
@@ -137,8 +137,8 @@ function checkWork(wakes: Wake[], now: number): Finding {
   return fault(message, "check that the function reconcile is enabled, and see its errors in the log");
 }
 
-/** None if the store is down, which is another check's to report. */
+/** Empty if the store is down, which the store's own check reports. */
 async function groupsOfPools({ store }: Runtime): Promise<string[]> {
-  const pools = await promptly(collect(store.scopes.roots("MasterPool")), patienceMs / 2).catch(() => []);
+  const pools = await withTimeout(collect(store.scopes.roots("MasterPool")), timeoutMs / 2).catch(() => []);
   return pools.filter(isLive).map(({ intent }) => groupId(intent.value.object?.spec as Group));
 }

@@ -6,7 +6,7 @@ import { type ArchivedRow, archived, controlPartition, type ExportPage, pagesOf 
 
 type Cursor = Omit<ArchivedRow, "fields">;
 
-// Scopes come first: a claim that its ledger does not know of is harmless, and the reverse is not.
+// Scopes are exported before claims. A claim that no ledger lists is harmless, but a listed claim must exist.
 const tableOrder = ["scopes", "records"] as const;
 
 /** `after` is the `next` of the page before. The last page is empty. */

@@ -11,7 +11,7 @@ import { RequestError } from "../../model/request-error.ts";
 import { messageWithoutSecrets } from "../../model/secrets.ts";
 import { listSetting, queues, type Settings } from "../../model/settings.ts";
 import { type RejectedMessage, retentionMs } from "../../store/messages.ts";
-import { carryOut, type Delivery } from "../requests/message.ts";
+import { type Delivery, handleMessage } from "../requests/message.ts";
 import { lostValuesIn } from "./placeholders.ts";
 
 export type KeptMessage = {
@@ -28,7 +28,7 @@ export type KeptMessage = {
 /** `more` names the queues that have further dead letters behind those listed. */
 export type KeptMessages = { value: KeptMessage[]; more: string[] };
 
-/** `resent` is for what is not a request, which only goes back to its queue. */
+/** `resent` is for a message that is not a request. It is only sent back to its queue. */
 export type Replay = { outcome: "accepted" | "rejected" | "resent"; results: Result[]; causes: Cause[] };
 
 export function allQueues(settings: Settings): string[] {
@@ -58,8 +58,8 @@ export async function discardMessage(runtime: Runtime, id: string): Promise<void
 }
 
 /**
- * A request is carried out here, with the place in line that it first had. Sent to the queue again it would
- * count as new, and could undo what has been asked for since.
+ * A request is handled here, with its original order. Sent to the queue again it would count as new, and could undo
+ * later requests.
  */
 export async function replayMessage(runtime: Runtime, id: string): Promise<Replay> {
   const found = await find(runtime, id);
@@ -89,7 +89,7 @@ async function replayRequest(runtime: Runtime, delivery: Delivery): Promise<Repl
       "the message is older than the memory of deletions, so it could undo one; send a new request",
     );
   }
-  const { results, causes } = await carryOut(runtime, delivery);
+  const { results, causes } = await handleMessage(runtime, delivery);
   return { outcome: causes.length > 0 ? "rejected" : "accepted", results, causes };
 }
 

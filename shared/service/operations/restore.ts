@@ -1,4 +1,5 @@
-// A restore's progress is kept in the record of the global suspension, so there is never the one without the other.
+// A restore's progress is stored in the global suspension's record, so a store that is being restored is always
+// suspended.
 
 import { inParallel } from "../../engine/bookkeeping.ts";
 import type { Runtime } from "../../engine/runtime.ts";

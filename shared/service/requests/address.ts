@@ -1,4 +1,4 @@
-// Finds where an object belongs before anything else is asked of it.
+// Finds each object's kind, scope and member key, before it is validated.
 
 import type { StoredKind } from "../../kinds/kind.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
@@ -14,7 +14,7 @@ export function storedKindOf(kinds: KindRegistry, object: unknown): StoredKind |
   return kinds.stored.find((candidate) => candidate === kind);
 }
 
-/** Names any value, for a result about it. */
+/** A reference for any value, valid or not, to put in its result. */
 export function refOf(kinds: KindRegistry, object: unknown): ObjectRef {
   const namespace =
     textAt(object, "metadata", "namespace") || (storedKindOf(kinds, object)?.stored.parent && "default");
@@ -81,8 +81,8 @@ function unstorable(kinds: KindRegistry, object: unknown): Cause[] {
   const kind = kinds.kindOf(object);
   if (!kind) return kinds.validate(object).causes;
   const names = kinds.stored.map(({ name }) => name).join(", ");
-  const wayOut = kind.render ? "put this under spec.apiModel of a MasterPool" : `use validate, or one of: ${names}`;
-  return [notSupported("kind", `Trimtab checks ${kind.name} objects but does not deploy them; ${wayOut}`)];
+  const remedy = kind.render ? "put this under spec.apiModel of a MasterPool" : `use validate, or one of: ${names}`;
+  return [notSupported("kind", `Trimtab checks ${kind.name} objects but does not deploy them; ${remedy}`)];
 }
 
 function nameCauses({ name, namespace }: ObjectRef): Cause[] {

@@ -8,7 +8,7 @@ import { type Cause, forbidden, invalid, notFound, quoted } from "../../model/ca
 import { sameJson } from "../../model/json.ts";
 import { annotationField, annotationOf, deletionAnnotation, type Manifest } from "../../model/manifest.ts";
 import { lastAppliedAnnotation } from "../../model/secrets.ts";
-import { fitsInStore, mostObjectBytes } from "../../store/format.ts";
+import { fitsInStore, maxObjectBytes } from "../../store/format.ts";
 import { rootKey } from "../../store/keys.ts";
 import { type Intent, requestOf } from "../../store/records.ts";
 import { currentCorrelation } from "../../telemetry/log.ts";
@@ -16,11 +16,11 @@ import { decideDelete } from "./delete.ts";
 import {
   isDeletedSince,
   laterRequest,
-  overtaken,
+  orderingAfter,
   realUidOf,
   resourceVersionOf,
-  standingAfter,
   uidOf,
+  whySuperseded,
 } from "./staleness.ts";
 import {
   type Addressed,
@@ -42,7 +42,7 @@ export function decideApply(
   const { object, kind, ref, member } = item;
   const entry = entries.get(member);
   const stored = entry?.intent.value;
-  const late = overtaken(stored, object, submission.order);
+  const late = whySuperseded(stored, object, submission.order);
   if (late) return stale(ref, late, stored);
   if (isDeletedSince(stored, givenUid(item), submission.order)) {
     return stale(ref, laterRequest(), tombstoneFor(item, entries, submission) ?? stored);
@@ -64,34 +64,37 @@ export function decideApply(
     const result = resultFor(ref, [], [...warnings, invalid("spec", skipReason)]);
     return { result: { ...result, action: "skipped" }, intent: tombstoneFor(item, entries, submission) };
   }
-  const obstacles = [
+  const blockers = [
     ...outsideScopes(item, manifest, parent, scopes),
     ...(current && (replaces || skipReason) ? removalCauses(current, replaces) : []),
     ...(fitsInStore(manifest)
       ? []
-      : [invalid("", `is too large: the store holds ${mostObjectBytes} bytes an object, compressed`)]),
+      : [invalid("", `is too large: the store holds ${maxObjectBytes} bytes an object, compressed`)]),
   ];
-  if (obstacles.length > 0) return refuse(obstacles);
+  if (blockers.length > 0) return refuse(blockers);
 
   const intent = {
     ...nextIntent(item, manifest, replaces ? undefined : current, submission),
-    ...standingAfter(stored, submission.order),
+    ...orderingAfter(stored, submission.order),
   };
   const changed =
     intent.stamp !== current?.stamp || !sameJson(manifest.metadata.labels, current.object?.metadata.labels);
   return {
     result: { ...resultFor(ref, [], warnings), action: !current ? "created" : changed ? "updated" : "unchanged" },
-    // A new uid continues the count, and stays under the engineer's suspension.
+    // An object with a new uid continues the generation count, and keeps the suspension of the one that it replaces.
     intent: replaces ? { ...intent, generation: current.generation + 1, suspension: current.suspension } : intent,
   };
 }
 
-/** An apply that leaves nothing to serve still ends what came before it, be that stored or on its way. */
+/**
+ * An apply that asks for nothing still stores a tombstone, which supersedes earlier applies that are still in the
+ * queue.
+ */
 function tombstoneFor(item: Addressed, entries: Entries, { order, who }: Submission): Intent | undefined {
   return decideDelete({ ...item, object: {} }, entries, { verb: "delete", order, who }).intent;
 }
 
-/** Only a cluster's objects bring uids of their own. */
+/** Only child objects, which come from Kubernetes, have a uid of their own. */
 function givenUid({ object, ref }: Addressed): string | undefined {
   return ref.parent === undefined ? undefined : uidOf(object);
 }

@@ -6,7 +6,7 @@ import { annotationField, annotationOf, deletionAnnotation } from "../../model/m
 import { labelOf, rootKey } from "../../store/keys.ts";
 import type { Intent } from "../../store/records.ts";
 import { currentCorrelation } from "../../telemetry/log.ts";
-import { isOutranked, laterRequest, resourceVersionOf, standingAfter, uidOf } from "./staleness.ts";
+import { isSuperseded, laterRequest, orderingAfter, resourceVersionOf, uidOf } from "./staleness.ts";
 import {
   type Addressed,
   awaitsAnotherObject,
@@ -24,15 +24,15 @@ export function decideDelete(item: Addressed, entries: Entries, submission: Subm
   const current = entry?.intent.value;
   const live = isLive(entry) ? entry.intent.value : undefined;
   // A manifest that is out of date still names the object to delete, so only the order of requests counts here.
-  if (isOutranked(current, order)) return stale(ref, laterRequest(), current);
-  const standing = standingAfter(current, order, uidOf(object));
+  if (isSuperseded(current, order)) return stale(ref, laterRequest(), current);
+  const ordering = orderingAfter(current, order, uidOf(object));
   const mismatch = anotherUid(live, uidOf(object));
-  if (mismatch) return stale(ref, mismatch, live && { ...live, deletedUids: standing.deletedUids });
+  if (mismatch) return stale(ref, mismatch, live && { ...live, deletedUids: ordering.deletedUids });
 
   const deletion = { orphan: false, uid: uidOf(object), resourceVersion: resourceVersionOf(object) };
-  const asked = { ...standing, correlation: currentCorrelation() };
+  const asked = { ...ordering, correlation: currentCorrelation() };
   if (!live) {
-    // The tombstone keeps an earlier request that is still on its way from making the object.
+    // The tombstone stops an earlier apply that is still in the queue from creating the object.
     const blank = { ref, generation: 0, stamp: randomUUID(), identity: "", uidAssigned: false, deletion };
     const intent = {
       ...(current ?? { ...blank, createdAt: order.time, changedAt: order.time, changedBy: who }),

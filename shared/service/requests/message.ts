@@ -1,7 +1,7 @@
 // Handles a message of the request queue. It is either stored, for the reconciler to answer, or rejected here and kept.
 
-import { sendResults } from "../../engine/announce.ts";
-import { type Asker, type ResultData, resultOf } from "../../engine/results.ts";
+import { sendResults } from "../../engine/outbox.ts";
+import { type Requester, type ResultData, resultOf } from "../../engine/results.ts";
 import type { Runtime } from "../../engine/runtime.ts";
 import { type Cause, forbidden } from "../../model/cause.ts";
 import type { ObjectRef, Result } from "../../model/contract.ts";
@@ -17,19 +17,25 @@ import { submit } from "./submit.ts";
 
 export type Delivery = { body: unknown; order: Order; replyTo?: string };
 
-/** Messages are handled side by side, so one may arrive just before another that was sent ahead of it. */
-const patienceMs = [100, 400, 1000, 2000];
+/**
+ * Messages are handled concurrently, so a child may be handled just before its parent. These are the waits between
+ * tries.
+ */
+const retryDelaysMs = [100, 400, 1000, 2000];
 
 /** `causes` are those that the message was rejected with, in whole or in part. */
-export async function carryOut(runtime: Runtime, given: Delivery): Promise<{ results: Result[]; causes: Cause[] }> {
+export async function handleMessage(
+  runtime: Runtime,
+  given: Delivery,
+): Promise<{ results: Result[]; causes: Cause[] }> {
   const delivery = { ...given, body: unquoted(given.body) };
   const { value: envelope, causes } = openEnvelope(delivery.body);
   const replyTo = allowedReplyQueue(runtime.settings, delivery.replyTo ?? envelope?.replyTo);
-  const asker = { requestId: textAt(delivery.body, "id")?.slice(0, 1024), replyTo };
-  if (!envelope) return { results: [], causes: await reject(runtime, delivery, asker, [{ causes }]) };
+  const requester = { requestId: textAt(delivery.body, "id")?.slice(0, 1024), replyTo };
+  if (!envelope) return { results: [], causes: await reject(runtime, delivery, requester, [{ causes }]) };
 
   log("request", { source: envelope.source, requestId: envelope.id });
-  const results = await submitPatiently(runtime, envelope, {
+  const results = await submitWithRetries(runtime, envelope, {
     verb: envelope.verb,
     order: await runtime.store.messages.firstOrder(envelope.source, envelope.id, delivery.order),
     who: `queue:${envelope.source}`,
@@ -49,7 +55,7 @@ export async function carryOut(runtime: Runtime, given: Delivery): Promise<{ res
     name,
     causes: allowed ? warnings : causes,
   }));
-  return { results, causes: refusals.length > 0 ? await reject(runtime, delivery, asker, refusals) : [] };
+  return { results, causes: refusals.length > 0 ? await reject(runtime, delivery, requester, refusals) : [] };
 }
 
 /** Given JSON text as a body, the JavaScript Service Bus client encodes it a second time. */
@@ -61,12 +67,12 @@ function unquoted(body: unknown): unknown {
   }
 }
 
-async function submitPatiently(runtime: Runtime, { objects }: Envelope, submission: Submission): Promise<Result[]> {
+async function submitWithRetries(runtime: Runtime, { objects }: Envelope, submission: Submission): Promise<Result[]> {
   const results = await submit(runtime, objects, submission);
-  const mayPass = ({ causes }: Result): boolean =>
+  const isTransient = ({ causes }: Result): boolean =>
     causes.length > 0 && causes.every(({ rule }) => rule === awaitsAnotherObject);
-  for (const waitMs of patienceMs) {
-    const waiting = results.flatMap((result, index) => (mayPass(result) ? [index] : []));
+  for (const waitMs of retryDelaysMs) {
+    const waiting = results.flatMap((result, index) => (isTransient(result) ? [index] : []));
     if (waiting.length === 0) break;
     await runtime.clock.sleep(waitMs);
     const again = await submit(
@@ -97,22 +103,22 @@ function unaccepted(settings: Settings, kind: string, verb: string): Cause | und
 async function reject(
   runtime: Runtime,
   { body, order }: Delivery,
-  asker: Asker,
+  requester: Requester,
   refusals: ResultData[],
 ): Promise<Cause[]> {
   const causes = refusals.flatMap((refusal) => refusal.causes).slice(0, 200);
   await runtime.store.messages.keepRejected({
     id: rejectedIdOf(order),
     ...order,
-    replyTo: asker.replyTo,
-    requestId: asker.requestId,
+    replyTo: requester.replyTo,
+    requestId: requester.requestId,
     causes,
     body: messageWithoutSecrets(body),
   });
-  log("rejected", { requestId: asker.requestId, objects: refusals.length }, "warn");
+  log("rejected", { requestId: requester.requestId, objects: refusals.length }, "warn");
   await sendResults(
     runtime,
-    refusals.map((data) => resultOf("rejected", undefined, data, asker, runtime.clock.now())),
+    refusals.map((data) => resultOf("rejected", undefined, data, requester, runtime.clock.now())),
   );
   return causes;
 }

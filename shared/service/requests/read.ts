@@ -1,4 +1,4 @@
-import type { Circumstances } from "../../engine/holds.ts";
+import type { HoldContext } from "../../engine/holds.ts";
 import { isReadOnly, type Runtime } from "../../engine/runtime.ts";
 import { isLive, present } from "../../engine/status.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
@@ -21,10 +21,10 @@ export async function liveEntry({ kinds, store }: Runtime, ref: ObjectRef): Prom
   return entry;
 }
 
-export async function circumstancesOf(
+export async function readHoldContext(
   { kinds, store, settings, clock }: Runtime,
   ref?: ObjectRef,
-): Promise<Circumstances> {
+): Promise<HoldContext> {
   const [pause, root] = await Promise.all([
     store.pause.read(),
     ref && isStorableName(ref.parent) ? store.scopes.readEntry(scopeOf(kinds, ref), rootKey) : undefined,
@@ -38,12 +38,12 @@ export async function listRoots(
   after: string | undefined,
   limit: number,
 ): Promise<Listing> {
-  const circumstances = await circumstancesOf(runtime);
+  const holdContext = await readHoldContext(runtime);
   const objects: StoredObject[] = [];
   for await (const entry of runtime.store.scopes.roots(kind, after)) {
     if (!isLive(entry)) continue;
     if (objects.length === limit) return { objects, after: objects.at(-1)?.metadata.name };
-    objects.push(present(entry, circumstances));
+    objects.push(present(entry, holdContext));
   }
   return { objects };
 }
@@ -58,7 +58,7 @@ export async function listChildren(
   if (!isStorableName(root.name)) throw missing(runtime.kinds, root);
   const [records, general] = await Promise.all([
     runtime.store.scopes.read(scopeOf(runtime.kinds, root)),
-    circumstancesOf(runtime),
+    readHoldContext(runtime),
   ]);
   const entries = entriesOf(records);
   const parent = entries.get(rootKey);

@@ -19,16 +19,16 @@ export function realUidOf(intent: Intent): string | undefined {
 const keptUids = 20;
 const beginning: Order = { time: 0, sequence: 0 };
 
-type Standing = Pick<Intent, "order" | "outranks" | "deletedUids">;
+type Ordering = Pick<Intent, "order" | "outranks" | "deletedUids">;
 
-function outranked(current: Intent | undefined): Order {
+function supersededBefore(current: Intent | undefined): Order {
   return current?.outranks ?? current?.order ?? beginning;
 }
 
-/** An intent's place among requests once it has taken one more. `deletedUid` is for a delete that names a uid. */
-export function standingAfter(current: Intent | undefined, order: Order, deletedUid?: string): Standing {
+/** An intent's ordering fields after one more request. `deletedUid` is for a delete that names a uid. */
+export function orderingAfter(current: Intent | undefined, order: Order, deletedUid?: string): Ordering {
   const latest = current && isBefore(order, current.order) ? current.order : order;
-  const outranks = deletedUid === undefined ? order : outranked(current);
+  const outranks = deletedUid === undefined ? order : supersededBefore(current);
   const known = deletedUid === undefined || isDeletedSince(current, deletedUid, order);
   const deletedUids = [...(current?.deletedUids ?? []), ...(known ? [] : [{ uid: deletedUid, order }])]
     .filter((deleted) => isBefore(outranks, deleted.order))
@@ -48,18 +48,18 @@ export function laterRequest(): Cause {
   return invalid("metadata", "a later request for this object has been accepted, so this one was not carried out");
 }
 
-export function isOutranked(current: Intent | undefined, order: Order): boolean {
-  return isBefore(order, outranked(current));
+export function isSuperseded(current: Intent | undefined, order: Order): boolean {
+  return isBefore(order, supersededBefore(current));
 }
 
 /** Why an apply must not replace `current`, if something later has been stored. */
-export function overtaken(current: Intent | undefined, object: unknown, order: Order): Cause | undefined {
+export function whySuperseded(current: Intent | undefined, object: unknown, order: Order): Cause | undefined {
   if (!current) return undefined;
   const uid = uidOf(object);
   const sameUid = uid !== undefined && uid === realUidOf(current);
-  // Without a uid of its own, an apply is an edit of whatever a later delete has removed.
+  // An apply without a uid counts as an edit of the deleted object, so a later delete supersedes it.
   const editsTheDeleted = current.deletion && (uid === undefined || current.ref.parent === undefined);
-  if (isOutranked(current, order) || (editsTheDeleted && isBefore(order, current.order))) return laterRequest();
+  if (isSuperseded(current, order) || (editsTheDeleted && isBefore(order, current.order))) return laterRequest();
   const stored = current.deletion?.resourceVersion ?? current.object?.metadata.resourceVersion;
   if (!sameUid || !isLower(resourceVersionOf(object), stored)) return undefined;
   const message = `version ${stored} of this object has been accepted, so this older one was not; leave the field out to send it anyway`;

@@ -17,7 +17,7 @@ export type Submission = {
   adopt?: boolean;
   force?: boolean;
   orphan?: boolean;
-  /** A program's routine amendment, which takes no place among the specs kept for rollback. */
+  /** A program's routine edit, which is not kept for rollback. */
   routine?: boolean;
   reply?: { requestId: string; replyTo?: string };
   /** Throws to refuse the whole request, or returns a cause to refuse one object. */
@@ -40,10 +40,10 @@ export function resultFor({ kind, namespace, name }: ObjectRef, causes: Cause[],
   return { kind, namespace, name, allowed: causes.length === 0, causes, warnings };
 }
 
-/** For a request that comes too late. It is accepted and answered, but what it asks is not done. */
+/** For a superseded request. It is accepted and gets a reply, but changes nothing. */
 export function stale(ref: ObjectRef, why: Cause, intent: Intent | undefined): Decision {
   return { result: { ...resultFor(ref, [], [why]), action: "stale" }, intent };
 }
 
-/** Causes that another request, already on its way, may remove. */
+/** Marks causes that another request in the queue may resolve, such as a missing parent. */
 export const awaitsAnotherObject = "awaits-another-object";

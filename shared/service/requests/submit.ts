@@ -18,10 +18,10 @@ import { decideApply } from "./apply.ts";
 import { decideDelete } from "./delete.ts";
 import { type Addressed, type Decision, type Entries, resultFor, type Submission } from "./submission.ts";
 
-export type Ruling = Decision & { item: Addressed; before: Entry | undefined };
+export type ObjectDecision = Decision & { item: Addressed; before: Entry | undefined };
 
 /** Up to this many objects are read one by one. For more, reading their whole scope is cheaper. */
-const mostPointReads = 4;
+const maxPointReads = 4;
 
 /** One result per object, in the order given. Unless `partial`, one invalid object means that nothing is stored. */
 export async function submit(runtime: Runtime, objects: unknown[], submission: Submission): Promise<Result[]> {
@@ -35,12 +35,12 @@ export async function submit(runtime: Runtime, objects: unknown[], submission: S
   if (!valid && !submission.partial) {
     return resultsOf(items, decided.flat()).map((result) => ({ ...result, action: undefined }));
   }
-  const stored = await inParallel(decided, (rulings) => store(runtime, rulings, submission));
+  const stored = await inParallel(decided, (decisions) => store(runtime, decisions, submission));
   return resultsOf(items, stored.flat());
 }
 
-export function resultsOf(items: (Addressed | Result)[], rulings: Ruling[]): Result[] {
-  const byItem = new Map(rulings.map(({ item, result }) => [item, result]));
+export function resultsOf(items: (Addressed | Result)[], decisions: ObjectDecision[]): Result[] {
+  const byItem = new Map(decisions.map(({ item, result }) => [item, result]));
   return items.map((item) => (isAddressed(item) ? (byItem.get(item) ?? resultFor(item.ref, [])) : item));
 }
 
@@ -49,7 +49,12 @@ export function entriesOf({ intents, states }: ScopeRecords): Entries {
 }
 
 /** Each decision sees those before it: a root is applied before its children, and deleted after them. */
-export function decideAll(runtime: Runtime, group: Addressed[], entries: Entries, submission: Submission): Ruling[] {
+export function decideAll(
+  runtime: Runtime,
+  group: Addressed[],
+  entries: Entries,
+  submission: Submission,
+): ObjectDecision[] {
   const scopes = allowedScopes(runtime.settings.TRIMTAB_SCOPES);
   const applying = submission.verb === "apply";
   const rank = ({ member }: Addressed): number => Number((member === rootKey) !== applying);
@@ -57,8 +62,8 @@ export function decideAll(runtime: Runtime, group: Addressed[], entries: Entries
     .toSorted((a, b) => rank(a) - rank(b))
     .map((item) => {
       const before = entries.get(item.member);
-      const barred = submission.guard?.(item.ref, before);
-      if (barred) return { item, before, result: resultFor(item.ref, [barred]) };
+      const denied = submission.guard?.(item.ref, before);
+      if (denied) return { item, before, result: resultFor(item.ref, [denied]) };
       const decision = applying
         ? decideApply(item, entries, submission, scopes, runtime.kinds)
         : decideDelete(item, entries, submission);
@@ -68,11 +73,11 @@ export function decideAll(runtime: Runtime, group: Addressed[], entries: Entries
     });
 }
 
-async function readAndDecide(runtime: Runtime, group: Addressed[], submission: Submission): Promise<Ruling[]> {
+async function readAndDecide(runtime: Runtime, group: Addressed[], submission: Submission): Promise<ObjectDecision[]> {
   const { scopes } = runtime.store;
   const scope = group[0]?.scope ?? "";
   const members = new Set(group.map(({ member }) => member));
-  if (members.size > mostPointReads || (submission.verb === "delete" && members.has(rootKey))) {
+  if (members.size > maxPointReads || (submission.verb === "delete" && members.has(rootKey))) {
     return decideAll(runtime, group, entriesOf(await scopes.read(scope)), submission);
   }
   const entries: Entries = new Map();
@@ -84,20 +89,20 @@ async function readAndDecide(runtime: Runtime, group: Addressed[], submission: S
 }
 
 /** If another request wins a race for an object, the ones not yet stored are decided again. */
-async function store(runtime: Runtime, first: Ruling[], submission: Submission): Promise<Ruling[]> {
+async function store(runtime: Runtime, first: ObjectDecision[], submission: Submission): Promise<ObjectDecision[]> {
   const scope = first[0]?.item.scope ?? "";
-  const done: Ruling[] = [];
-  let decided: Ruling[] | undefined = first;
+  const done: ObjectDecision[] = [];
+  let decided: ObjectDecision[] | undefined = first;
   let raised = false;
   await retryingConflicts(async () => {
     const finished = new Set(done.map(({ item }) => item));
     const left = first.map(({ item }) => item).filter((item) => !finished.has(item));
-    const rulings = decided ?? (await readAndDecide(runtime, left, submission));
+    const decisions = decided ?? (await readAndDecide(runtime, left, submission));
     decided = undefined;
-    const writes = rulings.map((ruling) => ({ ruling, edits: editsOf(ruling, submission) }));
+    const writes = decisions.map((decision) => ({ decision, edits: editsOf(decision, submission) }));
     for (const batch of transactionsOf(writes, ({ edits }) => edits)) {
       const edits = batch.flatMap((write) => write.edits);
-      const batched = batch.map(({ ruling }) => ruling);
+      const batched = batch.map(({ decision }) => decision);
       await inParallel(batched.flatMap(replacedSpec), (intent) => runtime.store.histories.archive(scope, intent));
       if (edits.length > 0) await raise(runtime, scope, {}, edits);
       raised ||= edits.length > 0;
@@ -111,10 +116,10 @@ async function store(runtime: Runtime, first: Ruling[], submission: Submission):
     who: submission.who,
     objects: done.filter(({ intent }) => intent).length,
   });
-  return done.map((ruling) => withAddress(runtime.kinds, ruling));
+  return done.map((decision) => withAddress(runtime.kinds, decision));
 }
 
-function editsOf({ item, intent, before, result }: Ruling, { reply }: Submission): Edit[] {
+function editsOf({ item, intent, before, result }: ObjectDecision, { reply }: Submission): Edit[] {
   if (!intent) return [];
   return [
     ...(intent === before?.intent.value ? [] : [intentEdit(item.member, intent, before?.intent.etag ?? null)]),
@@ -124,14 +129,14 @@ function editsOf({ item, intent, before, result }: Ruling, { reply }: Submission
   ];
 }
 
-function replacedSpec({ intent, before }: Ruling): Intent[] {
+function replacedSpec({ intent, before }: ObjectDecision): Intent[] {
   const earlier = before?.intent.value;
   if (!intent || !earlier || earlier.deletion) return [];
   return earlier.stamp !== intent.stamp && earlier.amendments === intent.amendments ? [earlier] : [];
 }
 
-function withAddress(kinds: KindRegistry, ruling: Ruling): Ruling {
-  const { item, intent, result } = ruling;
-  if (!intent || result.action === "missing" || result.action === "skipped") return ruling;
-  return { ...ruling, result: { ...result, path: kinds.objectPath(item.ref), generation: intent.generation } };
+function withAddress(kinds: KindRegistry, decision: ObjectDecision): ObjectDecision {
+  const { item, intent, result } = decision;
+  if (!intent || result.action === "missing" || result.action === "skipped") return decision;
+  return { ...decision, result: { ...result, path: kinds.objectPath(item.ref), generation: intent.generation } };
 }

@@ -11,7 +11,7 @@ import { refuseWhileRestoring } from "../../store/restoring.ts";
 import { intentEdit } from "../../store/scopes.ts";
 import { retryingConflicts } from "../../store/table.ts";
 import { log } from "../../telemetry/log.ts";
-import { circumstancesOf, liveEntry } from "./read.ts";
+import { liveEntry, readHoldContext } from "./read.ts";
 
 export function newSuspension(now: number, who: string, reason: string, seconds?: number): Suspension {
   const until = seconds === undefined ? undefined : isoTime(now + seconds * second);
@@ -56,7 +56,7 @@ export async function setGlobalSuspension(runtime: Runtime, who: string, suspens
 }
 
 async function refuseIfSuspendedAbove(runtime: Runtime, ref: ObjectRef): Promise<void> {
-  const { parent, pause, now } = await circumstancesOf(runtime, ref);
+  const { parent, pause, now } = await readHoldContext(runtime, ref);
   const inForce = (suspension: Suspension | undefined): boolean =>
     suspension !== undefined && (suspension.until === undefined || Date.parse(suspension.until) > now);
   if (parent && inForce(parent.suspension)) {

@@ -25,7 +25,7 @@ export const endpoints: Endpoint[] = [
     summary: "Read a Cluster's nodes",
     role: "viewer",
     bridge: true,
-    answer: "NodeList",
+    response: "NodeList",
     handle: async (request) => (await import("./nodes.ts")).readNodes(request),
   },
   {
@@ -35,7 +35,7 @@ export const endpoints: Endpoint[] = [
     role: "operator",
     bridge: true,
     body: nodesBody,
-    answer: "NodeList",
+    response: "NodeList",
     accepts: true,
     handle: async (request) => (await import("./nodes.ts")).writeNodes(request, await request.body(nodesBody())),
   },
@@ -45,7 +45,7 @@ export const endpoints: Endpoint[] = [
     summary: "Compare a Cluster and all the Services of its cluster with Azure, and store nothing",
     role: "viewer",
     body: "manifests",
-    answer: "AuditReport",
+    response: "AuditReport",
     handle: async (request) => (await import("./migration.ts")).auditObjects(request),
   },
   {
@@ -54,7 +54,7 @@ export const endpoints: Endpoint[] = [
     summary: "Rewrite the security rules of orphaned Services as the Azure provider's",
     role: "operator",
     body: handBackBody,
-    answer: "HandBack",
+    response: "HandBack",
     handle: async (request) => (await import("./migration.ts")).handBack(request, await request.body(handBackBody())),
   },
 ];

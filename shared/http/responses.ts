@@ -1,4 +1,4 @@
-// The schemas of what the API answers. A test holds real answers to them.
+// The schemas of the API's responses. A test checks real responses against them.
 import * as z from "zod";
 import type { Topology } from "../arm/network/topology.ts";
 import type { Cause } from "../model/cause.ts";
@@ -108,7 +108,7 @@ const part = z.object({ id: text, name: text });
 const protocol = text.optional();
 
 /** By the name that each has in the OpenAPI document. */
-export const answers = {
+export const responses = {
   Anything: z.looseObject({}),
   Nothing: z.object({}),
   Cause: cause,
@@ -214,4 +214,4 @@ export const answers = {
   RestoreProgress: z.object({ digest: text, rows: z.int(), received: z.int() }) satisfies z.ZodType<RestoreProgress>,
 };
 
-export type AnswerName = keyof typeof answers;
+export type ResponseName = keyof typeof responses;

@@ -7,47 +7,47 @@ import { isoTime } from "../model/clock.ts";
 import { conditionOf, type Finding } from "../model/conditions.ts";
 import type { HistoryEntry } from "../model/contract.ts";
 import { labelOf } from "../store/keys.ts";
-import { hasSeen, type Refusal, requestOf, type State, type Wake } from "../store/records.ts";
-import { judgeDrift } from "./drift.ts";
-import type { Subject } from "./subjects.ts";
+import { hasSeen, type Refusal, type ResourceEvent, requestOf, type State } from "../store/records.ts";
+import { evaluateDrift } from "./drift.ts";
+import type { ObjectState } from "./object-state.ts";
 
-export type Evidence = {
+export type ObjectStatusInput = {
   outcome: Outcome;
   /** A write for this member is planned or running. */
   writing: boolean;
-  /** A request for its parent or a child explains its changes, so they are not drift. */
+  /** Its changes come from a request for its parent or a child, so they are not drift. */
   explained: boolean;
-  /** The passing failure that keeps holding it up. */
-  setback: string | undefined;
+  /** The transient failure that is being retried. */
+  retryMessage: string | undefined;
   changedDuring: State["changedDuring"];
-  sighting: Wake["sighting"];
+  lastEvent: ResourceEvent | undefined;
   slowAfterMs: number;
 };
 
-export type Assessment = { state: State; history: HistoryEntry[] };
+export type ObjectStatus = { state: State; history: HistoryEntry[] };
 
 const keptForeign = 200;
 
-export function assess(subject: Subject, evidence: Evidence): Assessment {
-  const { intent, member, state: previous } = subject;
-  const { now } = subject.circumstances;
-  const outcome = honestOutcome(subject, evidence);
+export function computeObjectStatus(objectState: ObjectState, input: ObjectStatusInput): ObjectStatus {
+  const { intent, member, state: previous } = objectState;
+  const { now } = objectState.holdContext;
+  const outcome = effectiveOutcome(objectState, input);
   const done = outcome.state === "ready" || outcome.state === "gone";
   const request = requestOf(intent.order);
-  const answered = done || (outcome.state === "blocked" && !subject.refusal);
-  const refusal = hasSeen(previous, intent) && !answered ? previous?.refusal : undefined;
+  const replied = done || (outcome.state === "blocked" && !objectState.refusal);
+  const refusal = hasSeen(previous, intent) && !replied ? previous?.refusal : undefined;
 
-  const isDrift = member.settled && !intent.deletion && (member.frozen || !evidence.explained);
-  const drift = judgeDrift(subject, outcome, isDrift ? outcome.changes : [], evidence.sighting);
+  const isDrift = member.settled && !intent.deletion && (member.frozen || !input.explained);
+  const drift = evaluateDrift(objectState, outcome, isDrift ? outcome.changes : [], input.lastEvent);
 
-  const bystander = member.settled && !evidence.writing && outcome.changes.length === 0 && intent.ref.parent;
-  const working = outcome.state === "progressing" && !subject.hold && !refusal && !bystander;
+  const unaffected = member.settled && !input.writing && outcome.changes.length === 0 && intent.ref.parent;
+  const working = outcome.state === "progressing" && !objectState.hold && !refusal && !unaffected;
   const workingSince = working
     ? ((previous?.stamp === intent.stamp ? previous.workingSince : undefined) ?? now)
     : undefined;
-  const ready = readiness(subject, { ...evidence, outcome }, refusal, workingSince);
+  const ready = readiness(objectState, { ...input, outcome }, refusal, workingSince);
 
-  const news = (outcome.notices ?? []).filter((notice) => !previous?.notices?.includes(notice));
+  const newNotices = (outcome.notices ?? []).filter((notice) => !previous?.notices?.includes(notice));
   const state: State = {
     stamp: intent.stamp,
     generation: intent.generation,
@@ -68,15 +68,18 @@ export function assess(subject: Subject, evidence: Evidence): Assessment {
     adopted: outcome.state === "ready" ? intent.adoption : previous?.adopted,
     workingSince,
     refusal,
-    changedDuring: evidence.changedDuring,
+    changedDuring: input.changedDuring,
   };
-  const noticed = news.map((message): HistoryEntry => ({ at: isoTime(now), action: "noticed", message }));
+  const noticed = newNotices.map((message): HistoryEntry => ({ at: isoTime(now), action: "noticed", message }));
   return { state, history: [...drift.history, ...noticed] };
 }
 
-/** The planner judges only what it was shown: not running writes, nor a spec that Azure refused. */
-function honestOutcome({ member, awaits }: Subject, { outcome, writing }: Evidence): Outcome {
-  const staying = awaits.find((child) => !child.deletion);
+/**
+ * Corrects the planner's outcome for what the planner cannot see: running writes, a spec that Azure refused, and
+ * children that must be deleted first.
+ */
+function effectiveOutcome({ member, pendingChildren }: ObjectState, { outcome, writing }: ObjectStatusInput): Outcome {
+  const staying = pendingChildren.find((child) => !child.deletion);
   if (staying) {
     return {
       ...outcome,
@@ -88,7 +91,7 @@ function honestOutcome({ member, awaits }: Subject, { outcome, writing }: Eviden
   const finished = outcome.state === "ready" || outcome.state === "gone";
   const differs = outcome.state === "ready" && outcome.changes.length > 0;
   const premature = finished && (writing || differs || member.refused);
-  return premature || awaits.length > 0
+  return premature || pendingChildren.length > 0
     ? {
         state: "progressing",
         changes: outcome.changes,
@@ -100,13 +103,13 @@ function honestOutcome({ member, awaits }: Subject, { outcome, writing }: Eviden
 }
 
 function readiness(
-  subject: Subject,
-  evidence: Evidence,
+  objectState: ObjectState,
+  input: ObjectStatusInput,
   refusal: Refusal | undefined,
   workingSince: number | undefined,
 ): Finding {
-  const { intent, member, state, hold, circumstances } = subject;
-  const { outcome, setback, slowAfterMs } = evidence;
+  const { intent, member, state, hold, holdContext } = objectState;
+  const { outcome, retryMessage, slowAfterMs } = input;
   const inPlace = { status: "True", reason: "Ready", message: "the spec has been applied" } as const;
   if (outcome.state === "gone") return { status: "False", reason: "Deleted", message: "nothing is left to remove" };
   if (outcome.state === "ready")
@@ -125,13 +128,13 @@ function readiness(
     return { status: "False", reason: hold.reason, message: `the change has not been made: ${hold.message}` };
   }
 
-  const doing = setback ?? outcome.message ?? (intent.deletion ? "removing it from Azure" : "writing to Azure");
-  if (workingSince !== undefined && circumstances.now - workingSince >= slowAfterMs) {
+  const doing = retryMessage ?? outcome.message ?? (intent.deletion ? "removing it from Azure" : "writing to Azure");
+  if (workingSince !== undefined && holdContext.now - workingSince >= slowAfterMs) {
     const message = `Azure is taking long: still waiting since ${isoTime(workingSince)}, and following it (${doing})`;
     return { status: "Unknown", reason: "TakingLong", message };
   }
   if (serving && state?.ready.status === "True") return state.ready;
-  const reason = setback ? "Retrying" : (outcome.reason ?? (intent.deletion ? "Deleting" : "Reconciling"));
+  const reason = retryMessage ? "Retrying" : (outcome.reason ?? (intent.deletion ? "Deleting" : "Reconciling"));
   return { status: "Unknown", reason, message: doing };
 }
 

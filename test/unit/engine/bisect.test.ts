@@ -1,10 +1,10 @@
 import * as fc from "fast-check";
 import { ArmError } from "../../../shared/arm/arm-error.ts";
-import { CulpritSearch } from "../../../shared/engine/culprits.ts";
+import { Bisection } from "../../../shared/engine/bisect.ts";
 
 /** Writes batches until every member has landed or been blamed, against an ARM that refuses any with a bad member. */
 function settle(members, bad, { named = false, code = "InvalidRule", room = Infinity } = {}) {
-  const search = new CulpritSearch();
+  const search = new Bisection();
   const left = new Set(members);
   const blamed = [];
   let [writes, landed, slowWrites] = [0, 0, 0];
@@ -52,7 +52,7 @@ test("does not search when ARM would refuse any write", () => {
 });
 
 test("blames members together when neither has anything to write alone", () => {
-  const search = new CulpritSearch();
+  const search = new Bisection();
   const failure = {
     step: { id: "balancer", members: ["a", "b"] },
     error: new ArmError({ status: 400, code: "No", message: "no" }),

@@ -1,0 +1,73 @@
+import type { ArmError } from "../arm/arm-error.ts";
+import type { Step } from "../graph/controller.ts";
+import { rootKey } from "../store/keys.ts";
+import { membersOf } from "./compute-status.ts";
+
+export type Failure = { step: Step; error: ArmError; signatures?: string[] };
+
+/** Members that were deferred together. `named` says that ARM's error message mentions them. */
+type DeferredGroup = { keys: string[]; named: boolean };
+
+/** Finds whose change made ARM refuse a batch, by retrying with fewer members while the rest are deferred. */
+export class Bisection {
+  readonly deferred = new Set<string>();
+  private readonly groups: DeferredGroup[] = [];
+  /** Trials in a row whose members had nothing to write without the others. */
+  private emptyTrials = 0;
+
+  /** Takes a round's refusals, and returns the members that are now known to be at fault. */
+  narrow(refusals: Failure[]): Map<string, Failure> {
+    const atFault = new Map<string, Failure>();
+    let waiting: DeferredGroup | undefined;
+    for (const failure of refusals) {
+      const suspects = suspectsIn(failure.step);
+      if (suspects.length === 1 || failure.error.blanket || this.emptyTrials >= 2) {
+        for (const key of suspects) atFault.set(key, failure);
+      } else waiting ??= groupToDefer(suspects, failure, this.emptyTrials === 1);
+    }
+    if (waiting) {
+      this.groups.push(waiting);
+      for (const key of waiting.keys) this.deferred.add(key);
+    } else {
+      // If this trial succeeded, the member at fault is in the group that was deferred last.
+      this.admit();
+      // Once a member is found at fault, the others are probably valid and go together. Groups that ARM's error named
+      // are still tried separately.
+      while (atFault.size > 0 && this.groups.at(-1)?.named === false) this.admit();
+      this.emptyTrials = 0;
+    }
+    return atFault;
+  }
+
+  /** Call after a round with nothing to write. Admits the last deferred group, and returns false if there is none. */
+  release(): boolean {
+    if (this.deferred.size === 0) return false;
+    this.admit();
+    this.emptyTrials++;
+    return true;
+  }
+
+  private admit(): void {
+    for (const key of this.groups.pop()?.keys ?? []) this.deferred.delete(key);
+  }
+}
+
+/** Children cannot be written without their root, so the root is a suspect only if the step has no children. */
+function suspectsIn(step: Step): string[] {
+  const children = step.members.filter((key) => key !== rootKey);
+  return children.length > 0 ? children : membersOf(step);
+}
+
+/**
+ * Defers the members that ARM's error names, or else the second half. At a quota, ARM names the first member that does
+ * not fit. That member would succeed alone, so trying it first would cost one write for each member that fits.
+ */
+function groupToDefer(suspects: string[], { step, error }: Failure, reversed: boolean): DeferredGroup {
+  const message = error.message.toLowerCase();
+  const hinted = suspects.filter((key) =>
+    step.clues?.[key]?.some((errorHint) => message.includes(errorHint.toLowerCase())),
+  );
+  const named = hinted.length > 0 && hinted.length < suspects.length;
+  const aside = new Set(named ? hinted : suspects.slice(Math.ceil(suspects.length / 2)));
+  return { keys: suspects.filter((key) => aside.has(key) !== reversed), named: named && !reversed };
+}

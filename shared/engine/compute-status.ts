@@ -1,0 +1,79 @@
+// Computes from a plan the steps that may run and each object's new state. It writes nothing.
+
+import type { Step } from "../graph/controller.ts";
+import type { HistoryEntry } from "../model/contract.ts";
+import { sameJson } from "../model/json.ts";
+import { rootKey } from "../store/keys.ts";
+import type { State, Wake } from "../store/records.ts";
+import { isInTransition, type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
+import { computeObjectStatus } from "./object-status.ts";
+import type { ScopePlan } from "./observe-and-plan.ts";
+
+export type StatusUpdate = { objectState: ObjectState; state: State; history: HistoryEntry[] };
+
+export type ScopeStatus = {
+  steps: Step[];
+  /** Only the states that change. */
+  updates: StatusUpdate[];
+  /** The new states start or end a hold, so the plan is out of date. */
+  outdated: boolean;
+  /** A request is being carried out for some child. */
+  childInTransition: boolean;
+};
+
+export type StatusInput = {
+  wake: Wake;
+  slowAfterMs: number;
+  /** By member: the transient failure that is being retried. */
+  retryMessages?: ReadonlyMap<string, string>;
+  childWasInTransition?: boolean;
+};
+
+export function membersOf(step: Step): string[] {
+  return step.members.length > 0 ? step.members : [rootKey];
+}
+
+export function computeStatus(observeAndPlan: ScopePlan, context: ReconcileContext, input: StatusInput): ScopeStatus {
+  const { objects, plan } = observeAndPlan;
+  const { records } = context;
+  const running = records.ledger.operations.map(({ step }) => step);
+  const busyIds = new Set(running.map(({ id }) => id.toLowerCase()));
+  const frozen = new Set(objects.filter(({ member }) => member.frozen).map(({ member }) => member.key));
+  const steps = plan.steps.filter(
+    (step) => !busyIds.has(step.id.toLowerCase()) && !membersOf(step).every((key) => frozen.has(key)),
+  );
+  const writing = new Set([...running, ...steps].flatMap(membersOf));
+
+  const [root, ...children] = objects;
+  const childInTransition = children.some(isInTransition);
+  const rootInTransition = root !== undefined && isInTransition(root);
+  // A request for the root is not finished while writes for its children are planned or running.
+  if (rootInTransition && writing.size > 0) writing.add(rootKey);
+  const { sighting: lastEvent, settled } = input.wake;
+
+  const updates = objects.flatMap((objectState): StatusUpdate[] => {
+    const { key } = objectState.member;
+    const outcome = plan.outcomes.get(key);
+    if (!outcome) return [];
+    const { state, history } = computeObjectStatus(objectState, {
+      outcome,
+      writing: writing.has(key),
+      explained: objectState === root ? childInTransition || input.childWasInTransition === true : rootInTransition,
+      retryMessage: input.retryMessages?.get(key),
+      changedDuring: observeAndPlan.changedDuring.get(key) ?? objectState.state?.changedDuring,
+      lastEvent: lastEvent?.at === settled.sightingAt ? undefined : lastEvent,
+      slowAfterMs: input.slowAfterMs,
+    });
+    return sameJson(state, records.states.get(key)) ? [] : [{ objectState, state, history }];
+  });
+  return { steps, updates, outdated: changesAHold(updates, objects, context), childInTransition };
+}
+
+function changesAHold(updates: StatusUpdate[], objects: ObjectState[], context: ReconcileContext): boolean {
+  if (!updates.some(({ state }) => state.backOff || state.changedDuring)) return false;
+  const states = new Map(context.records.states);
+  for (const { objectState, state } of updates) states.set(objectState.member.key, state);
+  const before = new Map(objects.map(({ member, hold }) => [member.key, hold?.message]));
+  const after = objectStatesOf({ ...context, records: { ...context.records, states } });
+  return after.some(({ member, hold }) => hold?.reason !== "Reported" && hold?.message !== before.get(member.key));
+}

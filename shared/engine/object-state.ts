@@ -1,0 +1,126 @@
+// Builds the planner's members, and the engine's state of each, from a scope's records.
+
+import type { Member } from "../graph/controller.ts";
+import { sameJson } from "../model/json.ts";
+import { deletionAnnotation, driftAnnotation, type Manifest } from "../model/manifest.ts";
+import { rootKey } from "../store/keys.ts";
+import { type GlobalPause, hasSeen, type Intent, isGone, type Refusal, type State } from "../store/records.ts";
+import type { ScopeRecords } from "../store/scopes.ts";
+import { backOffHold, currentBackOff, type Hold, type HoldContext, reportHold, suspensionHold } from "./holds.ts";
+
+export type ReconcileContext = {
+  records: ScopeRecords;
+  pause: GlobalPause;
+  readOnly: boolean;
+  now: number;
+  /** The scope's `retry` token. */
+  retry: string;
+  /** Members that are left out of writes while a refused batch is bisected. */
+  deferred: ReadonlySet<string>;
+};
+
+/** The planner's view of an object (`member`), with its stored records and any hold on it. */
+export type ObjectState = {
+  member: Member;
+  intent: Intent;
+  /** Undefined if what is stored belongs to an earlier object of the same name. */
+  state: State | undefined;
+  holdContext: HoldContext;
+  hold: Hold | undefined;
+  /** Azure's refusal of the last request, while Trimtab waits to try again. */
+  refusal: Refusal | undefined;
+  /** For a root that is being deleted: the children that must go first. */
+  pendingChildren: Intent[];
+};
+
+type IntentWithObject = Intent & { object: Manifest };
+
+/** The root comes first, then its children, oldest first. Empty once every object of the scope is deleted. */
+export function objectStatesOf(context: ReconcileContext): ObjectState[] {
+  const { intents, states, ledger } = context.records;
+  const standing = [...intents].flatMap(([key, { value }]): [string, IntentWithObject][] => {
+    const finished = isGone(value, states.get(key)) && !Object.hasOwn(ledger.memory, key);
+    return finished || !value.object ? [] : [[key, { ...value, object: value.object }]];
+  });
+  const root = intents.get(rootKey)?.value;
+  if (standing.length === 0 || !root?.object) return [];
+  const children = standing
+    .filter(([key]) => key !== rootKey)
+    .sort(([, a], [, b]) => a.createdAt - b.createdAt)
+    .map(([key, intent]) => objectStateOf(key, intent, context, []));
+  return [objectStateOf(rootKey, { ...root, object: root.object }, context, children), ...children];
+}
+
+export function stateOfSameObject(intent: Intent, state: State | undefined): State | undefined {
+  const stale = state?.identity !== intent.identity || (state.gone && state.stamp !== intent.stamp);
+  return stale ? undefined : state;
+}
+
+function objectStateOf(
+  key: string,
+  intent: IntentWithObject,
+  context: ReconcileContext,
+  children: ObjectState[],
+): ObjectState {
+  const { records, pause, readOnly, now } = context;
+  const parent = key === rootKey ? undefined : records.intents.get(rootKey)?.value;
+  const holdContext = { parent, pause, readOnly, now };
+  const state = stateOfSameObject(intent, records.states.get(key));
+  const pendingChildren = intent.deletion ? children.map((child) => child.intent) : [];
+  const goal =
+    !intent.deletion || pendingChildren.length > 0 ? "present" : intent.deletion.orphan ? "orphaned" : "absent";
+  const adopt = intent.adoption !== undefined && intent.adoption !== state?.adopted;
+  const settled = goal === "present" && !adopt && !state?.unsettled && hasSameSpec(intent.object, state?.lastGood);
+  const refusal = activeRefusal(intent, state, context);
+  const backOff = currentBackOff(intent, state, holdContext);
+  // A child's request may need the root's resources changed. That is not a repair, so `report` does not block it.
+  const mayReport = settled && children.every((child) => !isInTransition(child));
+  const hold =
+    suspensionHold(intent, state, holdContext) ??
+    (backOff && backOff.until > now ? backOffHold(backOff) : undefined) ??
+    (mayReport ? reportHold(intent, holdContext) : undefined);
+  const orphaning = pendingChildren.length > 0 && intent.deletion?.orphan === true;
+  const member: Member = {
+    key,
+    object: intent.object,
+    identity: intent.identity,
+    goal,
+    adopt,
+    force: intent.force === true && !settled,
+    settled,
+    lastGood: state?.lastGood,
+    refused: refusal !== undefined && !refusal.total,
+    lastRefusal: hasSeen(state, intent) ? state?.refusal?.message : undefined,
+    frozen: hold !== undefined || refusal?.total === true || orphaning || context.deferred.has(key),
+    memory: records.ledger.memory[key],
+  };
+  return { member, intent, state, holdContext, hold, refusal, pendingChildren };
+}
+
+/** A request for this member is being carried out. */
+export function isInTransition(objectState: ObjectState): boolean {
+  return !objectState.member.settled && !objectState.hold && !isStuck(objectState);
+}
+
+/** The last request for this member was tried, and failed. */
+export function isStuck({ member, intent, state }: ObjectState): boolean {
+  return !member.settled && hasSeen(state, intent) && state?.ready.status === "False";
+}
+
+function activeRefusal(
+  intent: Intent,
+  state: State | undefined,
+  { now, retry }: ReconcileContext,
+): Refusal | undefined {
+  const refusal = hasSeen(state, intent) ? state?.refusal : undefined;
+  return refusal && refusal.retryAt > now && refusal.retry === retry ? refusal : undefined;
+}
+
+/** Ignores the policy annotations, so that switching to `report` does not trigger one last repair. */
+function hasSameSpec(object: Manifest, lastGood: Manifest | undefined): boolean {
+  const comparable = ({ spec, metadata }: Manifest): unknown => [
+    spec,
+    { ...metadata.annotations, [driftAnnotation]: undefined, [deletionAnnotation]: undefined },
+  ];
+  return lastGood !== undefined && sameJson(comparable(object), comparable(lastGood));
+}

@@ -1,0 +1,133 @@
+// Applies the results of a round's steps to the ledger and to the objects' states.
+
+import type { Step } from "../graph/controller.ts";
+import { doubling, minute, second } from "../model/clock.ts";
+import { digest } from "../model/digest.ts";
+import type { Ledger, Refusal, State } from "../store/records.ts";
+import { log } from "../telemetry/log.ts";
+import type { Bisection, Failure } from "./bisect.ts";
+import { membersOf } from "./compute-status.ts";
+import { backOffAfter } from "./drift.ts";
+import { isStuck, type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
+import type { ScopePlan } from "./observe-and-plan.ts";
+import { type StepResult, storedForm } from "./operations.ts";
+
+/** After this many successful writes that leave the same difference in Azure, Trimtab backs off. */
+const maxIneffectiveWrites = 5;
+
+export type AppliedResults = { ledger: Ledger; states: Map<string, State>; transient: Failure[] };
+
+/** One signature per member: its key, then digests of the step's id and of the changes that the step makes for it. */
+export function signaturesOf(step: Step, { plan }: ScopePlan): string[] {
+  if (step.repeatable) return [];
+  return membersOf(step).flatMap((key) => {
+    const changes = plan.outcomes.get(key)?.changes ?? [];
+    return changes.length > 0 || step.members.length <= 1
+      ? [`${prefixOf(key, step)}${digest(changes).slice(0, 8)}`]
+      : [];
+  });
+}
+
+/**
+ * Resets the ledger's counters once a scope has converged. A stuck or blocked member keeps its write counts: its
+ * repairs are not tracked as drift, so only those counts stop an endless fight with another writer.
+ */
+export function convergedLedger(ledger: Ledger, { objects, plan }: ScopePlan): Ledger {
+  const isBlocked = ({ member }: ObjectState): boolean => plan.outcomes.get(member.key)?.state === "blocked";
+  const stuck = new Set(objects.filter((one) => isStuck(one) || isBlocked(one)).map(({ member }) => member.key));
+  const writes = Object.entries(ledger.writes).filter(([signature]) => stuck.has(memberOf(signature)));
+  return { ...ledger, writes: Object.fromEntries(writes), setbacks: 0 };
+}
+
+function prefixOf(member: string, { id }: Step): string {
+  return `${member} ${digest(id).slice(0, 8)}`;
+}
+
+function memberOf(signature: string): string {
+  return signature.slice(0, signature.indexOf(" "));
+}
+
+/** `ledger.operations` must not hold the operations that `results` report on. */
+export function applyStepResults(
+  results: StepResult[],
+  ledger: Ledger,
+  context: ReconcileContext,
+  bisection: Bisection,
+): AppliedResults {
+  const objects = new Map(objectStatesOf(context).map((objectState) => [objectState.member.key, objectState]));
+  const states = new Map<string, State>();
+  const amend = (key: string, change: (state: State, objectState: ObjectState) => Partial<State>): void => {
+    const objectState = objects.get(key);
+    const state = states.get(key) ?? objectState?.state;
+    // If a newer request arrived during the write, the result belongs to the old one and is not recorded.
+    if (objectState && state?.stamp === objectState.intent.stamp)
+      states.set(key, { ...state, ...change(state, objectState) });
+  };
+  const next = {
+    ...ledger,
+    results: { ...ledger.results },
+    writes: { ...ledger.writes },
+    operations: [...ledger.operations],
+  };
+
+  for (const result of results) {
+    if (result.state === "running") next.operations.push(storedForm(result));
+    if (result.state !== "succeeded") continue;
+    const { step, signatures, output } = result;
+    next.setbacks = 0;
+    if (step.remember) next.results[step.remember] = output ?? null;
+    for (const key of membersOf(step)) {
+      const { state, refusal } = objects.get(key) ?? {};
+      const { stepId, signature } = state?.refusal ?? {};
+      const resolved = stepId === step.id && (signature === undefined || signatures.includes(signature));
+      if (resolved && !refusal) amend(key, () => ({ refusal: undefined }));
+    }
+    for (const signature of signatures) {
+      next.writes[signature] = (next.writes[signature] ?? 0) + 1;
+      if (next.writes[signature] < maxIneffectiveWrites) continue;
+      delete next.writes[signature];
+      amend(memberOf(signature), (state) => ({
+        backOff: backOffAfter(state.backOff, "RepairIneffective", context.now),
+      }));
+    }
+  }
+
+  const failures = results.filter((result) => result.state === "failed");
+  for (const { step, error } of failures) log("write-failed", { id: step.id, code: error.code }, "warn");
+  const unanswered = failures.filter(({ error }) => error.status === 0).flatMap(({ step }) => membersOf(step));
+  next.sending = unanswered.length > 0 ? unanswered : undefined;
+  const transient = failures.filter(({ error }) => error.transient);
+  const refusals = failures.filter(({ error }) => !error.transient);
+  // A trial with only transient failures says nothing about who is at fault, so it is repeated.
+  const atFault = refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : [];
+  for (const [key, failure] of atFault) {
+    amend(key, (state, objectState) => ({ refusal: refusalOf(failure, state, objectState, context) }));
+    // Each retry of a refused change creates and releases the same supporting resources. Those writes do not count as
+    // ineffective, since the refusal has its own back-off.
+    for (const signature of Object.keys(next.writes)) {
+      if (memberOf(signature) === key && !signature.startsWith(prefixOf(key, failure.step)))
+        delete next.writes[signature];
+    }
+  }
+  return { ledger: next, states, transient };
+}
+
+function refusalOf(
+  { step, error, signatures }: Failure,
+  state: State,
+  { member }: ObjectState,
+  { now, retry }: ReconcileContext,
+): Refusal {
+  // Azure refused the last good spec too. Keep showing why it refused the requested one.
+  if (member.refused && state.refusal) return { ...state.refusal, total: true };
+  const attempts = (state.refusal?.attempts ?? 0) + 1;
+  return {
+    stepId: step.id,
+    signature: signatures?.find((signature) => memberOf(signature) === member.key),
+    message: `Azure refused the write to ${step.id} (Trimtab will try again): ${error.message}`,
+    total: member.settled || member.goal !== "present",
+    attempts,
+    retryAt: now + doubling(attempts, 10 * second, 10 * minute),
+    retry,
+  };
+}
