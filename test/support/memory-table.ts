@@ -24,13 +24,13 @@ export function memoryTable(): Table {
   return {
     get: async (partition, key) => rowAt(partition, key),
 
-    async *query({ partition, partitionPrefix = "", afterPartition = "", keys }) {
+    async *query({ partition, partitionPrefix = "", afterPartition = "", afterKey = "", keys }) {
       const names = (partition === undefined ? [...partitions.keys()].sort() : [partition]).filter(
         (name) => name.startsWith(partitionPrefix) && name > afterPartition,
       );
       for (const name of names) {
         // A query is no snapshot: each row is read when its turn comes.
-        for (let last = ""; ; ) {
+        for (let last = afterKey; ; ) {
           const [key] = [...(keys ?? partitions.get(name)?.keys() ?? [])].filter((one) => one > last).sort();
           if (key === undefined) break;
           last = key;
