@@ -24,6 +24,7 @@ export default {
   maxWorkers: Math.min(6, availableParallelism() + 1),
   projects: [
     project("unit"),
+    project("upgrade"),
     project("faults"),
     project("e2e", againstTheBuild),
     project("peers", againstTheBuild),

@@ -6,11 +6,12 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
 import { apiAudience, localRoles, principals } from "../../infra/local/app-settings.ts";
-import { serve } from "../../shared/api/serve.ts";
-import { createAzure } from "../../shared/azure/client.ts";
+import { kinds } from "../../shared/app.ts";
+import { createAzure } from "../../shared/arm/client.ts";
 import { reconcile } from "../../shared/engine/reconcile.ts";
 import { noticeEvents } from "../../shared/engine/resource-events.ts";
 import { sweep } from "../../shared/engine/sweep.ts";
+import { serve } from "../../shared/http/serve.ts";
 import { serviceBus } from "../../shared/queue/bus.ts";
 import { takeRequest } from "../../shared/queue/requests.ts";
 import { createStore } from "../../shared/store/store.ts";
@@ -102,6 +103,7 @@ export async function startDeployment(saved, tables = { scopes: memoryTable(), r
   }
 
   const runtime = {
+    kinds,
     settings,
     clock,
     store: createStore(tables),
@@ -125,7 +127,9 @@ export async function startDeployment(saved, tables = { scopes: memoryTable(), r
     const request = new Request(`https://trimtab.invalid/api${path}`, { method, headers, body: JSON.stringify(body) });
     // Requests are ordered by their time of receipt.
     advanceTo(Date.now() + 1);
-    const reply = await invoke(() => serve(request, { settings, runtime: () => runtime, receivedAt: Date.now() }));
+    const reply = await invoke(() =>
+      serve(request, { settings, kinds, runtime: () => runtime, receivedAt: Date.now() }),
+    );
     return { status: reply.status, body: JSON.parse(JSON.stringify(reply.jsonBody ?? null)) };
   }
 

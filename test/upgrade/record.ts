@@ -4,7 +4,7 @@
 import assert from "node:assert";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { version } from "../../shared/version.ts";
+import { version } from "../../shared/model/version.ts";
 import { namesIn } from "./azure.ts";
 import { readiness, readyOf, startDeployment } from "./deployment.ts";
 import { fixturesFolder, packFixture } from "./fixtures.ts";

@@ -201,7 +201,7 @@ describe("the store", () => {
 
   test("of format 1 is restored, and every planner reads it", async () => {
     await loseTheStore();
-    const file = join(root, "test", "unit", "store", "format-1.jsonl");
+    const file = join(root, "test", "upgrade", "fixtures", "0.1.0", "local-stack.jsonl");
     // As Windows PowerShell saves it.
     expect(
       await restore(Buffer.from(`\uFEFF${readFileSync(file, "utf8").replaceAll("\n", "\r\n")}`, "utf16le")),
