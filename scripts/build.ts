@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { parseArgs, promisify } from "node:util";
 import { type BuildOptions, build } from "esbuild";
 import { writeAtomically } from "../infra/local/files.ts";
-import { quickBundle } from "./quick.ts";
 import { writeApp, writeNotices } from "./release.ts";
 
 const DAY_MS = 86_400_000;
@@ -31,7 +30,7 @@ const common = {
 const bundles: Record<string, BuildOptions> = {
   functions: { entryPoints: ["functions/index.ts"] },
   library: { entryPoints: ["shared/index.ts"], target: "node20" },
-  cli: { entryPoints: ["cli/main.ts"] },
+  cli: { entryPoints: ["cli/main.ts"], target: "node20" },
   dashboard: {
     entryPoints: ["main.ts", "style.css", "icon.svg"].map((name) => `cli/dashboard/page/${name}`),
     platform: "browser",
@@ -69,12 +68,9 @@ function declareTypes(): Promise<unknown> {
 
 const { values: flags } = parseArgs({ options: { "no-types": { type: "boolean" }, release: { type: "boolean" } } });
 if (flags.release) rmSync("dist", { recursive: true, force: true });
-const [inputs, quick] = await Promise.all([
+const [inputs] = await Promise.all([
   Promise.all(Object.entries(bundles).map(([name, options]) => bundle(name, options))),
-  quickBundle(),
   flags["no-types"] || declareTypes(),
 ]);
-rmSync("dist/cli/cache", { recursive: true, force: true, maxRetries: 3 });
-publish("dist/cli/quick.cjs", Buffer.from(quick));
 publish("dist/cli/trimtab.cjs", readFileSync("cli/launcher.cjs"), 0o755);
 if (flags.release) writeNotices("dist/THIRD_PARTY_NOTICES.txt", inputs.flat());

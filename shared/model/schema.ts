@@ -15,12 +15,9 @@ const typeNames: Record<string, string> = {
   string: "text",
 };
 
-/** Zod compiles a schema in milliseconds to save microseconds a call, which pays only in a process that reads a lot. */
-let readsBeforeCompiling = 200;
-
 /** Reads `input` with a schema, and words each problem as a cause under the path `at`. */
 export function parseWith<T>(schema: z.ZodType<T>, input: unknown, at: PropertyKey[] = []): Parsed<T> {
-  const result = schema.safeParse(input, { jitless: readsBeforeCompiling-- > 0 });
+  const result = schema.safeParse(input);
   if (result.success) return { value: result.data };
   return { causes: result.error.issues.flatMap((issue) => causesOf(issue, schema, input, at)) };
 }

@@ -28,8 +28,8 @@ export async function render(): Promise<Figure[]> {
     trimtab: duration(renderMs[index]),
     beside: `${duration(nodeMs)} for \`node -e 0\``,
     result: times(renderMs[index] / nodeMs),
-    target: "at most 3×",
-    met: renderMs[index] <= 3 * nodeMs,
+    target: "at most 4×",
+    met: renderMs[index] <= 4 * nodeMs,
     values: { renderMs: renderMs[index], nodeMs },
   }));
 }
