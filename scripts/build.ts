@@ -21,6 +21,8 @@ const common = {
   write: false,
   metafile: true,
   external: ["@azure/functions-core"],
+  // Its main entry is a UMD module, whose require() calls esbuild cannot follow.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   outExtension: { ".js": ".mjs" },
   // Bundled CommonJS packages call require().
   banner: { js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url);" },

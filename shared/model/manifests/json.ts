@@ -1,97 +1,90 @@
+import { visit } from "jsonc-parser";
 import { limits, pastLimit } from "./limits.ts";
 import { type Parse, type Place, type Placed, repeatedKey, type Source } from "./source.ts";
 
-type Scan = { source: Source; at: number; values: number };
-
-/** Thrown inside this file when the text turns out not to be JSON. */
-class NotJson extends Error {}
-
 /**
  * Reads one JSON value or several in a row, or gives undefined if the text is not JSON.
- * `JSON.parse` makes the values. The scan adds what it cannot: places, limits and duplicate keys.
+ * `JSON.parse` makes the values, and jsonc-parser finds where each was written.
  */
 export function readJson(source: Source): Parse | undefined {
-  const scan: Scan = { source, at: 0, values: 0 };
+  const { text } = source;
   const documents: Placed[] = [];
+  let values = 0;
+  const countValue = (offset: number): void => {
+    if (++values > limits.values) throw source.refuse(offset, pastLimit.values, 413);
+  };
   try {
-    for (let next = peek(scan); next !== undefined; next = peek(scan)) {
-      if (next !== "{" && next !== "[") return undefined;
-      if (documents.length === limits.documents) throw source.refuse(scan.at, pastLimit.documents, 413);
-      const place = scanValue(scan, scan.at, 1);
-      documents.push({ value: JSON.parse(source.text.slice(place.offset, scan.at)), place });
+    for (let start = skipSpace(text, 0); start < text.length; ) {
+      if (text[start] !== "{" && text[start] !== "[") return undefined;
+      if (documents.length === limits.documents) throw source.refuse(start, pastLimit.documents, 413);
+      const { place, end } = locateDocument(source, start, countValue);
+      documents.push({ value: JSON.parse(text.slice(start, end)), place });
+      start = skipSpace(text, end);
     }
   } catch (error) {
-    if (error instanceof NotJson || (error as Error).name === "SyntaxError") return undefined;
+    if ((error as Error).name === "SyntaxError") return undefined;
     throw error;
   }
   return { documents, source };
 }
 
-function peek(scan: Scan): string | undefined {
-  const { text } = scan.source;
-  while (text[scan.at] === " " || text[scan.at] === "\n" || text[scan.at] === "\t") scan.at++;
-  return text[scan.at];
+function skipSpace(text: string, from: number): number {
+  const found = text.slice(from).search(/[^ \t\n]/);
+  return found < 0 ? text.length : from + found;
 }
 
-function take(scan: Scan, mark: string): boolean {
-  if (peek(scan) !== mark) return false;
-  scan.at++;
-  return true;
-}
+/** The places in the map or list that begins at `start`, and the offset after it. Enforces limits and unique keys. */
+function locateDocument(
+  source: Source,
+  start: number,
+  countValue: (offset: number) => void,
+): { place: Place; end: number } {
+  const root: Place = { offset: start };
+  const open: NonNullable<Place["children"]>[] = [];
+  let current = root;
+  let end = start;
 
-const literal = /[\w.+-]+/y;
-
-function scanValue(scan: Scan, offset: number, depth: number): Place {
-  const first = peek(scan);
-  if (first === "{" || first === "[") {
-    if (depth > limits.depth) throw scan.source.refuse(scan.at, pastLimit.depth, 413);
-    scan.at++;
-    return { offset, children: first === "{" ? scanEntries(scan, depth) : scanItems(scan, depth) };
-  }
-  if (first === '"') skipString(scan);
-  else {
-    literal.lastIndex = scan.at;
-    if (!literal.test(scan.source.text)) throw new NotJson();
-    scan.at = literal.lastIndex;
-  }
-  return { offset };
-}
-
-/** Steps to the next entry or item, if there is one before the closing mark. */
-function hasMore(scan: Scan, close: string, seen: number): boolean {
-  if (take(scan, close)) return false;
-  if (seen > 0 && !take(scan, ",")) throw new NotJson();
-  peek(scan);
-  if (++scan.values > limits.values) throw scan.source.refuse(scan.at, pastLimit.values, 413);
-  return true;
-}
-
-function scanItems(scan: Scan, depth: number): Place[] {
-  const items: Place[] = [];
-  while (hasMore(scan, "]", items.length)) items.push(scanValue(scan, scan.at, depth + 1));
-  return items;
-}
-
-function scanEntries(scan: Scan, depth: number): Map<string, Place> {
-  const entries = new Map<string, Place>();
-  while (hasMore(scan, "}", entries.size)) {
-    const offset = scan.at;
-    skipString(scan);
-    const written = scan.source.text.slice(offset, scan.at);
-    const key: string = written.includes("\\") ? JSON.parse(written) : written.slice(1, -1);
-    if (!take(scan, ":")) throw new NotJson();
+  // An entry of a map already has its place, at its key. An item of a list gets one here.
+  const beginValue = (at: number): void => {
+    const parent = open.at(-1);
+    if (!Array.isArray(parent)) return;
+    countValue(start + at);
+    current = { offset: start + at };
+    parent.push(current);
+  };
+  const beginCollection = (at: number, children: Map<string, Place> | Place[]): void => {
+    beginValue(at);
+    if (open.push(children) > limits.depth) throw source.refuse(start + at, pastLimit.depth, 413);
+    current.children = children;
+  };
+  const endCollection = (at: number): void => {
+    open.pop();
+    end = start + at + 1;
+  };
+  const beginEntry = (key: string, at: number): void => {
+    const entries = open.at(-1) as Map<string, Place>;
+    countValue(start + at);
     const first = entries.get(key);
-    if (first) throw repeatedKey(scan.source, key, first, offset);
-    entries.set(key, scanValue(scan, offset, depth + 1));
-  }
-  return entries;
-}
+    if (first) throw repeatedKey(source, key, first, start + at);
+    current = { offset: start + at };
+    entries.set(key, current);
+  };
 
-function skipString(scan: Scan): void {
-  const { text } = scan.source;
-  if (text[scan.at] !== '"') throw new NotJson();
-  let at = scan.at + 1;
-  while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
-  if (at >= text.length) throw new NotJson();
-  scan.at = at + 1;
+  visit(
+    source.text.slice(start),
+    {
+      onObjectBegin: (at: number): void => beginCollection(at, new Map()),
+      onArrayBegin: (at: number): void => beginCollection(at, []),
+      onObjectEnd: endCollection,
+      onArrayEnd: endCollection,
+      onObjectProperty: beginEntry,
+      onLiteralValue: (_value: unknown, at: number): void => beginValue(at),
+      onError: (): void => {
+        // The parser also reports whatever follows the document, which the caller reads next.
+        if (open.length > 0) throw new SyntaxError("not JSON");
+      },
+    },
+    { disallowComments: true },
+  );
+  return { place: root, end };
 }
