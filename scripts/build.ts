@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { parseArgs, promisify } from "node:util";
 import { type BuildOptions, build } from "esbuild";
 import { writeAtomically } from "../infra/local/files.ts";
+import { bundledPackages, requireRuntimeDependencies } from "./dependencies.ts";
 import { writeApp, writeNotices } from "./release.ts";
 
 const DAY_MS = 86_400_000;
@@ -75,4 +76,6 @@ const [inputs] = await Promise.all([
   flags["no-types"] || declareTypes(),
 ]);
 publish("dist/cli/trimtab.cjs", readFileSync("cli/launcher.cjs"), 0o755);
-if (flags.release) writeNotices("dist/THIRD_PARTY_NOTICES.txt", inputs.flat());
+const packageDirs = bundledPackages(inputs.flat());
+requireRuntimeDependencies(packageDirs);
+if (flags.release) writeNotices("dist/THIRD_PARTY_NOTICES.txt", packageDirs);

@@ -17,10 +17,8 @@ export function writeApp(dir: string, functions: OutputFile[]): void {
     writeAtomically(join(dir, "dist/functions", basename(file.path)), file.contents, READABLE);
 }
 
-/** `inputs` are the source files that went into the bundles. */
-export function writeNotices(file: string, inputs: string[]): void {
-  const packageDirs = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
-  const notices = [...packageDirs].sort().map((dir) => {
+export function writeNotices(file: string, packageDirs: string[]): void {
+  const notices = packageDirs.map((dir) => {
     const { name, version, license } = JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
     const texts = readdirSync(dir).filter((entry) => /^(licen[cs]e|notice)/i.test(entry));
     return [`${name} ${version} (${license})`, ...texts.map((entry) => readFileSync(join(dir, entry), "utf8"))].join(
