@@ -1,8 +1,9 @@
-// An object at a glance. It goes by the fields that an object has, so a new kind needs nothing here.
+// Summarises an object from its conditions and from its kind's printer columns, so a new kind needs nothing here.
 
+import { storedKindNamed } from "../shared/app.ts";
 import { sameText } from "../shared/arm/id.ts";
+import { columnValues } from "../shared/kinds/columns.ts";
 import type { Condition, StoredObject } from "../shared/model/contract.ts";
-import { textAt, valueAt } from "../shared/model/json.ts";
 import type { Colour } from "./output.ts";
 
 export type Tone = "good" | "busy" | "warning" | "bad";
@@ -33,25 +34,22 @@ export function stateOf(object: StoredObject): State {
   return { word: ready.reason, tone: "busy", message };
 }
 
-export function itemsAt(value: unknown, ...path: string[]): unknown[] {
-  const found = valueAt(value, ...path);
-  return Array.isArray(found) ? found : [];
+/** The values in the printer column of this title. None, if the object's kind has no such column. */
+function valuesUnder(title: string, object: StoredObject): string[] {
+  const column = storedKindNamed(object.kind).columns?.find((candidate) => candidate.title === title);
+  return column ? columnValues(column, object) : [];
 }
 
-export function addressesOf({ status }: StoredObject): string[] {
-  const addresses = [
-    ...itemsAt(status, "loadBalancer", "ingress").map((entry) => textAt(entry, "ip")),
-    ...itemsAt(status, "frontends").map((entry) => textAt(entry, "address")),
-    textAt(status, "endpoint"),
-  ];
-  return addresses.filter((address): address is string => Boolean(address));
+export function addressesOf(object: StoredObject): string[] {
+  return valuesUnder("ADDRESS", object);
 }
 
-export function portsOf({ spec }: StoredObject): string[] {
-  return [...itemsAt(spec, "ports"), ...itemsAt(spec, "loadBalancingRules")].map((entry) => {
-    const port = valueAt(entry, "port") ?? valueAt(entry, "frontendPort");
-    return `${port}/${(textAt(entry, "protocol") ?? "tcp").toUpperCase()}`;
-  });
+export function portsOf(object: StoredObject): string[] {
+  return valuesUnder("PORTS", object);
+}
+
+export function resourceGroupOf(object: StoredObject): string | undefined {
+  return valuesUnder("GROUP", object)[0];
 }
 
 /** At most `room` of them, and a count of the rest. */

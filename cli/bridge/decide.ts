@@ -8,7 +8,7 @@ import type { StoredObject } from "../../shared/model/contract.ts";
 import { sameJson } from "../../shared/model/json.ts";
 import { annotationOf, clusterAnnotation, deletionAnnotation, type Manifest } from "../../shared/model/manifest.ts";
 import { fullName } from "../names.ts";
-import { addressesOf, conditionOf, isCurrent } from "../summary.ts";
+import { conditionOf, isCurrent } from "../summary.ts";
 import { Failure } from "../verb.ts";
 import { failure, type Notice, noticesOf } from "./events.ts";
 import type { Mode } from "./mode.ts";
@@ -141,7 +141,7 @@ function sendable(object: Manifest, stored: StoredObject | undefined): Manifest 
 
 /** An address is never taken out of the status for want of a new one: it may be the provider's, and in use. */
 function newIngress(service: KubeService, stored: StoredObject | undefined): Step {
-  const ingress = stored ? addressesOf(stored) : [];
+  const ingress = stored ? ingressOf(stored) : [];
   return ingress.length === 0 || sameJson(ingress.toSorted(), ingressOf(service).sort()) ? {} : { ingress };
 }
 

@@ -4,8 +4,8 @@ import { describeCauses } from "../../shared/model/cause.ts";
 import { minute } from "../../shared/model/clock.ts";
 import type { Result, StoredObject } from "../../shared/model/contract.ts";
 import { digest } from "../../shared/model/digest.ts";
-import { addressesOf, conditionOf, isCurrent } from "../summary.ts";
-import type { KubeService } from "./objects.ts";
+import { conditionOf, isCurrent } from "../summary.ts";
+import { ingressOf, type KubeService } from "./objects.ts";
 
 /** `occasion` tells apart two notices of the same words. */
 export type Notice = { type: "Normal" | "Warning"; reason: string; message: string; occasion?: unknown };
@@ -29,7 +29,7 @@ export function noticesOf(stored: StoredObject): Notice[] {
   if (!isCurrent(stored)) return notices;
   if (ready?.status === "False") notices.push(failure(`${ready.reason}: ${ready.message}`));
   if (ready?.status === "True" && !deletionTimestamp) {
-    const message = `Serving on ${addressesOf(stored).join(", ")}`;
+    const message = `Serving on ${ingressOf(stored).join(", ")}`;
     const occasion = [creationTimestamp, generation, ready.lastTransitionTime];
     notices.push({ type: "Normal", reason: "EnsuredLoadBalancer", message, occasion });
   }

@@ -1,5 +1,6 @@
 // The parts of Kubernetes' objects that the bridge reads, and what it makes of a Service.
-import type { JsonObject } from "../../shared/model/json.ts";
+import type { StoredObject } from "../../shared/model/contract.ts";
+import { itemsAt, type JsonObject, textAt } from "../../shared/model/json.ts";
 import { clusterAnnotation, type Manifest } from "../../shared/model/manifest.ts";
 
 export type KubeMetadata = {
@@ -45,8 +46,9 @@ export function isClassless({ spec }: KubeService): boolean {
   return spec.type === "LoadBalancer" && !spec.loadBalancerClass;
 }
 
-export function ingressOf({ status }: KubeService): string[] {
-  return (status?.loadBalancer?.ingress ?? []).flatMap(({ ip }) => ip ?? []);
+/** The addresses in the status of a Service, in Kubernetes or in Trimtab's store. */
+export function ingressOf({ status }: KubeService | StoredObject): string[] {
+  return itemsAt(status, "loadBalancer", "ingress").flatMap((entry) => textAt(entry, "ip") || []);
 }
 
 /** No other Service can be the bridge's concern, so no other is kept in memory. */

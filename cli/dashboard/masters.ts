@@ -1,7 +1,7 @@
 import { groupBy } from "../../shared/model/collections.ts";
-import { textAt, valueAt } from "../../shared/model/json.ts";
+import { itemsAt, textAt, valueAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
-import { addressesOf, itemsAt, type Tone } from "../summary.ts";
+import { addressesOf, type Tone } from "../summary.ts";
 import { type Html, html } from "./html.ts";
 import type { Model } from "./model.ts";
 import { badge, objectLink, section } from "./pieces.ts";

@@ -2,10 +2,9 @@
 
 import { isWithin } from "../../shared/arm/id.ts";
 import type { HistoryEntry, ObjectRef } from "../../shared/model/contract.ts";
-import { textAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
 import { label } from "../names.ts";
-import { addressesOf, conditionOf, portsOf, stateOf, type Tone } from "../summary.ts";
+import { addressesOf, conditionOf, portsOf, resourceGroupOf, stateOf, type Tone } from "../summary.ts";
 import { balancersNamedBy, type Drawing, type Snapshot, type Source } from "./source.ts";
 
 export type Filter = { text: string; attentionOnly: boolean };
@@ -69,7 +68,7 @@ async function happenings(source: Source, objects: Found[]): Promise<Happening[]
 function matches(found: Found, { text, attentionOnly }: Filter): boolean {
   if (attentionOnly && !needsAttention(found)) return false;
   const { ref, object } = found;
-  const facts = [label(ref), ref.parent, stateOf(object).word, textAt(object.spec, "resourceGroup")];
+  const facts = [label(ref), ref.parent, stateOf(object).word, resourceGroupOf(object)];
   const known = [...facts, ...addressesOf(object), ...portsOf(object)].join(" ").toLowerCase();
   return text
     .toLowerCase()

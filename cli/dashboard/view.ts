@@ -1,10 +1,9 @@
 import { objectPath } from "../../shared/app.ts";
 import type { HistoryEntry, Overview } from "../../shared/model/contract.ts";
-import { textAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
 import { label } from "../names.ts";
 import { counted } from "../output.ts";
-import { addressesOf, age, firstFew, portsOf, stateOf, type Tone } from "../summary.ts";
+import { addressesOf, age, firstFew, portsOf, resourceGroupOf, stateOf, type Tone } from "../summary.ts";
 import { balancersSection } from "./balancers.ts";
 import { type Content, type Html, html } from "./html.ts";
 import { mastersSection } from "./masters.ts";
@@ -100,7 +99,7 @@ function objectRows({ ref, object }: Found): Html {
   return html`<tbody><tr>
     <th scope="row">${objectLink(ref)}</th><td>${ref.kind}</td><td>${badge(tone, word)}</td>
     <td class="mono">${firstFew(addressesOf(object), 2, ", ")}</td><td class="mono">${firstFew(portsOf(object), 4, ", ")}</td>
-    <td>${ref.parent ?? textAt(object.spec, "resourceGroup")}</td><td>${age(object.metadata.creationTimestamp)}</td>
+    <td>${ref.parent ?? resourceGroupOf(object)}</td><td>${age(object.metadata.creationTimestamp)}</td>
   </tr>${tone !== "good" && message !== "" && explanation}</tbody>`;
 }
 

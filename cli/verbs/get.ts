@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { storedKinds } from "../../shared/app.ts";
+import { columnValues } from "../../shared/kinds/columns.ts";
 import type { StoredKind } from "../../shared/kinds/kind.ts";
-import { textAt } from "../../shared/model/json.ts";
 import { connect } from "../connect.ts";
 import { listOf } from "../documents.ts";
 import { addExamples, outputFlag } from "../flags.ts";
@@ -9,17 +9,7 @@ import { type Found, Inventory } from "../inventory.ts";
 import { fullName } from "../names.ts";
 import { type Format, note, paint, print, printData, printTable, type Span } from "../output.ts";
 import { addSelectFlags, reportMissing, type SelectFlags, select, wantedBy } from "../select.ts";
-import {
-  addressesOf,
-  age,
-  conditionOf,
-  firstFew,
-  isCurrent,
-  itemsAt,
-  portsOf,
-  stateOf,
-  toneColours,
-} from "../summary.ts";
+import { age, conditionOf, firstFew, isCurrent, stateOf, toneColours } from "../summary.ts";
 import type { ExitCode } from "../verb.ts";
 
 type Flags = SelectFlags & { output?: Format | "wide" | "name"; headers: boolean };
@@ -73,16 +63,14 @@ function cellsOf(
 ): Record<string, Span | undefined> {
   const room = wide ? Number.POSITIVE_INFINITY : 3;
   const state = stateOf(object);
+  const ownCells = (kind.columns ?? []).map((column) => [column.title, firstFew(columnValues(column, object), room)]);
   return {
     [kind.stored.parent?.kind.toUpperCase() ?? ""]: ref.parent,
     NAMESPACE: ref.namespace,
     NAME: showKind ? `${ref.kind.toLowerCase()}/${ref.name}` : ref.name,
     READY: (isCurrent(object) && conditionOf(object, "Ready")?.status) || "Unknown",
     STATUS: paint(toneColours[state.tone], state.word),
-    ADDRESS: firstFew(addressesOf(object), room),
-    PORTS: firstFew(portsOf(object), room),
-    NODES: String(itemsAt(object.spec, "nodes").length || ""),
-    GROUP: textAt(object.spec, "resourceGroup"),
+    ...Object.fromEntries(ownCells),
     AGE: age(object.metadata.creationTimestamp),
     ...(wide && { GENERATION: String(object.metadata.generation), MESSAGE: state.message }),
   };

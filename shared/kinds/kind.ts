@@ -4,6 +4,7 @@ import type { Action, AnyController } from "../graph/controller.ts";
 import type { Findings } from "../model/cause.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
+import type { Column } from "./columns.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 export type ValidateOptions = {
@@ -32,6 +33,8 @@ export type Kind = {
   check: (object: JsonObject, options: ValidateOptions) => Findings;
   /** What Azure would be given for an object that passed `check`. May throw `InvalidInput`. */
   render?: (object: JsonObject, options: ValidateOptions) => unknown;
+  /** What `trimtab get` shows between STATUS and AGE. */
+  columns?: readonly Column[];
   stored?: Storage;
 };
 

@@ -19,6 +19,12 @@ export function textAt(value: unknown, ...path: (string | number)[]): string | u
   return typeof found === "string" ? found : undefined;
 }
 
+/** The list at `path`, or an empty one if there is none. */
+export function itemsAt(value: unknown, ...path: (string | number)[]): unknown[] {
+  const found = valueAt(value, ...path);
+  return Array.isArray(found) ? found : [];
+}
+
 /** JSON text that is the same for equal values, whatever their key order. */
 export function canonicalJson(value: unknown): string {
   const sortKeys = (_key: string, inner: unknown): unknown =>

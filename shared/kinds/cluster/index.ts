@@ -1,7 +1,9 @@
 import { groupId } from "../../arm/id.ts";
 import type { AnyController } from "../../graph/controller.ts";
 import type { JsonObject } from "../../model/json.ts";
+import { itemsAt } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
+import { resourceGroupColumn } from "../columns.ts";
 import type { Reference, StoredKind } from "../kind.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
@@ -45,6 +47,10 @@ export const cluster: StoredKind = {
   schema: clusterSchema,
   check: checkCluster,
   render: (object: JsonObject): ClusterSettings => clusterSettings(object),
+  columns: [
+    { title: "NODES", value: ({ spec }: Manifest): number | undefined => itemsAt(spec, "nodes").length || undefined },
+    resourceGroupColumn,
+  ],
   stored: {
     plural: "clusters",
     annotations: [nodesAnnotation],

@@ -6,6 +6,7 @@ import type { AnyController } from "../../graph/controller.ts";
 import { fieldPath } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion, type Manifest } from "../../model/manifest.ts";
+import { addressColumn, portsColumn, resourceGroupColumn } from "../columns.ts";
 import type { Kind, Reference } from "../kind.ts";
 import { checkLoadBalancer } from "./check.ts";
 import { balancerId, desiredBalancer, specOf } from "./desired.ts";
@@ -17,6 +18,11 @@ export const loadBalancer: Kind = {
   schema: loadBalancerSchema,
   check: checkLoadBalancer,
   render,
+  columns: [
+    addressColumn(["frontends"], "address"),
+    portsColumn("loadBalancingRules", "frontendPort"),
+    resourceGroupColumn,
+  ],
   stored: {
     plural: "loadbalancers",
     references,

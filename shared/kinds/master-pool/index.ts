@@ -3,6 +3,7 @@ import { type Findings, InvalidInput } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion } from "../../model/manifest.ts";
 import { withoutSecrets } from "../../model/secrets.ts";
+import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { immutableCauses } from "./immutable.ts";
 import { readModel } from "./model/read.ts";
@@ -33,6 +34,7 @@ export const masterPool: Kind = {
     const { design, spec } = poolOf(object);
     return templateOf(design, spec.subscriptionId);
   },
+  columns: [{ title: "ADDRESS", path: "status.endpoint" }, resourceGroupColumn],
   stored: {
     plural: "masterpools",
     annotations: [dataAnnotation],

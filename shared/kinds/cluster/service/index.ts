@@ -1,6 +1,7 @@
 import { groupId } from "../../../arm/id.ts";
 import type { JsonObject } from "../../../model/json.ts";
 import { clusterAnnotation, type Manifest } from "../../../model/manifest.ts";
+import { addressColumn, portsColumn } from "../../columns.ts";
 import type { Reference, StoredKind, ValidateOptions } from "../../kind.ts";
 import { clusterSettings } from "../settings.ts";
 import { annotation, fieldOf } from "./annotations.ts";
@@ -37,6 +38,7 @@ export const service: StoredKind = {
   apiVersion: "v1",
   check: checkService,
   render,
+  columns: [addressColumn(["loadBalancer", "ingress"], "ip"), portsColumn("ports", "port")],
   stored: {
     plural: "services",
     parent: { kind: "Cluster", annotation: clusterAnnotation },
