@@ -1,5 +1,6 @@
 import type { RequestOptions as HttpOptions, IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { describeCauses } from "../shared/model/cause.ts";
 import type { ErrorBody, Page } from "../shared/model/contract.ts";
 import { isObject, textAt, valueAt } from "../shared/model/json.ts";
 import { messageOf } from "../shared/model/request-error.ts";
@@ -40,9 +41,9 @@ function describeRefusal(status: number, body: unknown): string {
   const message = textAt(body, "error", "message");
   if (message === undefined) return `the server answered ${status}, and not as Trimtab does; check its address`;
   const { details = [] } = (body as ErrorBody).error;
-  const lines = details
-    .filter((detail) => !message.includes(detail.message))
-    .map(({ target, message }) => `  ${target ? `${target}: ` : ""}${message}`);
+  const causes = details.map(({ code, target = "", message }) => ({ reason: code, field: target, message }));
+  const isRepeated = message === describeCauses(causes) || (causes.length === 1 && message === causes[0]?.message);
+  const lines = isRepeated ? [] : causes.map((cause) => `  ${describeCauses([cause])}`);
   const wayOut = status === 401 ? ["Set TRIMTAB_TOKEN to a valid token, or unset it and sign in with `az login`."] : [];
   return [message, ...lines, ...wayOut].join("\n");
 }

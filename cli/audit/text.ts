@@ -3,7 +3,7 @@ import { shortId } from "../names.ts";
 import { counted, paint, type Span } from "../output.ts";
 
 export function findingLines({ code, resource, service, message, remedy, blocksMove }: Finding): Span[][] {
-  const whose = service && !resource.endsWith(service) ? ` (Service ${service})` : "";
+  const whose = service && resource !== `Service ${service}` ? ` (Service ${service})` : "";
   return [
     [paint(blocksMove ? "red" : "yellow", code), ` ${shortId(resource)}${whose}`, blocksMove ? " [blocks a move]" : ""],
     [`  ${message}`],

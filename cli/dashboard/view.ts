@@ -89,9 +89,10 @@ function objectsSection({ matching, objects }: Model): Html {
 function objectRows({ ref, object }: Found): Html {
   const { word, tone, message } = stateOf(object);
   const { causes = [], drift = [] } = object.status;
+  // A cause whose reason is the state that is shown repeats the message.
   const reasons = [
     message,
-    ...causes.filter((cause) => !message.includes(cause.message)).map((cause) => `${cause.field}: ${cause.message}`),
+    ...causes.filter((cause) => cause.reason !== word).map((cause) => `${cause.field}: ${cause.message}`),
   ];
   const explanation = html`<tr class="why"><td colspan="7">
     ${reasons.map((text) => html`<p>${text}</p>`)}${drift.length > 0 && diff(drift)}

@@ -14,17 +14,22 @@ export async function startAzurite(dir: string, key: string, preferredPort?: num
   const flags = ["--disableTelemetry", "--skipApiVersionCheck", "--silent", "--location", dir, ...address];
   const env = childEnvironment({ AZURITE_ACCOUNTS: `${ACCOUNT}:${key}` });
   // In a process group of its own, so that it can flush even when the whole of ours is killed.
-  const child = spawn(process.execPath, [builtProgram("azurite"), ...flags], { cwd: dir, env, detached: true });
+  const child = spawn(process.execPath, [builtProgram("azurite"), ...flags], {
+    cwd: dir,
+    env,
+    detached: true,
+    stdio: ["pipe", "pipe", "pipe", "pipe"],
+  });
   let output = "";
   const exited = new Promise<string>((resolve) => child.on("close", () => resolve(`Azurite ended: ${output.trim()}`)));
   const port = await new Promise<number>((resolve, reject) => {
     const read = (chunk: Buffer): void => {
       output = (output + chunk).slice(-2000);
-      const started = /^port (\d+)$.*successfully started/ms.exec(output);
-      if (started) resolve(Number(started[1]));
     };
     child.stdout.on("data", read);
     child.stderr.on("data", read);
+    // azurite-main.ts writes the port to file descriptor 3 once Azurite listens.
+    child.stdio[3]?.once("data", (chunk: Buffer) => resolve(Number(chunk.toString())));
     child.on("error", reject);
     exited.then((message) => reject(new Error(message)));
   });

@@ -2,7 +2,6 @@ import { type Findings, invalid, quoted, required, tooMany, type Verdict, wrongT
 import { isObject, type JsonObject } from "../model/json.ts";
 import { policyCauses } from "../model/manifest.ts";
 import { isTooDeep, pastLimit } from "../model/manifests/limits.ts";
-import { messageOf } from "../model/request-error.ts";
 import type { Kind, ValidateOptions } from "./kind.ts";
 
 export type Checks = Pick<Kind, "check" | "stored">;
@@ -27,12 +26,12 @@ function findingsOf(kind: Checks, object: unknown, options: ValidateOptions): Fi
   return { causes: [...causes, ...(kind.stored ? policyCauses(object, kind.stored.annotations) : [])], warnings };
 }
 
-/** Zod passes a list's problems as arguments, and the stack holds only about 100,000 of those. */
+/** Zod passes a list's problems as arguments, and more than about 100,000 overflow the stack with a RangeError. */
 function checkWithinStack(kind: Checks, object: JsonObject, options: ValidateOptions): Findings {
   try {
     return kind.check(object, options);
   } catch (error) {
-    if (!messageOf(error).includes("Maximum call stack size")) throw error;
+    if (!(error instanceof RangeError)) throw error;
     return { causes: [tooMany("", "has more faults than can be listed; check its longest lists")], warnings: [] };
   }
 }

@@ -20,9 +20,10 @@ export function readYaml(original: Source): Parse {
     const outcome = parse(source.text);
     if (Array.isArray(outcome)) return { documents: documentsFrom(outcome, source), source };
     const at = outcome.mark?.position ?? 0;
+    const code = codeOf(outcome);
     // YAML 1.2 forbids a closing bracket in line with its key, but people write it so and kubectl takes it.
-    const isBracket = outcome.reason === "deficient indentation" && /[\]}]/.test(source.text.charAt(at));
-    if (!isBracket || parsed > retryAllowance) throw explain(source, at, outcome.reason);
+    const isBracket = code === "UnderIndented" && /[\]}]/.test(source.text.charAt(at));
+    if (!isBracket || parsed > retryAllowance) throw explain(source, at, code);
     source = sourceOf(`${source.text.slice(0, at)} ${source.text.slice(at)}`);
   }
 }
@@ -43,20 +44,39 @@ function marksIn(text: string, mark: RegExp): number {
   return count;
 }
 
-// Some of the library's reasons quote the text, which may be a secret, so none is passed on.
-const problems: [RegExp, string][] = [
-  [/^tab /, "a tab is used for indentation; use spaces"],
-  [/^deficient/, "a bracket or quote above is still open; close it, or indent this line further"],
-  [/^bad indentation/, 'check the indentation, and put a value that holds ": " or starts with a symbol in quotes'],
-  [/^unexpected end/, "the text ends inside brackets or quotes; close them"],
-  [/^missed comma/, "a comma or a closing bracket is missing"],
-  [
-    /^(unknown escape|expected hexadecimal)/,
-    "a backslash in double quotes starts an unknown escape; use single quotes",
-  ],
-  [/non-printable|valid JSON character/, "a control character; remove it"],
-  [/mapping (key|entry)|key-value/, 'a key must be followed by ": "'],
-];
+/**
+ * js-yaml's errors have no codes, so this table gives them one. Nothing else reads their wording.
+ * Some of them quote the input, which may be a secret, so none is passed on.
+ */
+const errorCodes = [
+  [/^nesting/, "TooDeep"],
+  [/^tab /, "Tab"],
+  [/^deficient/, "UnderIndented"],
+  [/^bad indentation/, "BadIndentation"],
+  [/^unexpected end/, "UnexpectedEnd"],
+  [/^missed comma/, "MissingComma"],
+  [/^(unknown escape|expected hexadecimal)/, "BadEscape"],
+  [/non-printable|valid JSON character/, "ControlCharacter"],
+  [/mapping (key|entry)|key-value/, "MissingColon"],
+] as const;
+
+type ErrorCode = (typeof errorCodes)[number][1] | "Other";
+
+function codeOf({ reason }: YAMLException): ErrorCode {
+  return errorCodes.find(([pattern]) => pattern.test(reason))?.[1] ?? "Other";
+}
+
+const problems: Record<Exclude<ErrorCode, "TooDeep">, string> = {
+  Tab: "a tab is used for indentation; use spaces",
+  UnderIndented: "a bracket or quote above is still open; close it, or indent this line further",
+  BadIndentation: 'check the indentation, and put a value that holds ": " or starts with a symbol in quotes',
+  UnexpectedEnd: "the text ends inside brackets or quotes; close them",
+  MissingComma: "a comma or a closing bracket is missing",
+  BadEscape: "a backslash in double quotes starts an unknown escape; use single quotes",
+  ControlCharacter: "a control character; remove it",
+  MissingColon: 'a key must be followed by ": "',
+  Other: "check the indentation, brackets and quotes",
+};
 
 /** What pasting from a page or an editor leaves behind. It is often the line above that leads the parser astray. */
 const leftovers: [RegExp, string][] = [
@@ -79,16 +99,15 @@ function leftoverNear(source: Source, offset: number): ManifestError | undefined
   return undefined;
 }
 
-function explain(source: Source, position: number, reason: string): ManifestError {
+function explain(source: Source, position: number, code: ErrorCode): ManifestError {
   const offset = Math.min(position, source.text.trimEnd().length);
-  if (reason.startsWith("nesting")) return source.refuse(offset, pastLimit.depth, 413);
+  if (code === "TooDeep") return source.refuse(offset, pastLimit.depth, 413);
   const line = source.locate(offset).source;
   const variable = /[[{].*\$\{/.test(line.slice(0, 1000)) && placeholderIn(line);
   if (variable) return source.refuse(offset, unfilled(variable));
   if (/(^|[\s:])\{\{/.test(line)) return source.refuse(offset, unrendered);
   const leftover = leftoverNear(source, offset);
   if (leftover) return leftover;
-  const cause = /^ *\t/.test(line) && !/^\s*[{[]/.test(source.text) ? "tab " : reason;
-  const problem = problems.find(([pattern]) => pattern.test(cause))?.[1];
-  return source.refuse(offset, `not valid YAML or JSON: ${problem ?? "check the indentation, brackets and quotes"}`);
+  const isTabbed = /^ *\t/.test(line) && !/^\s*[{[]/.test(source.text);
+  return source.refuse(offset, `not valid YAML or JSON: ${problems[isTabbed ? "Tab" : code]}`);
 }

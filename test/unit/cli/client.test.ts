@@ -88,6 +88,14 @@ test("a throttled write is sent again", async () => {
 test.each([
   [403, refusal("not for viewers"), 2, "not for viewers"],
   [409, refusal("in use", [{ target: "spec.x", message: "has Services" }]), 1, "in use\n  spec.x: has Services"],
+  [422, refusal("no such id", [{ target: "id", message: "no such id" }]), 1, "no such id"],
+  [422, refusal("ttl: too long", [{ target: "ttl", message: "too long" }]), 1, "ttl: too long"],
+  [
+    422,
+    refusal("the body is invalid", [{ target: "id", message: "invalid" }]),
+    1,
+    "the body is invalid\n  id: invalid",
+  ],
   [404, "<html>", 2, "the server answered 404, and not as Trimtab does; check its address"],
   [200, "<html>", 2, "the server answered 200, and not as Trimtab does; check its address"],
 ])("a %i of %j exits with %i", async (status, body, exitCode, message) => {
