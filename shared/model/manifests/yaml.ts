@@ -106,7 +106,9 @@ function explain(source: Source, position: number, code: ErrorCode): ManifestErr
   const variable = /[[{].*\$\{/.test(line.slice(0, 1000)) && placeholderIn(line);
   if (variable) return source.refuse(offset, unfilled(variable));
   if (/(^|[\s:])\{\{/.test(line)) return source.refuse(offset, unrendered);
-  const leftover = leftoverNear(source, offset);
+  // A comment above a JSON document reads as plain text, so the parser fails only some lines further down.
+  const leadingComment = /^\s*\/[/*]/.exec(source.text);
+  const leftover = leftoverNear(source, leadingComment ? leadingComment[0].length - 1 : offset);
   if (leftover) return leftover;
   const isTabbed = /^ *\t/.test(line) && !/^\s*[{[]/.test(source.text);
   return source.refuse(offset, `not valid YAML or JSON: ${problems[isTabbed ? "Tab" : code]}`);

@@ -81,6 +81,7 @@ test.each([
   ["a Markdown fence", `\`\`\`yaml\n${yaml}\`\`\``, /^400 line 1.*Markdown fence/],
   ["a no-break space", yaml.replace("kind: ", "kind:\u00a0"), /^400 line 2.*no-break space/],
   ["indentation by no-break spaces", "a:\n\u00a0\u00a0b: 1", /^400 line 2.*no-break space/],
+  ["a comment above JSON", `// exported\n${json}`, /^400 line 1.*comment/],
   ["a comment in JSON", json.replace("{", "{\n// web"), /^400 line 2.*comment/],
   ["a merge conflict", "a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2", /^400 line 2.*merge conflict/],
   ["an accidental tag", annotated("a: !important"), /^400 line 5.*tag/],
