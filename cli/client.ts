@@ -6,7 +6,7 @@ import { isObject, textAt, valueAt } from "../shared/model/json.ts";
 import { messageOf } from "../shared/model/request-error.ts";
 import { Failure } from "./verb.ts";
 
-/** Asked before each request, so it should keep a token until that nears its end. */
+/** Called before each request, so it should cache a token until that is about to expire. */
 export type TokenProvider = () => Promise<string>;
 
 export type Query = Record<string, string | boolean | undefined>;
@@ -16,12 +16,12 @@ export type RequestOptions = {
   query?: Query;
   /** Sent as JSON. */
   body?: unknown;
-  /** Sending it twice does no more than sending it once, so it is retried like a GET. */
+  /** The request is idempotent, so it is retried like a GET. */
   repeatable?: boolean;
   signal?: AbortSignal;
 };
 
-/** The server answered, and not with a success. */
+/** The server answered with an error status, or with a body that is not JSON. */
 export class ApiError extends Failure {
   readonly status: number;
   readonly body: unknown;
@@ -44,8 +44,8 @@ function describeRefusal(status: number, body: unknown): string {
   const causes = details.map(({ code, target = "", message }) => ({ reason: code, field: target, message }));
   const isRepeated = message === describeCauses(causes) || (causes.length === 1 && message === causes[0]?.message);
   const lines = isRepeated ? [] : causes.map((cause) => `  ${describeCauses([cause])}`);
-  const wayOut = status === 401 ? ["Set TRIMTAB_TOKEN to a valid token, or unset it and sign in with `az login`."] : [];
-  return [message, ...lines, ...wayOut].join("\n");
+  const remedy = status === 401 ? ["Set TRIMTAB_TOKEN to a valid token, or unset it and sign in with `az login`."] : [];
+  return [message, ...lines, ...remedy].join("\n");
 }
 
 export function isLoopback({ hostname }: URL): boolean {
@@ -152,7 +152,7 @@ export class Client {
   #bodyOf(answer: Answer | Error, repeatable: boolean): unknown {
     if (answer instanceof Error) {
       const doubt =
-        repeatable || neverSent(answer) ? "" : "; the request may have arrived, so look before repeating it";
+        repeatable || neverSent(answer) ? "" : "; the request may have arrived, so check before repeating it";
       throw new NoAnswer(`no answer from ${this.root.href}: ${answer.message || textAt(answer, "code")}${doubt}`);
     }
     if (answer.status >= 300 || typeof answer.body === "string") throw new ApiError(answer.status, answer.body);
@@ -171,7 +171,7 @@ async function exchange(url: URL, body: string | undefined, options: HttpOptions
   );
 }
 
-/** For `catch`: gives undefined when Trimtab itself says that there is no such thing. */
+/** For `catch`: turns a 404 from Trimtab into undefined. A 404 from anything else, such as a proxy, is rethrown. */
 export function unlessNotFound(error: unknown): undefined {
   if (error instanceof ApiError && error.status === 404 && isObject(error.body)) return undefined;
   throw error;

@@ -19,8 +19,8 @@ export function connect(flags: ServerFlags, env: NodeJS.ProcessEnv = process.env
   throw new Failure(`set TRIMTAB_TOKEN for ${root.origin}; a local stack has its token in DIR/env.json`);
 }
 
-/** Every write says where it goes before it goes there. */
-export function announce(doing: string, client: Client): void {
+/** Prints the server's address. Every verb that writes calls this first. */
+export function noteServer(doing: string, client: Client): void {
   note(paint("dim", `${doing} at ${client.root.href}${isLoopback(client.root) ? " (local)" : ""}`));
 }
 

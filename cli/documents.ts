@@ -17,13 +17,13 @@ export type Document = ManifestDocument & { file: string };
 export async function readDocuments(paths: readonly string[] | undefined): Promise<Document[]> {
   const documents: Document[] = [];
   for (const file of await readFiles(paths)) documents.push(...(await documentsOf(file)));
-  const others = documents.filter(({ object }) => isSomeoneElses(object));
+  const others = documents.filter(({ object }) => isForeignKind(object));
   if (others.length > 0) {
     const names = new Set(others.map(({ object }) => textAt(object, "kind")));
     note(paint("dim", `skipping ${counted(others.length, "object")} of other kinds: ${[...names].join(", ")}`));
   }
   if (others.length === documents.length) throw new Failure("the input holds no object of Trimtab's kinds", 1);
-  return documents.filter(({ object }) => !isSomeoneElses(object));
+  return documents.filter(({ object }) => !isForeignKind(object));
 }
 
 export async function readDocumentsOf({ name, bytes }: InputFile): Promise<Document[]> {
@@ -39,14 +39,16 @@ export async function documentsOf(file: InputFile): Promise<Document[]> {
   }
 }
 
-/** Whatever might be a slip for one of Trimtab's kinds is kept, so that it is refused and not passed over. */
-export function isSomeoneElses(object: unknown): boolean {
+/** False for a likely misspelling of one of Trimtab's kinds, so that it is refused instead of skipped. */
+export function isForeignKind(object: unknown): boolean {
   const [kind, version] = [textAt(object, "kind"), textAt(object, "apiVersion")];
   if (!kind || !version || kindOf(object)) return false;
   if (/^trimtab\b/i.test(version) || nearMiss(version, [apiVersion])) return false;
   const hasOwnGroup = /^[^/]*\.[^/]*\//.test(version);
-  const rivals = kinds.all.filter((known) => !hasOwnGroup || known.apiVersion.split("/")[0] === version.split("/")[0]);
-  const names = rivals.map((known) => known.name);
+  const candidates = kinds.all.filter(
+    (known) => !hasOwnGroup || known.apiVersion.split("/")[0] === version.split("/")[0],
+  );
+  const names = candidates.map((known) => known.name);
   return nearMiss(kind, names) === undefined;
 }
 

@@ -48,7 +48,7 @@ function unseen(names: string[], seen: Set<string>): InputFile[] {
   });
 }
 
-/** Sorted and recursive. Hidden entries and node_modules are passed over, and a link that loops is followed once. */
+/** Sorted and recursive. Hidden entries and node_modules are skipped, and a symlink loop is followed once. */
 function manifestsBelow(folder: string, visited: Set<string>): string[] {
   const real = realpathSync(folder);
   if (visited.has(real)) return [];

@@ -3,7 +3,7 @@ import { listPath, objectPath, storedKindNamed, storedKinds } from "../shared/ap
 import { groupBy } from "../shared/model/collections.ts";
 import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";
 import { type Client, unlessNotFound } from "./client.ts";
-import type { Wanted } from "./select.ts";
+import type { Selector } from "./select.ts";
 
 export type Found = { ref: ObjectRef; object: StoredObject };
 
@@ -12,7 +12,7 @@ const fewObjects = 3;
 
 export const requestsAtOnce = 8;
 
-/** One look at the stored objects. It asks for nothing twice, so make a new one to look again. */
+/** Reads stored objects and caches every response. Make a new one to get fresh data. */
 export class Inventory {
   readonly #client: Client;
   readonly #signal: AbortSignal | undefined;
@@ -29,8 +29,8 @@ export class Inventory {
   }
 
   /** The objects that match each of `wanted`, in its order. */
-  matching(wanted: Wanted[]): Promise<Found[][]> {
-    const listOf = ({ kind, parent }: Wanted): string => `${kind}/${parent}`;
+  matching(wanted: Selector[]): Promise<Found[][]> {
+    const listOf = ({ kind, parent }: Selector): string => `${kind}/${parent}`;
     const sharing = groupBy(wanted, listOf);
     return Promise.all(
       wanted.map(async (each) => {
@@ -41,13 +41,13 @@ export class Inventory {
     );
   }
 
-  async #parentsOf({ kind, parent }: Wanted): Promise<(string | undefined)[]> {
+  async #parentsOf({ kind, parent }: Selector): Promise<(string | undefined)[]> {
     const parentKind = storedKindNamed(kind).stored.parent?.kind;
     if (!parentKind || parent !== undefined) return [parent];
     return (await this.#list(parentKind, undefined)).map(({ ref }) => ref.name);
   }
 
-  async #below({ kind, name, namespace, parent }: Wanted, few: boolean): Promise<Found[]> {
+  async #below({ kind, name, namespace, parent }: Selector, few: boolean): Promise<Found[]> {
     if (few && name !== undefined && (parent === undefined || namespace !== undefined)) {
       return this.#one({ kind, name, namespace, parent });
     }
@@ -64,7 +64,7 @@ export class Inventory {
     return this.#read(listPath(kind, parent), { kind, parent }, list);
   }
 
-  #read(path: string, { kind, parent }: Wanted, ask: (path: string) => Promise<StoredObject[]>): Promise<Found[]> {
+  #read(path: string, { kind, parent }: Selector, ask: (path: string) => Promise<StoredObject[]>): Promise<Found[]> {
     const answer =
       this.#answers.get(path) ??
       this.#limit(async () => {

@@ -1,7 +1,7 @@
 // The two verbs that hand out credentials for a MasterPool's cluster.
 import type { Command } from "commander";
 import { objectPath } from "../shared/app.ts";
-import { announce, connect } from "./connect.ts";
+import { connect, noteServer } from "./connect.ts";
 import { addExamples, outputFlag, parseDuration, type ServerFlags, serverFlag } from "./flags.ts";
 import { type Format, note, print, printData } from "./output.ts";
 import type { ExitCode, Verb } from "./verb.ts";
@@ -21,7 +21,7 @@ function addFlags(command: Command): Command {
 async function requestCredential(action: string, flags: Flags, [word = ""]: string[]): Promise<Answer> {
   const client = connect(flags);
   const name = word.replace(/^masterpools?\//i, "");
-  announce(`asking for a ${action} of masterpool/${name}`, client);
+  noteServer(`asking for a ${action} of masterpool/${name}`, client);
   const body = { seconds: flags.ttl && Math.round(flags.ttl / 1000) };
   const answer = await client.post<Answer>(`${objectPath({ kind: "MasterPool", name })}/${action}`, { body });
   note(`valid until ${answer.expiresAt}`);

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { describeCauses } from "../shared/model/cause.ts";
 import type { KeptMessage, KeptMessages, Replay } from "../shared/service/operations/messages.ts";
 import { ApiError, type Client } from "./client.ts";
-import { announce, connect } from "./connect.ts";
+import { connect, noteServer } from "./connect.ts";
 import { addExamples, outputFlag, type ServerFlags, serverFlag } from "./flags.ts";
 import { counted, type Format, note, print, printData, printError, printTable } from "./output.ts";
 import { type ExitCode, Failure, type Verb } from "./verb.ts";
@@ -70,7 +70,7 @@ function forEachMessage(
       if (words.length > 0 === Boolean(flags.all)) throw new Failure("give either the ids of messages, or --all");
       const client = connect(flags);
       const ids = flags.all ? (await list(client)).value.map(({ id }) => id) : words;
-      announce(`${doing} ${counted(ids.length, "message")}`, client);
+      noteServer(`${doing} ${counted(ids.length, "message")}`, client);
       const results: (Done & { id: string })[] = [];
       for (const id of ids) {
         const done = await act(client, pathOf(id)).catch((error: unknown) => refused(id, error));
@@ -83,7 +83,7 @@ function forEachMessage(
   };
 }
 
-/** One message that cannot be dealt with holds up no other. */
+/** Reports a message that the server refused, so that the remaining ones are still handled. */
 function refused(id: string, error: unknown): Done {
   if (!(error instanceof ApiError) || error.exitCode !== 1) throw error;
   printError(`${id}: ${error.message}`);
@@ -92,8 +92,8 @@ function refused(id: string, error: unknown): Done {
 
 function describe({ outcome, causes = [], results = [] }: Done): string {
   const stale = results.filter(({ action }) => action === "stale").length;
-  const overtaken = stale > 0 ? ` (${counted(stale, "object")} left as a later request has it)` : "";
-  return `${outcome}${overtaken}${causes.length > 0 ? `: ${describeCauses(causes)}` : ""}`;
+  const skipped = stale > 0 ? ` (${counted(stale, "object")} skipped, as a later request has replaced it)` : "";
+  return `${outcome}${skipped}${causes.length > 0 ? `: ${describeCauses(causes)}` : ""}`;
 }
 
 export const replay: Verb = forEachMessage(

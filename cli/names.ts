@@ -15,7 +15,7 @@ export function label(ref: ObjectRef): string {
   return [ref.kind, fullName(ref)].filter(Boolean).join(" ");
 }
 
-/** The object as `get` and its kin take it. */
+/** The arguments that name this object to `get`, `describe` and similar verbs. */
 export function asWords(ref: ObjectRef): string {
   return `${ref.kind.toLowerCase()} ${fullName(ref)}${ref.parent ? ` --cluster ${ref.parent}` : ""}`;
 }
@@ -34,7 +34,7 @@ function spellings({ name, stored }: StoredKind): string[] {
   return [name.toLowerCase(), stored.plural, ...(short ? [short, `${short}s`] : [])];
 }
 
-export function kindSpelt(word: string): StoredKind | undefined {
+export function kindForWord(word: string): StoredKind | undefined {
   return storedKinds.find((kind) => spellings(kind).includes(word.toLowerCase()));
 }
 

@@ -1,4 +1,4 @@
-// From kubectl's ways of naming objects to the stored objects that are meant.
+// Resolves kubectl-style arguments, such as `svc/web` or `-f FILE`, to stored objects.
 import type { Command } from "commander";
 import { kindOf, storedKindNamed, storedKinds } from "../shared/app.ts";
 import type { StoredKind } from "../shared/kinds/kind.ts";
@@ -9,18 +9,18 @@ import { didYouMean } from "../shared/model/near-miss.ts";
 import { type Document, parentNameOf, possibleParents, readDocuments } from "./documents.ts";
 import { type FileFlags, fileFlag, type ServerFlags, serverFlag } from "./flags.ts";
 import type { Found, Inventory } from "./inventory.ts";
-import { defaultNamespace, fullName, kindSpelt, label } from "./names.ts";
+import { defaultNamespace, fullName, kindForWord, label } from "./names.ts";
 import { printError } from "./output.ts";
 import { Failure } from "./verb.ts";
 
 export type SelectFlags = FileFlags & ServerFlags & { namespace?: string; allNamespaces?: boolean; cluster?: string };
 
-/** What is left out matches anything. `uid` is that in a file, and is only passed on. */
-export type Wanted = Partial<ObjectRef> & { kind: string; uid?: string };
+/** A field that is left out matches anything. `uid` comes from a manifest and is not matched: `delete` sends it on. */
+export type Selector = Partial<ObjectRef> & { kind: string; uid?: string };
 
-export type Chosen = Found & { wanted: Wanted };
+export type Selected = Found & { wanted: Selector };
 
-export type Selection = { found: Chosen[]; missing: string[] };
+export type Selection = { found: Selected[]; missing: string[] };
 
 export function addSelectFlags(command: Command): Command {
   return command
@@ -32,37 +32,39 @@ export function addSelectFlags(command: Command): Command {
     .addOption(serverFlag());
 }
 
-export async function wantedBy(words: string[], flags: SelectFlags): Promise<Wanted[]> {
-  if (!flags.filename) return wantedByWords(words, flags);
+export async function wantedBy(words: string[], flags: SelectFlags): Promise<Selector[]> {
+  if (!flags.filename) return selectorsFromWords(words, flags);
   if (words.length > 0) throw new Failure("name the objects or give -f, but not both");
   const documents = await readDocuments(flags.filename);
   const parents = possibleParents(documents);
-  return documents.map((document) => wantedByDocument(document, parents, flags));
+  return documents.map((document) => selectorFromDocument(document, parents, flags));
 }
 
 /** For verbs that change things: a bare kind must not mean every object of that kind. */
-export async function namedBy(words: string[], flags: SelectFlags): Promise<Wanted[]> {
+export async function namedBy(words: string[], flags: SelectFlags): Promise<Selector[]> {
   const wanted = await wantedBy(words, flags);
   if (wanted.some(({ name }) => name === undefined)) throw new Failure(`give a name after ${quoted(words[0])}`);
   return wanted;
 }
 
-export function wantedByWords(words: string[], flags: SelectFlags): Wanted[] {
+export function selectorsFromWords(words: string[], flags: SelectFlags): Selector[] {
   const [first, ...names] = words;
   if (first === undefined) throw new Failure(`name a kind (${kindList()}), an object as KIND/NAME, or files with -f`);
-  if (first.includes("/")) return words.flatMap((word) => wantedByPath(word, flags));
+  if (first.includes("/")) return words.flatMap((word) => selectorsFromPath(word, flags));
   const kinds = first === "all" ? storedKinds : first.split(",").map(kindNamed);
-  return kinds.flatMap((kind) => (names.length > 0 ? names : [undefined]).map((name) => want(kind, name, flags)));
+  return kinds.flatMap((kind) =>
+    (names.length > 0 ? names : [undefined]).map((name) => selectorFor(kind, name, flags)),
+  );
 }
 
-function wantedByPath(word: string, flags: SelectFlags): Wanted[] {
+function selectorsFromPath(word: string, flags: SelectFlags): Selector[] {
   const [head = "", ...rest] = word.split("/");
   if (rest.length === 0) throw new Failure(`write ${quoted(word)} as KIND/NAME, like the others`);
-  if (rest.length > 1 || kindSpelt(head)) return [want(kindNamed(head), rest.join("/"), flags)];
-  return storedKinds.filter((kind) => kind.stored.parent).map((kind) => want(kind, word, flags));
+  if (rest.length > 1 || kindForWord(head)) return [selectorFor(kindNamed(head), rest.join("/"), flags)];
+  return storedKinds.filter((kind) => kind.stored.parent).map((kind) => selectorFor(kind, word, flags));
 }
 
-function want(kind: StoredKind, text: string | undefined, flags: SelectFlags): Wanted {
+function selectorFor(kind: StoredKind, text: string | undefined, flags: SelectFlags): Selector {
   const parts = text?.split("/") ?? [];
   if (parts.includes("") || parts.length > (kind.stored.parent ? 2 : 1)) {
     throw new Failure(`${quoted(text)} cannot name a ${kind.name}; give ${kind.stored.parent ? "NAMESPACE/" : ""}NAME`);
@@ -75,7 +77,7 @@ function want(kind: StoredKind, text: string | undefined, flags: SelectFlags): W
   return { kind: kind.name, name, namespace, parent: flags.cluster };
 }
 
-function wantedByDocument({ object, file, locate }: Document, parents: Document[], flags: SelectFlags): Wanted {
+function selectorFromDocument({ object, file, locate }: Document, parents: Document[], flags: SelectFlags): Selector {
   const kind = kindOf(object);
   const name = textAt(object, "metadata", "name");
   if (!kind?.stored || !name) {
@@ -92,24 +94,24 @@ function kindList(): string {
 }
 
 function kindNamed(word: string): StoredKind {
-  const kind = kindSpelt(word);
+  const kind = kindForWord(word);
   if (kind) return kind;
   const plurals = storedKinds.map(({ stored }) => stored.plural);
-  const wayOut = didYouMean(word, plurals) ?? `use one of: ${kindList()}`;
-  throw new Failure(`${quoted(word)} is not a kind that Trimtab stores; ${wayOut}`);
+  const remedy = didYouMean(word, plurals) ?? `use one of: ${kindList()}`;
+  throw new Failure(`${quoted(word)} is not a kind that Trimtab stores; ${remedy}`);
 }
 
 /**
- * A name with no namespace means the one in `default`, or else the only one there is.
- * `exact` is for verbs that do harm: they never reach into a namespace that was not named.
+ * A name with no namespace means the one in `default`, or else the only object of that name.
+ * `exact` turns that fallback off, for destructive verbs.
  */
-export async function select(inventory: Inventory, wanted: Wanted[], { exact = false } = {}): Promise<Selection> {
+export async function select(inventory: Inventory, wanted: Selector[], { exact = false } = {}): Promise<Selection> {
   const matches = await inventory.matching(wanted);
-  const found = new Map<StoredObject, Chosen>();
+  const found = new Map<StoredObject, Selected>();
   const missing: string[] = [];
   for (const [index, each] of wanted.entries()) {
     const all = matches[index] ?? [];
-    const meant = each.name === undefined ? all : theOneMeant(all, each, exact);
+    const meant = each.name === undefined ? all : resolveName(all, each, exact);
     for (const match of meant) found.set(match.object, { ...match, wanted: each });
     if (each.name === undefined || meant.length > 0) continue;
     const others = all.map(({ ref }) => fullName(ref)).join(" or ");
@@ -120,8 +122,8 @@ export async function select(inventory: Inventory, wanted: Wanted[], { exact = f
   return { found: [...found.values()], missing };
 }
 
-/** A mistyped `--cluster` must not pass for a Cluster without Services. */
-async function refuseUnknownParent(inventory: Inventory, wanted: Wanted[]): Promise<void> {
+/** A mistyped `--cluster` is an error. Otherwise it would look like a Cluster without Services. */
+async function refuseUnknownParent(inventory: Inventory, wanted: Selector[]): Promise<void> {
   const listed = wanted.find(({ name, parent }) => name === undefined && parent !== undefined);
   const kind = listed && storedKindNamed(listed.kind).stored.parent?.kind;
   if (!kind) return;
@@ -129,7 +131,7 @@ async function refuseUnknownParent(inventory: Inventory, wanted: Wanted[]): Prom
   if (!parents?.length) throw new Failure(`${kind} ${listed.parent} not found`, 1);
 }
 
-function theOneMeant(matches: Found[], wanted: Wanted, exact: boolean): Found[] {
+function resolveName(matches: Found[], wanted: Selector, exact: boolean): Found[] {
   const likeliest = matches.filter(
     ({ ref }) => !ref.parent || ref.namespace === (wanted.namespace ?? defaultNamespace),
   );
@@ -141,14 +143,14 @@ function theOneMeant(matches: Found[], wanted: Wanted, exact: boolean): Found[] 
   );
 }
 
-/** Says what was not found. True if there was any. */
+/** Prints an error for each name that was not found, and returns whether there were any. */
 export function reportMissing({ missing }: Selection): boolean {
   for (const message of missing) printError(message);
   return missing.length > 0;
 }
 
-/** All that was named, or nothing: a change is not begun with a name that is wrong. */
-export function allOf({ found, missing }: Selection): Chosen[] {
+/** Throws if any name was not found, so that a typo stops a change before it begins. */
+export function allOf({ found, missing }: Selection): Selected[] {
   if (missing.length > 0) throw new Failure(missing.join("\n"), 1);
   return found;
 }

@@ -18,7 +18,7 @@ export function scopeFor(audience: string | undefined, server: URL): string {
   throw new Failure(`${server.origin} asks for a token for ${quoted(audience)}; if that is right, set TRIMTAB_TOKEN`);
 }
 
-/** Tokens for the Trimtab at `server`, each kept until it nears its end. */
+/** Tokens for the Trimtab at `server`, each cached until it is about to expire. */
 export function tokensFrom(credential: TokenCredential, server: string): TokenProvider {
   const anonymous = new Client(server);
   let scope: string | undefined;
@@ -43,7 +43,7 @@ export function tokensFrom(credential: TokenCredential, server: string): TokenPr
   };
 }
 
-/** The sign-ins of a person's own tools. None of them asks a metadata service. */
+/** Uses the sign-in of az, azd or Azure PowerShell. None of these calls the instance metadata service. */
 export async function developerCredential(): Promise<TokenCredential> {
   const identity = await import("@azure/identity");
   return new identity.ChainedTokenCredential(

@@ -13,7 +13,7 @@ import {
   readArchive,
 } from "../shared/service/operations/archive.ts";
 import { formatVersion } from "../shared/store/format.ts";
-import { announce, connect } from "./connect.ts";
+import { connect, noteServer } from "./connect.ts";
 import { type InputFile, readFiles } from "./files.ts";
 import { addExamples, type ServerFlags, serverFlag } from "./flags.ts";
 import { counted, note, print } from "./output.ts";
@@ -40,7 +40,9 @@ export const exportStore: Verb = {
     print(JSON.stringify(contents));
     note(`Exported ${counted(contents.rows, "row")} from ${client.root.href}.`);
     if (busy.length > 0)
-      note(`Work was going on in ${counted(busy.length, "scope")}, whose rows may be of different moments.`);
+      note(
+        `Trimtab was reconciling ${counted(busy.length, "object")}, whose rows may not be consistent with each other.`,
+      );
     return 0;
   },
 };
@@ -59,7 +61,7 @@ export const restoreStore: Verb = {
     const client = connect(flags);
     const post = (path: string, body: object): Promise<RestoreProgress> =>
       client.post(path, { body, repeatable: true });
-    announce(`restoring ${counted(rows.length, "row")}`, client);
+    noteServer(`restoring ${counted(rows.length, "row")}`, client);
     let { received: offset } = await post("/v1/store/restore", { format: formatVersion, ...contents });
     for await (const page of pagesOf(rows.slice(offset))) {
       await post("/v1/store/rows", { digest: contents.digest, offset, rows: page });

@@ -16,12 +16,12 @@ export function conditionOf(object: StoredObject, type: string): Condition | und
   return object.status.conditions.find((condition) => sameText(condition.type, type));
 }
 
-/** False while the status still speaks of an earlier spec. */
+/** False while the status describes an earlier generation of the spec. */
 export function isCurrent(object: StoredObject): boolean {
   return object.status.observedGeneration >= object.metadata.generation;
 }
 
-/** The one thing that a person most needs to know. */
+/** The object's most important condition, as the STATUS column shows it. */
 export function stateOf(object: StoredObject): State {
   const [ready, drifted, suspended] = ["Ready", "Drifted", "Suspended"].map((type) => conditionOf(object, type));
   const message = ready?.message ?? "";
@@ -52,10 +52,10 @@ export function resourceGroupOf(object: StoredObject): string | undefined {
   return valuesUnder("GROUP", object)[0];
 }
 
-/** At most `room` of them, and a count of the rest. */
-export function firstFew(items: string[], room: number, separator = ","): string {
-  const rest = items.length - room;
-  return items.slice(0, room).join(separator) + (rest > 0 ? ` +${rest} more` : "");
+/** Joins the first `max` items, and counts the others. */
+export function firstFew(items: string[], max: number, separator = ","): string {
+  const rest = items.length - max;
+  return items.slice(0, max).join(separator) + (rest > 0 ? ` +${rest} more` : "");
 }
 
 const ageUnits = [

@@ -1,7 +1,7 @@
 // What suspend and resume share: both act on named objects, or on everything.
 import type { Command } from "commander";
 import { objectPath } from "../shared/app.ts";
-import { announce, connect } from "./connect.ts";
+import { connect, noteServer } from "./connect.ts";
 import { outputFlag } from "./flags.ts";
 import { Inventory } from "./inventory.ts";
 import { label } from "./names.ts";
@@ -30,7 +30,7 @@ export async function postToEach<Answer extends object>(
   const results: object[] = [];
   for (const ref of refs) {
     const name = ref ? label(ref) : "everything";
-    announce(`${request.doing} ${name}`, client);
+    noteServer(`${request.doing} ${name}`, client);
     const path = `${ref ? objectPath(ref) : "/v1"}/${request.route}`;
     const answer = await client.post<Answer>(path, { body: request.body ?? {}, repeatable: true });
     results.push({ ...ref, ...answer });

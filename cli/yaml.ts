@@ -1,7 +1,7 @@
 import { DEFAULT_SCALAR_STYLE_RULES, dump, SCALAR_STYLE, type ScalarLayout } from "js-yaml";
 import { safeLines } from "./output.ts";
 
-/** Only between double quotes does an escape mean the character that it stands for. */
+/** Output escapes control characters, and YAML reads escapes only between double quotes. */
 function quoteUnprintable(layout: ScalarLayout): void {
   if (safeLines(layout.node.value) !== layout.node.value) layout.style = SCALAR_STYLE.DOUBLE_QUOTED;
 }

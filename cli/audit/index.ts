@@ -9,7 +9,7 @@ import { addExamples, type FileFlags, fileFlag, outputFlag } from "../flags.ts";
 import { type Format, note, paint, print, printData } from "../output.ts";
 import type { ExitCode } from "../verb.ts";
 import { type AzureFlags, azureReader } from "./azure.ts";
-import { asManifests, clusterIn, type Input, nodesIn, ofKind, readInput, withNodes } from "./subjects.ts";
+import { asManifests, clusterIn, type Input, nodesIn, ofKind, readInput, withNodes } from "./input.ts";
 import { findingLines, summaryLines } from "./text.ts";
 
 type Flags = FileFlags & KubeFlags & AzureFlags & { cluster?: string; output?: Format };
@@ -30,7 +30,7 @@ export function define(command: Command): void {
 export async function run(flags: Flags): Promise<ExitCode> {
   const input = await readInput(flags.filename);
   const cluster = clusterIn(input.objects, flags.cluster);
-  const subjects = await subjectsOf(cluster, input, flags);
+  const subjects = await objectsToAudit(cluster, input, flags);
   const report = await audit(
     subjects,
     await azureReader(flags, clusterSettings(cluster).group.subscriptionId),
@@ -44,7 +44,7 @@ export async function run(flags: Flags): Promise<ExitCode> {
   return report.findings.length > 0 ? 1 : 0;
 }
 
-async function subjectsOf(cluster: Manifest, { objects, hasEmptyList }: Input, flags: Flags): Promise<unknown[]> {
+async function objectsToAudit(cluster: Manifest, { objects, hasEmptyList }: Input, flags: Flags): Promise<unknown[]> {
   const services = ofKind(objects, "Service");
   if (services.length > 0 || hasEmptyList) {
     return [withNodes(cluster, poolNodes(nodesIn(objects), flags)), ...services];

@@ -1,4 +1,4 @@
-// The long-running part: watches wake it, a burst settles, and one pass deals with all of it.
+// The bridge's main loop. Watch events wake it, it debounces them, and one sync pass handles them all.
 
 import { sameNodes } from "../../shared/kinds/cluster/node-list.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
@@ -10,11 +10,11 @@ import { counted } from "../output.ts";
 import { Failure } from "../verb.ts";
 import { checkSender } from "./decide.ts";
 import type { Kube } from "./kube.ts";
-import { Mirror, rest } from "./mirror.ts";
 import { type Mode, modeOf } from "./mode.ts";
 import { type NodeOptions, poolNodes, slimNode } from "./nodes.ts";
-import { type KubeConfigMap, type KubeNode, type KubeService, mayMatter } from "./objects.ts";
+import { isRelevant, type KubeConfigMap, type KubeNode, type KubeService } from "./objects.ts";
 import { clusterPath, ServiceSync } from "./sync.ts";
+import { sleepUnlessAborted, WatchCache } from "./watch-cache.ts";
 
 export type BridgeOptions = NodeOptions & {
   kube: Kube;
@@ -22,7 +22,7 @@ export type BridgeOptions = NodeOptions & {
   cluster: string;
   classless: boolean;
   resyncMs: number;
-  say: (line: string) => void;
+  log: (line: string) => void;
 };
 
 const quietMs = 400;
@@ -33,11 +33,11 @@ const passTimeoutMs = 5 * minute;
 
 export class Bridge {
   readonly #options: BridgeOptions;
-  readonly #services: Mirror<KubeService>;
-  readonly #nodes: Mirror<KubeNode>;
-  readonly #switches: Mirror<KubeConfigMap>;
-  readonly #saidAt = new Map<string, number>();
-  #alarm = new AbortController();
+  readonly #services: WatchCache<KubeService>;
+  readonly #nodes: WatchCache<KubeNode>;
+  readonly #modeConfigMaps: WatchCache<KubeConfigMap>;
+  readonly #warnedAt = new Map<string, number>();
+  #wakeUp = new AbortController();
   #changedAt = 0;
   #sender: string | undefined;
   #sync: ServiceSync | undefined;
@@ -48,92 +48,95 @@ export class Bridge {
     const { kube } = options;
     const onChange = (): void => {
       this.#changedAt = Date.now();
-      this.#alarm.abort();
+      this.#wakeUp.abort();
     };
-    const listeners = { onChange, onError: (error: unknown): void => this.#complain(error) };
-    const ifItMatters = (service: KubeService): KubeService | undefined => (mayMatter(service) ? service : undefined);
+    const listeners = { onChange, onError: (error: unknown): void => this.#warn(error) };
+    const ifRelevant = (service: KubeService): KubeService | undefined => (isRelevant(service) ? service : undefined);
     this.#options = options;
-    this.#services = new Mirror(kube, kube.services, { ...listeners, keep: ifItMatters });
-    this.#nodes = new Mirror(kube, kube.nodes, { ...listeners, keep: slimNode });
-    this.#switches = new Mirror(kube, kube.switches, { ...listeners, keep: (map): KubeConfigMap => map });
+    this.#services = new WatchCache(kube, kube.services, { ...listeners, keep: ifRelevant });
+    this.#nodes = new WatchCache(kube, kube.nodes, { ...listeners, keep: slimNode });
+    this.#modeConfigMaps = new WatchCache(kube, kube.modeConfigMaps, {
+      ...listeners,
+      keep: (map): KubeConfigMap => map,
+    });
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    signal.addEventListener("abort", () => this.#alarm.abort());
-    const mirrors = [this.#services, this.#nodes, this.#switches];
-    await Promise.all([...mirrors.map((mirror) => mirror.run(signal)), this.#loop(signal)]);
+    signal.addEventListener("abort", () => this.#wakeUp.abort());
+    const caches = [this.#services, this.#nodes, this.#modeConfigMaps];
+    await Promise.all([...caches.map((cache) => cache.run(signal)), this.#loop(signal)]);
   }
 
   async #loop(signal: AbortSignal): Promise<void> {
     let [failures, polls, waitMs] = [0, 0, this.#options.resyncMs];
     while (true) {
-      await rest(waitMs, this.#alarm.signal);
-      if (this.#alarm.signal.aborted) polls = 0;
-      await this.#letBurstSettle(signal);
+      await sleepUnlessAborted(waitMs, this.#wakeUp.signal);
+      if (this.#wakeUp.signal.aborted) polls = 0;
+      await this.#debounce(signal);
       if (signal.aborted) return;
-      this.#alarm = new AbortController();
+      this.#wakeUp = new AbortController();
       try {
         const pending = await this.#pass(signal);
-        if (failures > 0) this.#options.say("working again");
+        if (failures > 0) this.#options.log("working again");
         [failures, polls] = [0, pending ? polls + 1 : 0];
         waitMs = pending ? doubling(polls, 200, longestPollMs) : this.#options.resyncMs;
       } catch (error) {
-        if (!signal.aborted) this.#complain(error);
+        if (!signal.aborted) this.#warn(error);
         waitMs = jittered(doubling(++failures, 500, longestBackOffMs));
       }
     }
   }
 
-  async #letBurstSettle(signal: AbortSignal): Promise<void> {
+  async #debounce(signal: AbortSignal): Promise<void> {
     const deadline = Date.now() + longestBurstMs;
     const leftMs = (): number => Math.min(this.#changedAt + quietMs, deadline) - Date.now();
-    while (leftMs() > 0 && !signal.aborted) await rest(leftMs(), signal);
+    while (leftMs() > 0 && !signal.aborted) await sleepUnlessAborted(leftMs(), signal);
   }
 
-  /** True if there is reason to look again soon. */
+  /** Returns true if work is pending, so that the next pass should come soon. */
   async #pass(stopping: AbortSignal): Promise<boolean> {
-    const { kube, client, cluster, say } = this.#options;
-    if (!this.#services.items || !this.#switches.items) return false;
+    const { kube, client, cluster, log } = this.#options;
+    if (!this.#services.items || !this.#modeConfigMaps.items) return false;
     const signal = AbortSignal.any([stopping, AbortSignal.timeout(passTimeoutMs)]);
     this.#sender ??= await kube.identity();
     const sender = this.#sender;
     this.#sync ??= new ServiceSync({ ...this.#options, sender });
 
     const found = await client.list<StoredObject>(`${clusterPath(cluster)}/services`, { signal }).catch(unlessNotFound);
-    const mode = modeOf(this.#switches.items[0], this.#options);
-    if (mode !== this.#mode) say(descriptions[mode]);
+    const mode = modeOf(this.#modeConfigMaps.items[0], this.#options);
+    if (mode !== this.#mode) log(descriptions[mode]);
     this.#mode = mode;
     if (!found && mode !== "none") throw new Failure(`Trimtab has no Cluster named ${cluster}; apply it`);
     const stored = found ?? [];
     checkSender({ stored, cluster, sender });
 
-    // Nodes go first, so that a new pool is filled as it is made. Trouble with them holds up no Service.
-    if (mode !== "none") await this.#syncNodes(signal).catch((error: unknown) => this.#complain(error));
+    // Nodes go first, so that a new pool is filled as it is made. A failure here does not block the Services.
+    if (mode !== "none") await this.#syncNodes(signal).catch((error: unknown) => this.#warn(error));
     const { pending } = await this.#sync.pass(stored, { mode, services: this.#services.items }, signal);
     return pending;
   }
 
   async #syncNodes(signal: AbortSignal): Promise<void> {
-    const { resyncMs, say } = this.#options;
+    const { resyncMs, log } = this.#options;
     if (!this.#nodes.items) return;
     const nodes = poolNodes(this.#nodes.items, this.#options);
     const last = this.#nodesChecked;
     if (last && sameNodes(last.nodes, nodes) && Date.now() - last.at < resyncMs) return;
-    if (nodes.length === 0) this.#complain("no node is eligible, so the pools are left as they are");
+    if (nodes.length === 0) this.#warn("no node is eligible, so the pools are left as they are");
     else {
       const sent = await sendNodes(this.#options, nodes, signal);
-      if (sent) say(`nodes: ${counted(new Set(sent.map(({ name }) => name)).size, "node")}`);
+      if (sent) log(`nodes: ${counted(new Set(sent.map(({ name }) => name)).size, "node")}`);
     }
     this.#nodesChecked = { nodes, at: Date.now() };
   }
 
-  /** The same trouble is told once a minute at most. */
-  #complain(error: unknown): void {
-    for (const [line, at] of this.#saidAt) if (Date.now() - at > minute) this.#saidAt.delete(line);
+  /** Logs the same warning at most once a minute. */
+  #warn(error: unknown): void {
+    for (const [line, at] of this.#warnedAt) if (Date.now() - at > minute) this.#warnedAt.delete(line);
     const line = `warning: ${messageOf(error)}`;
-    if (this.#saidAt.has(line)) return;
-    this.#saidAt.set(line, Date.now());
-    this.#options.say(line);
+    if (this.#warnedAt.has(line)) return;
+    this.#warnedAt.set(line, Date.now());
+    this.#options.log(line);
   }
 }
 
@@ -144,7 +147,7 @@ const descriptions: Record<Mode, string> = {
   none: "serving nothing, as the cluster was ejected; to start again, run trimtab migrate",
 };
 
-/** Gives what it sent, if anything. A replica whose watch lags must not undo another's list, so it reads afresh. */
+/** Returns the nodes sent, if any. It lists them again first, so that a stale cache cannot undo a newer list. */
 async function sendNodes(options: BridgeOptions, cached: Node[], signal: AbortSignal): Promise<Node[] | undefined> {
   const { kube, client, cluster } = options;
   const path = `${clusterPath(cluster)}/nodes`;

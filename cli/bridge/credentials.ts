@@ -1,4 +1,4 @@
-// How the bridge signs in. Each way is asked for by name, so it never goes looking for a metadata service.
+// How the bridge signs in. Each method must be chosen explicitly, so it never probes for a metadata service.
 import { readFile } from "node:fs/promises";
 import type { TokenCredential } from "@azure/core-auth";
 import { textAt } from "../../shared/model/json.ts";
@@ -33,7 +33,7 @@ export async function bridgeClient(flags: SignInFlags, env: NodeJS.ProcessEnv = 
   return new Client(server, tokensFrom(await credentialFor(way, env), server));
 }
 
-/** Read for each request, so that whatever renews the file need tell nobody. */
+/** Read for each request, so that a renewed token is used without a restart. */
 async function tokenIn(path: string): Promise<string> {
   const text = await readFile(path, "utf8").catch((error: unknown) => {
     throw new Failure(`cannot read the token file ${path}: ${textAt(error, "code")}`);
@@ -46,7 +46,7 @@ async function credentialFor(way: SignIn, env: NodeJS.ProcessEnv): Promise<Token
   const { AZURE_TENANT_ID: tenantId, AZURE_CLIENT_ID: clientId, AZURE_AUTHORITY_HOST: authorityHost } = env;
   if (way === "managed identity") return new identity.ManagedIdentityCredential(clientId ? { clientId } : {});
   if (!tenantId || !clientId) throw new Failure(`to sign in with a ${way}, set AZURE_TENANT_ID and AZURE_CLIENT_ID`);
-  // An authority that the operator named needs no vouching for by the public cloud.
+  // Trust an authority that the operator configured, without checking it against the public cloud's list.
   const options = { authorityHost, disableInstanceDiscovery: authorityHost !== undefined };
   return way === "client secret"
     ? new identity.ClientSecretCredential(tenantId, clientId, env.AZURE_CLIENT_SECRET ?? "", options)

@@ -1,5 +1,5 @@
-// What to do next about each Service. It follows from the two lists alone, so a restart or a second replica changes
-// nothing, and any step may be repeated.
+// What to do next about each Service. The decision depends only on the Services in Kubernetes and in Trimtab's store,
+// so a restart or a second replica changes nothing, and any step may be repeated.
 
 import { loadBalancerClass } from "../../shared/kinds/cluster/service/check.ts";
 import { quoted } from "../../shared/model/cause.ts";
@@ -13,18 +13,18 @@ import { Failure } from "../verb.ts";
 import { failure, type Notice, noticesOf } from "./events.ts";
 import type { Mode } from "./mode.ts";
 import {
+  type ClusterBinding,
   finalizer,
-  holds,
+  hasFinalizer,
   ingressOf,
   isClassless,
   type KubeService,
   manifestOf,
-  type Pairing,
   providerFinalizer,
   senderLabel,
 } from "./objects.ts";
 
-/** `generation` is that of the stored object: a refusal holds only while that stays the same. */
+/** `generation` is that of the stored object: a cached rejection applies only while that stays the same. */
 export type Request = { verb: "apply" | "adopt" | "delete" | "orphan"; object: Manifest; generation?: number };
 
 export type Decision = {
@@ -36,21 +36,21 @@ export type Decision = {
   ingress?: string[];
   request?: Request;
   notices: Notice[];
-  /** Trimtab is at work on it, so look again soon. */
+  /** Trimtab is still reconciling the Service, so check again soon. */
   pending?: boolean;
 };
 
-export type Situation = Pairing & { mode: Mode; services: KubeService[]; stored: StoredObject[] };
+export type DecisionInput = ClusterBinding & { mode: Mode; services: KubeService[]; stored: StoredObject[] };
 
 type Step = Partial<Decision>;
 
-export function decide(situation: Situation): Decision[] {
-  checkSender(situation);
-  const services = new Map(situation.services.map((service) => [fullName(service.metadata), service]));
-  const stored = new Map(situation.stored.map((object) => [fullName(object.metadata), object]));
+export function decide(input: DecisionInput): Decision[] {
+  checkSender(input);
+  const services = new Map(input.services.map((service) => [fullName(service.metadata), service]));
+  const stored = new Map(input.stored.map((object) => [fullName(object.metadata), object]));
   return unique([...services.keys(), ...stored.keys()]).map((name) => {
     const service = services.get(name);
-    return { name, service, notices: [], ...stepFor(service, stored.get(name), situation) };
+    return { name, service, notices: [], ...stepFor(service, stored.get(name), input) };
   });
 }
 
@@ -59,7 +59,7 @@ export function senderOf({ metadata }: StoredObject): string | undefined {
 }
 
 /** With the wrong kubeconfig, every Service would look deleted and every node replaced. */
-export function checkSender({ stored, cluster, sender }: Pairing & { stored: StoredObject[] }): void {
+export function checkSender({ stored, cluster, sender }: ClusterBinding & { stored: StoredObject[] }): void {
   const other = stored.find((object) => (senderOf(object) ?? sender) !== sender);
   if (!other) return;
   throw new Failure(
@@ -67,20 +67,20 @@ export function checkSender({ stored, cluster, sender }: Pairing & { stored: Sto
   );
 }
 
-function stepFor(service: KubeService | undefined, stored: StoredObject | undefined, situation: Situation): Step {
+function stepFor(service: KubeService | undefined, stored: StoredObject | undefined, input: DecisionInput): Step {
   const sent = stored && senderOf(stored) ? stored : undefined;
-  const isEjecting = situation.mode === "none";
+  const isEjecting = input.mode === "none";
   if (sent && sent.metadata.uid !== service?.metadata.uid) return withdraw(sent, isEjecting ? "orphan" : "delete");
   if (!service) return {};
 
-  const isHeld = sent !== undefined || holds(service, finalizer);
-  if (isServed(service, isHeld, situation.mode) && (!isGoing(service) || awaitsAdoption(service))) {
-    return serve(service, stored, situation);
+  const isHeld = sent !== undefined || hasFinalizer(service, finalizer);
+  if (isServed(service, isHeld, input.mode) && (!isTerminating(service) || awaitsAdoption(service))) {
+    return serve(service, stored, input);
   }
-  if (!isHeld) return isGoing(service) && isServed(service, false, situation.mode) ? release(service) : {};
-  const staysInAzure = isEjecting || (isClassless(service) && !isGoing(service));
-  if (staysInAzure) return sent ? withdraw(sent, "orphan", service) : handBack(service, situation.mode);
-  return sent ? remove(service, sent, situation) : release(service);
+  if (!isHeld) return isTerminating(service) && isServed(service, false, input.mode) ? release(service) : {};
+  const staysInAzure = isEjecting || (isClassless(service) && !isTerminating(service));
+  if (staysInAzure) return sent ? withdraw(sent, "orphan", service) : handBack(service, input.mode);
+  return sent ? remove(service, sent, input) : release(service);
 }
 
 function isServed(service: KubeService, isHeld: boolean, mode: Mode): boolean {
@@ -89,23 +89,23 @@ function isServed(service: KubeService, isHeld: boolean, mode: Mode): boolean {
   return mode === "all" || (mode === "held" && isHeld);
 }
 
-function isGoing({ metadata }: KubeService): boolean {
+function isTerminating({ metadata }: KubeService): boolean {
   return Boolean(metadata.deletionTimestamp);
 }
 
-/** Deleted during the cutover: what the provider made for it has to be adopted before it can be removed. */
+/** If a Service is deleted during a migration, the provider's resources must be adopted before they are removed. */
 function awaitsAdoption(service: KubeService): boolean {
-  return holds(service, providerFinalizer) && ingressOf(service).length > 0;
+  return hasFinalizer(service, providerFinalizer) && ingressOf(service).length > 0;
 }
 
-function serve(service: KubeService, stored: StoredObject | undefined, situation: Situation): Step {
-  const obstacle = obstacleTo(service, stored, situation);
+function serve(service: KubeService, stored: StoredObject | undefined, input: DecisionInput): Step {
+  const obstacle = obstacleTo(service, stored, input);
   if (obstacle) return { notices: [failure(obstacle)] };
   const ready = stored && isCurrent(stored) ? conditionOf(stored, "Ready") : undefined;
-  const mayAdopt = ready?.status !== "True" && (isClassless(service) || situation.mode === "all");
-  const object = manifestOf(service, situation);
+  const mayAdopt = ready?.status !== "True" && (isClassless(service) || input.mode === "all");
+  const object = manifestOf(service, input);
   // Kubernetes lets no finalizer be added to what is being deleted.
-  const ours = isGoing(service) ? [] : [finalizer];
+  const ours = isTerminating(service) ? [] : [finalizer];
   if (!stored || !isStoredAs(object, stored) || (mayAdopt && ready?.reason === "NotAdopted")) {
     const request = { verb: mayAdopt ? "adopt" : "apply", object: sendable(object, stored) } as const;
     // An edit that is refused must not keep the address of the last good version from being shown.
@@ -119,7 +119,11 @@ function serve(service: KubeService, stored: StoredObject | undefined, situation
   };
 }
 
-function obstacleTo(service: KubeService, stored: StoredObject | undefined, { cluster }: Pairing): string | undefined {
+function obstacleTo(
+  service: KubeService,
+  stored: StoredObject | undefined,
+  { cluster }: ClusterBinding,
+): string | undefined {
   const named = annotationOf(service, clusterAnnotation) ?? cluster;
   if (named !== cluster) {
     return `the annotation ${clusterAnnotation} says ${quoted(named)}, but this cluster is ${quoted(cluster)}; remove it`;
@@ -129,8 +133,8 @@ function obstacleTo(service: KubeService, stored: StoredObject | undefined, { cl
 }
 
 function isStoredAs(object: Manifest, stored: StoredObject): boolean {
-  const essence = ({ spec, metadata }: Manifest): unknown => [spec, metadata.labels, metadata.annotations];
-  return !stored.metadata.deletionTimestamp && sameJson(essence(object), essence(stored));
+  const comparedFields = ({ spec, metadata }: Manifest): unknown => [spec, metadata.labels, metadata.annotations];
+  return !stored.metadata.deletionTimestamp && sameJson(comparedFields(object), comparedFields(stored));
 }
 
 /** The store is read before the cluster, so a lower version means that the cluster was restored from a backup. */
@@ -139,23 +143,23 @@ function sendable(object: Manifest, stored: StoredObject | undefined): Manifest 
   return wentBack ? { ...object, metadata: { ...object.metadata, resourceVersion: undefined } } : object;
 }
 
-/** An address is never taken out of the status for want of a new one: it may be the provider's, and in use. */
+/** While Trimtab has no address, the one in the status stays: the provider may have made it, and it may be in use. */
 function newIngress(service: KubeService, stored: StoredObject | undefined): Step {
   const ingress = stored ? ingressOf(stored) : [];
   return ingress.length === 0 || sameJson(ingress.toSorted(), ingressOf(service).sort()) ? {} : { ingress };
 }
 
-/** It waits for a person. */
+/** The Service is blocked or suspended, and makes no progress until someone acts. */
 function isStopped(stored: StoredObject): boolean {
   const isBlocked = isCurrent(stored) && conditionOf(stored, "Ready")?.status === "False";
   return isBlocked || conditionOf(stored, "Suspended")?.status === "True";
 }
 
-function remove(service: KubeService, sent: StoredObject, pairing: Pairing): Step {
-  // Lifting `protect` from a Service that hangs in deletion has to reach Trimtab first.
+function remove(service: KubeService, sent: StoredObject, binding: ClusterBinding): Step {
+  // If the deletion policy changed, for example to lift `protect`, send that to Trimtab before the deletion.
   const hasNewPolicy = annotationOf(service, deletionAnnotation) !== annotationOf(sent, deletionAnnotation);
   if (!hasNewPolicy || sent.metadata.deletionTimestamp) return withdraw(sent, "delete", service);
-  const { metadata } = manifestOf(service, pairing);
+  const { metadata } = manifestOf(service, binding);
   const { [deletionAnnotation]: _, ...others } = sent.metadata.annotations ?? {};
   const policy = annotationOf(service, deletionAnnotation);
   const annotations = policy === undefined ? others : { ...others, [deletionAnnotation]: policy };
@@ -171,11 +175,11 @@ function withdraw(sent: StoredObject, verb: "delete" | "orphan", service?: KubeS
   return { request: { verb, object, generation: sent.metadata.generation } };
 }
 
-/** Trimtab has nothing of it any more. */
+/** Removes the finalizers of a Service that Trimtab no longer stores. */
 function release(service: KubeService): Step {
-  // What the provider still has to clean up is still the provider's to let go of.
+  // Keep the provider's finalizer while the provider still has resources to delete for this Service.
   const step = withFinalizers(service, [], awaitsAdoption(service) ? [finalizer] : [finalizer, providerFinalizer]);
-  const notice: Notice = { type: "Normal", reason: "DeletedLoadBalancer", message: "Trimtab has let go of it" };
+  const notice: Notice = { type: "Normal", reason: "DeletedLoadBalancer", message: "Trimtab no longer manages it" };
   return { ...step, notices: step.finalizers ? [notice] : [] };
 }
 

@@ -7,12 +7,12 @@ import { digest } from "../../shared/model/digest.ts";
 import { conditionOf, isCurrent } from "../summary.ts";
 import { ingressOf, type KubeService } from "./objects.ts";
 
-/** `occasion` tells apart two notices of the same words. */
+/** The content of a Kubernetes Event. Notices with the same text make separate Events if their `occasion` differs. */
 export type Notice = { type: "Normal" | "Warning"; reason: string; message: string; occasion?: unknown };
 
 export type KubeEvent = { metadata: { name: string; namespace: string }; [field: string]: unknown };
 
-// Kubernetes forgets an Event after an hour, and a problem that lasts must stay in sight.
+// Kubernetes forgets an Event after an hour, so a warning is repeated while its problem lasts.
 const repeatWarningsMs = 30 * minute;
 const longestMessage = 1024;
 
@@ -41,7 +41,7 @@ export function noticesOfResult({ allowed, causes, warnings, action, generation 
   if (action === "stale" || action === "missing") return [];
   const [reason, message] =
     action === "deleting"
-      ? ["DeletingLoadBalancer", "Trimtab is asked to let go of it"]
+      ? ["DeletingLoadBalancer", "Asked Trimtab to stop managing it"]
       : ["EnsuringLoadBalancer", "Sent to Trimtab"];
   return [
     { type: "Normal", reason, message, occasion: generation },
@@ -51,7 +51,7 @@ export function noticesOfResult({ allowed, causes, warnings, action, generation 
   ];
 }
 
-/** Its name follows from what it says, so two replicas make one Event. */
+/** The Event's name is a digest of its content, so two replicas create only one Event. */
 export function eventOf({ metadata }: KubeService, notice: Notice, now: number): KubeEvent {
   const { name, namespace = "default", uid } = metadata;
   const { type, reason, message } = notice;

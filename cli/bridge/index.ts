@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { isoTime, second } from "../../shared/model/clock.ts";
-import { announce } from "../connect.ts";
+import { noteServer } from "../connect.ts";
 import { addExamples, parseDuration, serverFlag } from "../flags.ts";
 import { note, paint } from "../output.ts";
 import { interrupted } from "../signals.ts";
@@ -39,8 +39,8 @@ export async function run(flags: Flags): Promise<ExitCode> {
   const [{ Kube }, { Bridge }] = await Promise.all([import("./kube.ts"), import("./bridge.ts")]);
   const [kube, client] = [new Kube(flags), await bridgeClient(flags)];
   const { cluster, includeControlPlane, classless = false, resync: resyncMs } = flags;
-  const say = (line: string): void => note(paint("dim", `${isoTime(Date.now())} `), line);
-  announce(`bridging ${kube.server} to the Cluster ${cluster}`, client);
-  await new Bridge({ kube, client, cluster, classless, includeControlPlane, resyncMs, say }).run(stop.signal);
+  const log = (line: string): void => note(paint("dim", `${isoTime(Date.now())} `), line);
+  noteServer(`bridging ${kube.server} to the Cluster ${cluster}`, client);
+  await new Bridge({ kube, client, cluster, classless, includeControlPlane, resyncMs, log }).run(stop.signal);
   return 0;
 }

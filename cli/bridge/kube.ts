@@ -17,7 +17,7 @@ import { within } from "../../shared/model/within-time.ts";
 import { Failure } from "../verb.ts";
 import type { KubeEvent } from "./events.ts";
 import type { KubeFlags } from "./flags.ts";
-import { type Mode, switchMap } from "./mode.ts";
+import { type Mode, modeConfigMap } from "./mode.ts";
 import type { KubeConfigMap, KubeNode, KubeService } from "./objects.ts";
 
 export type Listing<T> = { items: T[]; resourceVersion: string };
@@ -98,11 +98,11 @@ export class Kube {
     list: () => this.#list("Nodes", (api, paging) => api.listNode(paging, inTime)),
   };
 
-  readonly switches: Collection<KubeConfigMap> = {
-    path: `/api/v1/namespaces/${switchMap.namespace}/configmaps`,
-    fieldSelector: `metadata.name=${switchMap.name}`,
+  readonly modeConfigMaps: Collection<KubeConfigMap> = {
+    path: `/api/v1/namespaces/${modeConfigMap.namespace}/configmaps`,
+    fieldSelector: `metadata.name=${modeConfigMap.name}`,
     list: () => {
-      const query = { namespace: switchMap.namespace, fieldSelector: this.switches.fieldSelector };
+      const query = { namespace: modeConfigMap.namespace, fieldSelector: this.modeConfigMaps.fieldSelector };
       return this.#list("the bridge's ConfigMap", (api) => api.listNamespacedConfigMap(query, inTime));
     },
   };
@@ -114,7 +114,7 @@ export class Kube {
     this.server = this.#config.getCurrentCluster()?.server ?? "";
   }
 
-  /** What tells this cluster from every other. */
+  /** The uid of the namespace kube-system, which identifies the cluster. */
   async identity(): Promise<string> {
     const { metadata } = await this.#call("read the namespace kube-system", (api) =>
       api.readNamespace({ name: "kube-system" }, inTime),
@@ -129,7 +129,7 @@ export class Kube {
     return (await this.#list<V1Pod>("the pods of kube-system", read)).items;
   }
 
-  /** The Service as it then is, or undefined if it has changed or gone since it was read. */
+  /** Returns the updated Service, or undefined if it has changed or gone since it was read. */
   setFinalizers(service: KubeService, finalizers: string[]): Promise<KubeService | undefined> {
     return this.#patch(service, "patchNamespacedService", { metadata: { finalizers } });
   }
@@ -145,7 +145,7 @@ export class Kube {
   }
 
   async setMode(cluster: string, mode: Exclude<Mode, "held">): Promise<void> {
-    const { namespace, name, key } = switchMap;
+    const { namespace, name, key } = modeConfigMap;
     const request = { namespace, name, body: { metadata: { name }, data: { cluster, [key]: mode } } };
     const doing = `write the ConfigMap ${namespace}/${name}`;
     const made = await this.#call(doing, (api) => api.createNamespacedConfigMap(request, inTime)).catch(unless(409));
@@ -170,7 +170,7 @@ export class Kube {
       }, resolve);
     });
     signal.removeEventListener("abort", stop);
-    // The library gives up on a watch that is merely quiet.
+    // The library times out a watch that has had no events. That is not a failure.
     if (error && (error as Error).name !== "TimeoutError") throw this.#failed(`watch ${path}`, error);
   }
 
@@ -207,13 +207,13 @@ export class Kube {
 
   #failed(doing: string, error: unknown): KubeError {
     const failure = new KubeError(doing, error);
-    // The token has expired, and whatever renews it has perhaps written a new one.
+    // The token may have expired. Reload the kubeconfig in case it holds a new one.
     if (failure.status === 401) this.#config = loadConfig(this.#flags);
     return failure;
   }
 }
 
-/** The typed client makes Dates of times, and a watch does not. */
+/** The typed client turns timestamps into Dates, and a watch leaves them as strings. This makes them strings again. */
 function asSent<T>(value: unknown): T {
   return JSON.parse(JSON.stringify(value));
 }

@@ -3,13 +3,13 @@ import { quoted } from "../../shared/model/cause.ts";
 import { Failure } from "../verb.ts";
 import type { KubeConfigMap } from "./objects.ts";
 
-export const switchMap = { namespace: "kube-system", name: "trimtab-bridge", key: "serve" } as const;
+export const modeConfigMap = { namespace: "kube-system", name: "trimtab-bridge", key: "serve" } as const;
 
 const settable = ["all", "class", "none"] as const;
 
 /**
- * `all`: classless Services too. `class`: only Trimtab's class, and classless ones are handed back. `none`: all are
- * let go. `held`, when nobody has said: Trimtab's class, and the classless ones that the bridge has already.
+ * `all`: classless Services too. `class`: only Trimtab's class, and classless ones are handed back. `none`: no
+ * Service is managed. `held`, with no ConfigMap: Trimtab's class, and the classless ones that are already managed.
  */
 export type Mode = (typeof settable)[number] | "held";
 
@@ -23,10 +23,10 @@ export function modeOf(
   { cluster, classless }: { cluster: string; classless?: boolean },
 ): Mode {
   if (!isFor(cluster, map)) return classless ? "all" : "held";
-  const said = map.data?.[switchMap.key];
+  const said = map.data?.[modeConfigMap.key];
   const mode = settable.find((candidate) => candidate === said);
   if (mode) return mode;
-  const { namespace, name, key } = switchMap;
+  const { namespace, name, key } = modeConfigMap;
   throw new Failure(
     `the ConfigMap ${namespace}/${name} has ${key}: ${quoted(said)}; use one of: ${settable.join(", ")}`,
   );

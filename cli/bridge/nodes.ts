@@ -31,7 +31,7 @@ function entriesOf({ metadata: { name }, status }: KubeNode): Node[] {
   });
 }
 
-/** Sorted by name. Where a new node has the address of one that lingers, the new one counts. */
+/** Sorted by name. If a new node has the same address as an old one that still exists, the new node wins. */
 export function poolNodes(nodes: readonly KubeNode[], options: NodeOptions = {}): Node[] {
   const age = ({ metadata }: KubeNode): string => `${metadata.creationTimestamp ?? ""} ${metadata.name}`;
   const oldestFirst = nodes.filter((node) => !isExcluded(node, options)).sort((a, b) => (age(a) < age(b) ? -1 : 1));
@@ -39,7 +39,7 @@ export function poolNodes(nodes: readonly KubeNode[], options: NodeOptions = {})
   return [...byAddress.values()].sort((a, b) => a.name.localeCompare(b.name, "en"));
 }
 
-/** A Node without what makes it large and what changes with every heartbeat. */
+/** Keeps only the fields that the bridge reads. The others are large, or change with every heartbeat. */
 export function slimNode({ metadata, spec, status }: KubeNode): KubeNode {
   const { name, uid, creationTimestamp, deletionTimestamp, labels } = metadata;
   return {

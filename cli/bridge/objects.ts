@@ -35,10 +35,10 @@ export const providerFinalizer = "service.kubernetes.io/load-balancer-cleanup";
 /** On a stored Service that a bridge sent. Its value tells Kubernetes clusters apart: the uid of `kube-system`. */
 export const senderLabel = "trimtab/bridge";
 
-/** A Trimtab Cluster, and the Kubernetes cluster that speaks for it. */
-export type Pairing = { cluster: string; sender: string };
+/** A Trimtab Cluster, and the identity of the Kubernetes cluster that sends its Services. */
+export type ClusterBinding = { cluster: string; sender: string };
 
-export function holds({ metadata }: KubeObject, name: string): boolean {
+export function hasFinalizer({ metadata }: KubeObject, name: string): boolean {
   return metadata.finalizers?.includes(name) ?? false;
 }
 
@@ -51,20 +51,20 @@ export function ingressOf({ status }: KubeService | StoredObject): string[] {
   return itemsAt(status, "loadBalancer", "ingress").flatMap((entry) => textAt(entry, "ip") || []);
 }
 
-/** No other Service can be the bridge's concern, so no other is kept in memory. */
-export function mayMatter(service: KubeService): boolean {
-  return service.spec.type === "LoadBalancer" || holds(service, finalizer);
+/** The bridge acts only on these Services, so it caches no others. */
+export function isRelevant(service: KubeService): boolean {
+  return service.spec.type === "LoadBalancer" || hasFinalizer(service, finalizer);
 }
 
-// Wide enough for misspellings to earn their warning. Other annotations may hold secrets, or change all the time.
-const meantForUs = /^(service\.beta\.|trimtab)|azure|load-?balancer/i;
+// Matches misspellings too, so that Trimtab can warn of them. Other annotations may hold secrets, or change often.
+const relevantKey = /^(service\.beta\.|trimtab)|azure|load-?balancer/i;
 
 export function relevantAnnotations({ annotations }: KubeMetadata): Record<string, string> {
-  return Object.fromEntries(Object.entries(annotations ?? {}).filter(([key]) => meantForUs.test(key)));
+  return Object.fromEntries(Object.entries(annotations ?? {}).filter(([key]) => relevantKey.test(key)));
 }
 
 /** The Service as Trimtab is to store it. */
-export function manifestOf({ metadata, spec }: KubeService, { cluster, sender }: Pairing): Manifest {
+export function manifestOf({ metadata, spec }: KubeService, { cluster, sender }: ClusterBinding): Manifest {
   const { name, namespace, uid, resourceVersion } = metadata;
   const annotations = { [clusterAnnotation]: cluster, ...relevantAnnotations(metadata) };
   const labels = { ...metadata.labels, [senderLabel]: sender };

@@ -11,27 +11,27 @@ import { type Decision, decide, type Request } from "./decide.ts";
 import { eventOf, failure, type Notice, noticesOfResult } from "./events.ts";
 import type { Kube } from "./kube.ts";
 import { type Mode, modeOf } from "./mode.ts";
-import { type KubeService, mayMatter, type Pairing } from "./objects.ts";
+import { type ClusterBinding, isRelevant, type KubeService } from "./objects.ts";
 
 export type View = { mode: Mode; services: KubeService[] };
 
-export type SyncOptions = Pairing & {
+export type SyncOptions = ClusterBinding & {
   kube: Kube;
   client: Client;
   classless?: boolean;
-  say: (line: string) => void;
+  log: (line: string) => void;
 };
 
-/** Why the Service `namespace/name` waits for a person. */
+/** Why the Service `namespace/name` is stuck until someone acts. */
 export type Problem = { name: string; message: string };
 
-export type Standing = { pending: boolean; problems: Problem[] };
+export type SyncResult = { pending: boolean; problems: Problem[] };
 
-type Asking = Decision & { request: Request };
+type DecisionWithRequest = Decision & { request: Request };
 
 const writesAtOnce = 8;
 const batchLimits = { objects: 500, bytes: 1_000_000 };
-const askAgainMs = minute;
+const resendRejectedMs = minute;
 
 export function clusterPath(cluster: string): string {
   return `/v1/clusters/${encodeURIComponent(cluster)}`;
@@ -40,23 +40,23 @@ export function clusterPath(cluster: string): string {
 export class ServiceSync {
   readonly #options: SyncOptions;
   readonly #limit = pLimit(writesAtOnce);
-  /** Requests that Trimtab turned down, so that they are not sent with every pass. */
-  readonly #turnedDown = new Map<string, { at: number; notices: Notice[] }>();
+  /** Requests that Trimtab rejected, so that they are not sent again with every pass. */
+  readonly #rejected = new Map<string, { at: number; notices: Notice[] }>();
   #recorded = new Set<string>();
 
   constructor(options: SyncOptions) {
     this.#options = options;
   }
 
-  /** `cached` may lag, so it can only show that there is nothing to ask of Trimtab. Requests need a fresh reading. */
-  async pass(stored: StoredObject[], cached?: View, signal?: AbortSignal): Promise<Standing> {
-    for (const [key, { at }] of this.#turnedDown) if (Date.now() - at > askAgainMs) this.#turnedDown.delete(key);
+  /** `cached` may be stale. If it calls for any request to Trimtab, the Services are listed again before deciding. */
+  async pass(stored: StoredObject[], cached?: View, signal?: AbortSignal): Promise<SyncResult> {
+    for (const [key, { at }] of this.#rejected) if (Date.now() - at > resendRejectedMs) this.#rejected.delete(key);
     const guess = cached && this.#decide(stored, cached);
-    const decisions = guess && !guess.some(isAsking) ? guess : this.#decide(stored, await this.#freshView());
+    const decisions = guess && !guess.some(hasRequest) ? guess : this.#decide(stored, await this.#freshView());
 
     const written = await this.#limit.map(decisions, (decision) => this.#write(decision));
     try {
-      const byVerb = groupBy(written.filter(isAsking), ({ request }) => request.verb);
+      const byVerb = groupBy(written.filter(hasRequest), ({ request }) => request.verb);
       for (const batch of [...byVerb.values()].flatMap(batchesOf)) await this.#send(batch, signal);
     } finally {
       await this.#record(written);
@@ -69,19 +69,19 @@ export class ServiceSync {
 
   async #freshView(): Promise<View> {
     const { kube } = this.#options;
-    const [services, switches] = await Promise.all([kube.services.list(), kube.switches.list()]);
-    return { mode: modeOf(switches.items[0], this.#options), services: services.items.filter(mayMatter) };
+    const [services, modeConfigMaps] = await Promise.all([kube.services.list(), kube.modeConfigMaps.list()]);
+    return { mode: modeOf(modeConfigMaps.items[0], this.#options), services: services.items.filter(isRelevant) };
   }
 
   #decide(stored: StoredObject[], view: View): Decision[] {
     const { cluster, sender } = this.#options;
     return decide({ cluster, sender, stored, ...view }).map((decision) => {
-      const earlier = decision.request && this.#turnedDown.get(keyOf(decision.request));
+      const earlier = decision.request && this.#rejected.get(keyOf(decision.request));
       return earlier ? { ...decision, request: undefined, notices: earlier.notices } : decision;
     });
   }
 
-  /** The writes to Kubernetes. One Service that cannot be written holds up no other. */
+  /** The writes to Kubernetes. A Service that cannot be written does not block the others. */
   async #write(decision: Decision): Promise<Decision> {
     const { kube } = this.#options;
     const { finalizers, ingress } = decision;
@@ -96,28 +96,27 @@ export class ServiceSync {
     }
   }
 
-  async #send(batch: Asking[], signal?: AbortSignal): Promise<void> {
+  async #send(batch: DecisionWithRequest[], signal?: AbortSignal): Promise<void> {
     const results = await this.#post(batch, signal);
     for (const [index, decision] of batch.entries()) {
       const result = results[index];
       decision.notices = result ? noticesOfResult(result) : [];
       decision.pending = result?.allowed ?? true;
-      if (!decision.pending)
-        this.#turnedDown.set(keyOf(decision.request), { at: Date.now(), notices: decision.notices });
+      if (!decision.pending) this.#rejected.set(keyOf(decision.request), { at: Date.now(), notices: decision.notices });
     }
   }
 
-  /** A request that is refused as a whole is halved, until the Service to blame is found. */
-  async #post(batch: Asking[], signal?: AbortSignal): Promise<Result[]> {
-    const { client, cluster, say } = this.#options;
+  /** If the whole batch is rejected, bisects it to find the Service that causes this. */
+  async #post(batch: DecisionWithRequest[], signal?: AbortSignal): Promise<Result[]> {
+    const { client, cluster, log } = this.#options;
     const verb = batch[0]?.request.verb;
     const path = verb === "apply" || verb === "adopt" ? "/v1/apply" : "/v1/delete";
     const query = { cluster, partial: true, adopt: verb === "adopt", orphan: verb === "orphan" };
     const body = listOf(batch.map(({ request }) => request.object));
     try {
-      // Not retried here: a repeat would be a later request, made from an older reading.
+      // Not retried here: Trimtab would take the retry for a newer request, although its data may be stale by then.
       const { results } = await client.post<Results>(path, { query, body, signal });
-      say(
+      log(
         `${verb}: ${batch
           .slice(0, 5)
           .map(({ name }) => name)
@@ -134,7 +133,7 @@ export class ServiceSync {
   }
 
   async #record(decisions: Decision[]): Promise<void> {
-    const { kube, say } = this.#options;
+    const { kube, log } = this.#options;
     const before = this.#recorded;
     const all = decisions.flatMap(({ name, service, notices }) =>
       notices.map((notice) => {
@@ -146,15 +145,15 @@ export class ServiceSync {
     await this.#limit.map(
       all.filter(({ key }) => !before.has(key)),
       async ({ name, notice, event }) => {
-        if (notice.type === "Warning") say(`Service ${name}: ${notice.message}`);
+        if (notice.type === "Warning") log(`Service ${name}: ${notice.message}`);
         // A namespace that is being deleted takes no Events, and nothing depends on them.
-        if (event) await kube.record(event).catch((error: unknown) => say(messageOf(error)));
+        if (event) await kube.record(event).catch((error: unknown) => log(messageOf(error)));
       },
     );
   }
 }
 
-function isAsking(decision: Decision): decision is Asking {
+function hasRequest(decision: Decision): decision is DecisionWithRequest {
   return decision.request !== undefined;
 }
 
@@ -166,15 +165,15 @@ function keyOf({ verb, object, generation }: Request): string {
   return digest(verb, generation, { ...object.metadata, resourceVersion: undefined }, object.spec);
 }
 
-function batchesOf(all: Asking[]): Asking[][] {
-  const batches: Asking[][] = [];
+function batchesOf(all: DecisionWithRequest[]): DecisionWithRequest[][] {
+  const batches: DecisionWithRequest[][] = [];
   let bytes = 0;
-  for (const asking of all) {
-    const size = Buffer.byteLength(JSON.stringify(asking.request.object));
+  for (const decision of all) {
+    const size = Buffer.byteLength(JSON.stringify(decision.request.object));
     const last = batches.at(-1);
     const fits = last && last.length < batchLimits.objects && bytes + size <= batchLimits.bytes;
-    if (fits) last.push(asking);
-    else batches.push([asking]);
+    if (fits) last.push(decision);
+    else batches.push([decision]);
     bytes = fits ? bytes + size : size;
   }
   return batches;

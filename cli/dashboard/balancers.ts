@@ -4,16 +4,17 @@ import type { Frontend, Part, Pool, Probe, Rule, Topology } from "../../shared/a
 import type { Found } from "../inventory.ts";
 import { counted } from "../output.ts";
 import { addressesOf } from "../summary.ts";
+import { objectLink, quiet, section, truncationNote } from "./components.ts";
 import { type Content, type Html, html } from "./html.ts";
 import type { Model } from "./model.ts";
-import { objectLink, quiet, section, theRest } from "./pieces.ts";
 import type { Drawing } from "./source.ts";
 
 /** What the objects' statuses say of a load balancer's parts, by lower-cased id. */
 type Marks = { foreign: Set<string>; drifted: Set<string>; objects: Found[] };
 
 export function balancersSection({ balancers }: Model): Html {
-  const body = balancers.total > 0 ? [balancers.shown.map(card), theRest(balancers)] : quiet("No load balancers.");
+  const body =
+    balancers.total > 0 ? [balancers.shown.map(card), truncationNote(balancers)] : quiet("No load balancers.");
   return section("balancers", "Load balancers", body);
 }
 

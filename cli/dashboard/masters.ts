@@ -2,9 +2,9 @@ import { groupBy } from "../../shared/model/collections.ts";
 import { itemsAt, textAt, valueAt } from "../../shared/model/json.ts";
 import type { Found } from "../inventory.ts";
 import { addressesOf, type Tone } from "../summary.ts";
+import { badge, objectLink, section } from "./components.ts";
 import { type Html, html } from "./html.ts";
 import type { Model } from "./model.ts";
-import { badge, objectLink, section } from "./pieces.ts";
 
 const stageTones: Record<string, Tone> = { Ready: "good", Stopped: "warning", Lost: "bad", Failed: "bad" };
 

@@ -1,4 +1,4 @@
-// Chooses what one page shows. A page is bounded however much is stored, and the filter reaches the rest.
+// Chooses what one page shows. Each section has a size limit, and the filter finds the objects beyond it.
 
 import { isWithin } from "../../shared/arm/id.ts";
 import type { HistoryEntry, ObjectRef } from "../../shared/model/contract.ts";
@@ -9,20 +9,20 @@ import { balancersNamedBy, type Drawing, type Snapshot, type Source } from "./so
 
 export type Filter = { text: string; attentionOnly: boolean };
 
-export type Happening = HistoryEntry & { ref: ObjectRef };
+export type ObjectHistoryEntry = HistoryEntry & { ref: ObjectRef };
 
 /** The first few of `total`. */
-export type Some<T> = { shown: T[]; total: number };
+export type Truncated<T> = { shown: T[]; total: number };
 
 export type Model = Snapshot & {
-  matching: Some<Found>;
-  balancers: Some<Drawing>;
-  history: Happening[];
+  matching: Truncated<Found>;
+  balancers: Truncated<Drawing>;
+  history: ObjectHistoryEntry[];
   /** How many objects' histories were read. */
   historyOf: number;
 };
 
-const room = { objects: 200, balancers: 12, histories: 40, happenings: 50 };
+const limits = { objects: 200, balancers: 12, histories: 40, historyEntries: 50 };
 
 const urgency: Record<Tone, number> = { bad: 0, warning: 1, busy: 2, good: 3 };
 
@@ -35,18 +35,26 @@ export async function modelOf(source: Source, filter: Filter): Promise<Model> {
   const matching = snapshot.objects
     .filter((found) => matches(found, filter))
     .sort((a, b) => urgency[stateOf(a.object).tone] - urgency[stateOf(b.object).tone]);
-  const eventful = matching.toSorted((a, b) => lastStirred(b).localeCompare(lastStirred(a))).slice(0, room.histories);
+  const recentlyChanged = matching
+    .toSorted((a, b) => lastTransition(b).localeCompare(lastTransition(a)))
+    .slice(0, limits.histories);
   const [balancers, history] = await Promise.all([
     drawings(source, snapshot.objects, new Set(matching)),
-    happenings(source, eventful),
+    recentHistory(source, recentlyChanged),
   ]);
-  const shown = matching.slice(0, room.objects);
-  return { ...snapshot, matching: { shown, total: matching.length }, balancers, history, historyOf: eventful.length };
+  const shown = matching.slice(0, limits.objects);
+  return {
+    ...snapshot,
+    matching: { shown, total: matching.length },
+    balancers,
+    history,
+    historyOf: recentlyChanged.length,
+  };
 }
 
-async function drawings(source: Source, all: Found[], matching: Set<Found>): Promise<Some<Drawing>> {
+async function drawings(source: Source, all: Found[], matching: Set<Found>): Promise<Truncated<Drawing>> {
   const named = balancersNamedBy(all).filter(({ objects }) => objects.some((found) => matching.has(found)));
-  const drawn = await Promise.all(named.slice(0, room.balancers).map((each) => source.drawing(each)));
+  const drawn = await Promise.all(named.slice(0, limits.balancers).map((each) => source.drawing(each)));
   const shown = drawn.filter((each) => each.objects.some((found) => matching.has(found) && hasPartIn(each, found)));
   return { shown, total: named.length - drawn.length + shown.length };
 }
@@ -58,11 +66,11 @@ function hasPartIn({ id, topology }: Drawing, { ref, object }: Found): boolean {
   return topology.frontends.some(({ address = "" }) => addresses.includes(address));
 }
 
-async function happenings(source: Source, objects: Found[]): Promise<Happening[]> {
-  const read = async (found: Found): Promise<Happening[]> =>
+async function recentHistory(source: Source, objects: Found[]): Promise<ObjectHistoryEntry[]> {
+  const read = async (found: Found): Promise<ObjectHistoryEntry[]> =>
     (await source.history(found)).map((entry) => ({ ...entry, ref: found.ref }));
   const all = (await Promise.all(objects.map(read))).flat();
-  return all.sort((a, b) => b.at.localeCompare(a.at)).slice(0, room.happenings);
+  return all.sort((a, b) => b.at.localeCompare(a.at)).slice(0, limits.historyEntries);
 }
 
 function matches(found: Found, { text, attentionOnly }: Filter): boolean {
@@ -76,7 +84,7 @@ function matches(found: Found, { text, attentionOnly }: Filter): boolean {
     .every((word) => known.includes(word));
 }
 
-function lastStirred({ object }: Found): string {
+function lastTransition({ object }: Found): string {
   const times = ["Drifted", "Suspended"].map((type) => conditionOf(object, type)?.lastTransitionTime ?? "");
   return times.sort().at(-1) ?? "";
 }

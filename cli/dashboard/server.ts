@@ -35,7 +35,7 @@ export async function startDashboard(client: Client, port: number, assetsDir: UR
   await source.snapshot();
 
   async function answer(request: IncomingMessage): Promise<Reply> {
-    // Any port, since a tunnel may forward another. A name that a web page could point here is refused.
+    // Refuse other host names, to prevent DNS rebinding. Allow any port, since a tunnel may forward another.
     if (!/^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i.test(request.headers.host ?? "")) {
       return plain(403, "This page is served to 127.0.0.1 and localhost only.");
     }

@@ -1,4 +1,4 @@
-// What the page shows, read from the API. Reads are shared and kept, so an open page costs Azure next to nothing.
+// What the page shows, read from the API. Reads are shared and cached, so an open page makes few calls to Azure.
 import pLimit from "p-limit";
 import { objectPath, storedKindNamed } from "../../shared/app.ts";
 import { parseArmId, resourceId, sameText } from "../../shared/arm/id.ts";
@@ -14,13 +14,13 @@ import { type Found, Inventory, requestsAtOnce } from "../inventory.ts";
 export type Snapshot = { overview: Overview; objects: Found[] };
 
 /** A load balancer's id, and the objects that may have parts in it. */
-export type Named = { id: string; objects: Found[] };
+export type BalancerRef = { id: string; objects: Found[] };
 
-/** With neither `topology` nor `problem`, Azure does not have it. */
-export type Drawing = Named & { topology?: Topology; problem?: string };
+/** If both `topology` and `problem` are missing, the load balancer does not exist in Azure. */
+export type Drawing = BalancerRef & { topology?: Topology; problem?: string };
 
 const objectsKeptMs = 2000;
-/** Kept for this long unless the status of an object that they concern changes first. */
+/** How long topologies and histories are cached, unless the status of a related object changes first. */
 const detailsKeptMs = minute;
 
 export class Source {
@@ -42,7 +42,7 @@ export class Source {
     });
   }
 
-  async drawing(named: Named): Promise<Drawing> {
+  async drawing(named: BalancerRef): Promise<Drawing> {
     const read = (): Promise<Topology | undefined> =>
       this.#client.get<Topology>("/v1/topology", { query: { id: named.id } }).catch(unlessNotFound);
     const outcome = await this.#keep(named.id, versionOf(named.objects), detailsKeptMs, () =>
@@ -60,7 +60,7 @@ export class Source {
     return (await this.#keep(path, versionOf([found]), detailsKeptMs, () => this.#limit(read)))?.entries ?? [];
   }
 
-  /** A read in flight is always shared, and one that failed is not kept. */
+  /** A read in flight is always shared, and one that failed is not cached. */
   #keep<T>(key: string, version: string, keptMs: number, read: () => Promise<T>): Promise<T> {
     for (const [old, { until }] of this.#kept) if (until < Date.now()) this.#kept.delete(old);
     const kept = this.#kept.get(key);
@@ -92,12 +92,12 @@ function balancerIdsIn({ object }: Found): string[] {
 }
 
 /** Every load balancer that a status names, by its own id or a part's. An object and its children count as one. */
-export function balancersNamedBy(objects: Found[]): Named[] {
+export function balancersNamedBy(objects: Found[]): BalancerRef[] {
   const families = groupBy(objects, ({ ref }) => {
     const parentKind = storedKindNamed(ref.kind).stored.parent?.kind;
     return `${parentKind ?? ref.kind}/${ref.parent ?? ref.name}`;
   });
-  const named = new Map<string, Named>();
+  const named = new Map<string, BalancerRef>();
   for (const family of families.values()) {
     for (const [key, id] of new Map(family.flatMap(balancerIdsIn).map((id) => [id.toLowerCase(), id]))) {
       named.set(key, { id, objects: [...(named.get(key)?.objects ?? []), ...family] });

@@ -5,10 +5,10 @@ import { label } from "../names.ts";
 import { counted } from "../output.ts";
 import { addressesOf, age, firstFew, portsOf, resourceGroupOf, stateOf, type Tone } from "../summary.ts";
 import { balancersSection } from "./balancers.ts";
+import { ago, badge, diff, objectLink, quiet, section, truncationNote } from "./components.ts";
 import { type Content, type Html, html } from "./html.ts";
 import { mastersSection } from "./masters.ts";
-import { type Filter, type Happening, type Model, needsAttention } from "./model.ts";
-import { ago, badge, diff, objectLink, quiet, section, theRest } from "./pieces.ts";
+import { type Filter, type Model, needsAttention, type ObjectHistoryEntry } from "./model.ts";
 
 /** `problem` takes the place of a model that could not be read. */
 export function page(server: string, filter: Filter, model: Model | { problem: string }): Html {
@@ -44,30 +44,32 @@ export function page(server: string, filter: Filter, model: Model | { problem: s
 }
 
 function summary({ objects, overview }: Model): Html {
-  const [tone, headline] = verdictOn(objects);
-  const sweep = overview.lastSweep ? ["Last compared with Azure ", ago(overview.lastSweep)] : "No sweep has run yet";
+  const [tone, headline] = headlineFor(objects);
+  const sweep = overview.lastSweep
+    ? ["Last compared with Azure ", ago(overview.lastSweep)]
+    : "Not yet compared with Azure";
   return html`<section id="summary">
     <h1 class="${tone}">${headline}</h1>
     ${quiet([sweep, ` · Trimtab ${overview.version} · signed in as ${overview.caller.role}; this page only reads`])}
-    ${stoppages(overview).map((text) => html`<p class="banner warning">${text}</p>`)}
+    ${writeSuspensions(overview).map((text) => html`<p class="banner warning">${text}</p>`)}
   </section>`;
 }
 
-function verdictOn(objects: Found[]): [Tone, string] {
+function headlineFor(objects: Found[]): [Tone, string] {
   const tones = objects.map(({ object }) => stateOf(object).tone);
-  const needy = objects.filter(needsAttention).length;
+  const attention = objects.filter(needsAttention).length;
   const busy = tones.filter((tone) => tone === "busy").length;
   const all = counted(objects.length, "object");
-  if (needy > 0)
+  if (attention > 0)
     return [
       tones.includes("bad") ? "bad" : "warning",
-      `${needy} of ${all} ${needy === 1 ? "needs" : "need"} attention`,
+      `${attention} of ${all} ${attention === 1 ? "needs" : "need"} attention`,
     ];
   if (busy > 0) return ["busy", `Working on ${busy} of ${all}`];
   return objects.length > 0 ? ["good", "Everything is Ready"] : ["busy", "Nothing is stored yet"];
 }
 
-function stoppages({ readOnly, suspension }: Overview): string[] {
+function writeSuspensions({ readOnly, suspension }: Overview): string[] {
   const until = suspension?.until ? `until ${suspension.until}` : "until they are resumed";
   return [
     ...(readOnly ? ["The setting TRIMTAB_READ_ONLY has stopped all writes to Azure."] : []),
@@ -83,7 +85,7 @@ function objectsSection({ matching, objects }: Model): Html {
   </table></div>`;
   const nothing =
     objects.length > 0 ? "Nothing matches the filter." : html`Start with <code>trimtab apply -f FILE</code>.`;
-  return section("objects", "Objects", matching.total > 0 ? [table, theRest(matching)] : quiet(nothing));
+  return section("objects", "Objects", matching.total > 0 ? [table, truncationNote(matching)] : quiet(nothing));
 }
 
 function objectRows({ ref, object }: Found): Html {
@@ -105,7 +107,7 @@ function objectRows({ ref, object }: Found): Html {
 }
 
 function historySection({ history, historyOf, matching }: Model): Html {
-  const list = html`<ol class="card history">${history.map((entry, index) => html`<li>${happening(entry, index === 0)}</li>`)}</ol>`;
+  const list = html`<ol class="card history">${history.map((entry, index) => html`<li>${historyItem(entry, index === 0)}</li>`)}</ol>`;
   const partial =
     historyOf < matching.total && quiet(`From the ${historyOf} objects that drifted last. Filter to see others.`);
   return section("history", "Drift history", [
@@ -121,7 +123,7 @@ const actionTones: Partial<Record<HistoryEntry["action"], Tone>> = {
   "backed off": "bad",
 };
 
-function happening({ ref, at, action, who, message, changes = [] }: Happening, newest: boolean): Content {
+function historyItem({ ref, at, action, who, message, changes = [] }: ObjectHistoryEntry, newest: boolean): Content {
   const by = who && `${changes.length > 0 ? "changed by" : "by"} ${who}`;
   const what = [message ?? counted(changes.length, "difference"), by].filter(Boolean).join(" · ");
   const line = html`${badge(actionTones[action] ?? "busy", action)}<strong>${label(ref)}</strong><span class="what">${what}</span>${ago(at)}`;

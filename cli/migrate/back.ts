@@ -1,12 +1,12 @@
 // From Trimtab back to the Azure provider.
 import type { HandBack } from "../../shared/model/contract.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";
-import { withNodes } from "../audit/subjects.ts";
+import { withNodes } from "../audit/input.ts";
 import { modeOf } from "../bridge/mode.ts";
 import { poolNodes } from "../bridge/nodes.ts";
 import { isClassless, type KubeService } from "../bridge/objects.ts";
 import { clusterPath } from "../bridge/sync.ts";
-import { announce } from "../connect.ts";
+import { noteServer } from "../connect.ts";
 import { counted, note } from "../output.ts";
 import { ask } from "../prompt.ts";
 import { type ExitCode, Failure } from "../verb.ts";
@@ -15,57 +15,57 @@ import type { MoveFlags } from "./forward.ts";
 import { poolNameOf, withPool } from "./plan.ts";
 import {
   auditThrough,
-  carryOut,
   heading,
+  type MigrationContext,
   movePool,
   printSteps,
-  type Site,
   servicesSentBy,
   stopIfStuck,
   storedCluster,
   storedServices,
-  switchTo,
+  submitAndWait,
+  syncInMode,
 } from "./steps.ts";
 
 const startProvider = "take -service out of the provider's --controllers flag";
 
-export async function moveBack(site: Site, flags: MoveFlags): Promise<ExitCode> {
-  const { client, kube } = site;
-  const [cluster, stored] = [await storedCluster(client, site.cluster), await servicesSentBy(site)];
+export async function moveBack(context: MigrationContext, flags: MoveFlags): Promise<ExitCode> {
+  const { client, kube } = context;
+  const [cluster, stored] = [await storedCluster(client, context.cluster), await servicesSentBy(context)];
   const { items: services } = await kube.services.list();
   if (!cluster) {
-    const mode = modeOf((await kube.switches.list()).items[0], site);
-    if (mode !== "class") throw new Failure(`Trimtab has no Cluster named ${site.cluster}; check --cluster`, 1);
+    const mode = modeOf((await kube.modeConfigMaps.list()).items[0], context);
+    if (mode !== "class") throw new Failure(`Trimtab has no Cluster named ${context.cluster}; check --cluster`, 1);
     note(`The Services have been handed back. If you have not yet, ${startProvider}.`);
     return 0;
   }
   const uids = services.filter(isClassless).map(({ metadata }) => metadata.uid);
   const handed = stored.filter(({ metadata }) => uids.includes(metadata.uid));
   const mayMovePool = poolNameOf(cluster) !== undefined && handed.length > 0;
-  const movesPool = mayMovePool && (await isProviderPoolWhole(cluster, services, site, flags));
+  const movesPool = mayMovePool && (await providerPoolHasAllNodes(cluster, services, context, flags));
   printPlan(handed.length, stored.length - handed.length, mayMovePool ? movesPool : undefined);
   if (flags.dryRun) return 0;
   if (!flags.yes && !(await ask("Go on?"))) throw new Failure("nothing was changed; to go on, add --yes", 1);
 
-  announce(`handing back the Services of ${kube.server}`, client);
-  if (movesPool) await movePool(undefined, site);
-  heading(`Letting go of ${counted(handed.length, "Service")}`);
-  const problems = await switchTo("class", site);
-  const left = await storedServices(client, site.cluster);
+  noteServer(`handing back the Services of ${kube.server}`, client);
+  if (movesPool) await movePool(undefined, context);
+  heading(`Handing back ${counted(handed.length, "Service")}`);
+  const problems = await syncInMode("class", context);
+  const left = await storedServices(client, context.cluster);
   if (left.some(({ metadata }) => uids.includes(metadata.uid))) stopIfStuck(problems);
   heading("Giving their security rules to the provider");
-  await handBackRules(uids, site);
-  // Otherwise two would keep the members of one pool.
-  if (left.length === 0) await carryOut(site, "orphan", [cluster]);
+  await handBackRules(uids, context);
+  // Stop managing the Cluster too, or Trimtab and the provider would both write the members of one pool.
+  if (left.length === 0) await submitAndWait(context, "orphan", [cluster]);
   heading(`Now ${startProvider}`);
   return 0;
 }
 
 /** Nodes that joined since the move are only in Trimtab's pool. */
-async function isProviderPoolWhole(
+async function providerPoolHasAllNodes(
   cluster: Manifest,
   services: KubeService[],
-  { client, kube }: Site,
+  { client, kube }: MigrationContext,
   flags: MoveFlags,
 ): Promise<boolean> {
   const nodes = poolNodes((await kube.nodes.list()).items, flags);
@@ -80,7 +80,7 @@ function printPlan(handed: number, staying: number, movesPool: boolean | undefin
     : "Leave the rules on Trimtab's pool, as the provider's lacks nodes. The provider moves them when it starts.";
   const steps = [
     ...(movesPool === undefined ? [] : [poolStep]),
-    `Let go of ${counted(handed, "classless Service")}, leaving them working, and swap their finalizers.`,
+    `Stop managing ${counted(handed, "classless Service")}, leaving them working, and swap their finalizers.`,
     "Rewrite their security rules as the provider's, in one write.",
     staying > 0 ? `Keep the Cluster, for its ${counted(staying, "other Service")}.` : "Forget the Cluster.",
     `You ${startProvider}.`,
@@ -88,7 +88,7 @@ function printPlan(handed: number, staying: number, movesPool: boolean | undefin
   printSteps(steps);
 }
 
-async function handBackRules(uids: string[], { client, cluster, timeoutMs }: Site): Promise<void> {
+async function handBackRules(uids: string[], { client, cluster, timeoutMs }: MigrationContext): Promise<void> {
   const path = `${clusterPath(cluster)}/hand-back`;
   const isDone = async (signal: AbortSignal): Promise<boolean> =>
     (await client.post<HandBack>(path, { body: { uids }, signal })).done;

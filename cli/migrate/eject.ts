@@ -9,7 +9,7 @@ import { senderOf } from "../bridge/decide.ts";
 import { addKubeFlags, type KubeFlags } from "../bridge/flags.ts";
 import { senderLabel } from "../bridge/objects.ts";
 import type { Client } from "../client.ts";
-import { announce, connect } from "../connect.ts";
+import { connect, noteServer } from "../connect.ts";
 import { listOf } from "../documents.ts";
 import { addExamples, outputFlag, type ServerFlags, serverFlag, timeoutFlag } from "../flags.ts";
 import { counted, type Format, note, printData } from "../output.ts";
@@ -17,27 +17,27 @@ import { ask } from "../prompt.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 import { toYaml } from "../yaml.ts";
 import {
-  carryOut,
   heading,
+  type MigrationContext,
   manifestFrom,
-  type Site,
   servicesSentBy,
   stopIfStuck,
   storedServices,
-  switchTo,
+  submitAndWait,
+  syncInMode,
 } from "./steps.ts";
 
 type Flags = ServerFlags &
   KubeFlags & { cluster?: string; to?: string; output?: Format; dryRun?: true; yes?: true; timeout: number };
 
-/** A stored object that stands alone, with the Services that it has if it is a Cluster. */
-type Holding = { root: StoredObject; services: StoredObject[] };
+/** An object that has no parent, with its Services if it is a Cluster. */
+type ObjectTree = { root: StoredObject; services: StoredObject[] };
 
 export function define(command: Command): void {
   command
     .option("--cluster <name>", "only this Cluster and its Services (default: every object)")
     .option("--to <file>", "write the manifests to this new file, and not to stdout")
-    .option("--dry-run", "export the manifests, and let go of nothing")
+    .option("--dry-run", "export the manifests, and keep managing the objects")
     .option("-y, --yes", "do not ask first (it asks only on a terminal)")
     .addOption(outputFlag())
     .addOption(serverFlag())
@@ -50,59 +50,59 @@ export function define(command: Command): void {
 
 export async function run(flags: Flags): Promise<ExitCode> {
   const connection = { client: connect(flags), timeoutMs: flags.timeout };
-  const holdings = await holdingsOf(connection.client, flags.cluster);
-  const objects = holdings.flatMap(({ root, services }) => [root, ...services]);
-  const site = flags.dryRun ? undefined : await bridgedSite(holdings, connection, flags);
-  const question = `Let go of ${counted(objects.length, "object")} at ${connection.client.root.origin}, leaving Azure as it is?`;
+  const trees = await listTrees(connection.client, flags.cluster);
+  const objects = trees.flatMap(({ root, services }) => [root, ...services]);
+  const context = flags.dryRun ? undefined : await bridgedContext(trees, connection, flags);
+  const question = `Stop managing ${counted(objects.length, "object")} at ${connection.client.root.origin}, leaving Azure as it is?`;
   if (!flags.dryRun && !flags.yes && (await ask(question)) === false) throw new Failure("nothing was changed");
   await exportAll(objects.map(exported), flags);
   if (flags.dryRun || objects.length === 0) return 0;
 
-  announce(`letting go of ${counted(objects.length, "object")}`, connection.client);
-  if (site) {
-    heading(`Removing the finalizers in ${site.kube.server}`);
-    stopIfStuck(await switchTo("none", site));
+  noteServer(`ejecting ${counted(objects.length, "object")}`, connection.client);
+  if (context) {
+    heading(`Removing the finalizers in ${context.kube.server}`);
+    stopIfStuck(await syncInMode("none", context));
   }
-  for (const { root } of holdings) {
+  for (const { root } of trees) {
     const services = root.kind === "Cluster" ? await storedServices(connection.client, root.metadata.name) : [];
-    await carryOut(connection, "orphan", [...services, root].map(manifestFrom));
+    await submitAndWait(connection, "orphan", [...services, root].map(manifestFrom));
   }
-  note("Trimtab has let go, and Azure is as it was. To return, apply the manifests with --adopt.");
+  note("Trimtab no longer manages these objects, and Azure is unchanged. To return, apply the manifests with --adopt.");
   return 0;
 }
 
-async function holdingsOf(client: Client, only: string | undefined): Promise<Holding[]> {
-  const holdings: Holding[] = [];
+async function listTrees(client: Client, only: string | undefined): Promise<ObjectTree[]> {
+  const trees: ObjectTree[] = [];
   for (const { name, stored } of storedKinds.filter((kind) => !kind.stored.parent)) {
     for (const root of await client.list<StoredObject>(`/v1/${stored.plural}`)) {
       if (only !== undefined && (name !== "Cluster" || root.metadata.name !== only)) continue;
-      holdings.push({ root, services: name === "Cluster" ? await storedServices(client, root.metadata.name) : [] });
+      trees.push({ root, services: name === "Cluster" ? await storedServices(client, root.metadata.name) : [] });
     }
   }
-  if (only !== undefined && holdings.length === 0) throw new Failure(`Trimtab has no Cluster named ${only}`, 1);
-  return holdings;
+  if (only !== undefined && trees.length === 0) throw new Failure(`Trimtab has no Cluster named ${only}`, 1);
+  return trees;
 }
 
-/** Letting go of a bridged Cluster without its kubeconfig would leave finalizers that nothing removes. */
-async function bridgedSite(
-  holdings: Holding[],
-  connection: Omit<Site, "kube" | "cluster">,
+/** Ejecting a bridged Cluster without its kubeconfig would leave finalizers that nothing removes. */
+async function bridgedContext(
+  trees: ObjectTree[],
+  connection: Omit<MigrationContext, "kube" | "cluster">,
   flags: Flags,
-): Promise<Site | undefined> {
-  const isBridged = ({ root, services }: Holding): boolean =>
+): Promise<MigrationContext | undefined> {
+  const isBridged = ({ root, services }: ObjectTree): boolean =>
     services.some(senderOf) || root.metadata.annotations?.[nodesAnnotation] === "bridge";
-  const names = holdings.filter(isBridged).map(({ root }) => root.metadata.name);
+  const names = trees.filter(isBridged).map(({ root }) => root.metadata.name);
   const [cluster, another] = names;
   if (!cluster) return undefined;
   if (another) {
     throw new Failure(`${names.join(", ")} each have a bridge; eject each with --cluster and its own kubeconfig`);
   }
-  const site = { ...connection, cluster, kube: new (await import("../bridge/kube.ts")).Kube(flags) };
-  await servicesSentBy(site);
-  return site;
+  const context = { ...connection, cluster, kube: new (await import("../bridge/kube.ts")).Kube(flags) };
+  await servicesSentBy(context);
+  return context;
 }
 
-/** Without the bridge's marks, which say who keeps an object and not what it is. */
+/** The manifest without the bridge's label and annotation, which only record that a bridge manages it. */
 function exported(object: StoredObject): Manifest {
   const { metadata, ...rest } = manifestFrom(object);
   const without = (map: Record<string, string> = {}, key: string): Record<string, string> | undefined => {
@@ -118,7 +118,7 @@ function exported(object: StoredObject): Manifest {
   };
 }
 
-/** Comes before anything is let go. A second run has less to export, so it never replaces a file. */
+/** Runs before any object is orphaned. It never overwrites a file, because a second run has fewer objects to export. */
 async function exportAll(manifests: Manifest[], { to, output = "yaml" }: Flags): Promise<void> {
   const list = listOf(manifests);
   if (to === undefined) {

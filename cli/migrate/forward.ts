@@ -5,11 +5,11 @@ import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import { unique } from "../../shared/model/collections.ts";
 import type { NodeList } from "../../shared/model/contract.ts";
 import { annotationOf, type Manifest } from "../../shared/model/manifest.ts";
-import { withNodes } from "../audit/subjects.ts";
+import { withNodes } from "../audit/input.ts";
 import { findingLines, summaryLines } from "../audit/text.ts";
 import { type NodeOptions, poolNodes } from "../bridge/nodes.ts";
 import { clusterPath } from "../bridge/sync.ts";
-import { announce } from "../connect.ts";
+import { noteServer } from "../connect.ts";
 import { counted, note, paint, print } from "../output.ts";
 import { ask } from "../prompt.ts";
 import { type ExitCode, Failure } from "../verb.ts";
@@ -17,22 +17,22 @@ import { type Move, planMove, poolNameOf, withPool } from "./plan.ts";
 import { howToStop, providerState } from "./provider.ts";
 import {
   auditThrough,
-  carryOut,
   heading,
+  type MigrationContext,
   movePool,
   printSteps,
-  type Site,
   servicesSentBy,
   stopIfStuck,
   storedCluster,
-  switchTo,
+  submitAndWait,
+  syncInMode,
 } from "./steps.ts";
 
 export type MoveFlags = NodeOptions & { yes?: true; dryRun?: true; keepPool?: true };
 
-export async function moveForward(wanted: Manifest, site: Site, flags: MoveFlags): Promise<ExitCode> {
-  const { client, kube, cluster } = site;
-  const [stored, current] = [await servicesSentBy(site), await storedCluster(client, cluster)];
+export async function moveForward(wanted: Manifest, context: MigrationContext, flags: MoveFlags): Promise<ExitCode> {
+  const { client, kube, cluster } = context;
+  const [stored, current] = [await servicesSentBy(context), await storedCluster(client, cluster)];
   const [{ items: services }, { items: allNodes }] = await Promise.all([kube.services.list(), kube.nodes.list()]);
   const nodes = poolNodes(allNodes, flags);
   // Adoption changes no rule, so the pool changes in a step of its own.
@@ -47,20 +47,20 @@ export async function moveForward(wanted: Manifest, site: Site, flags: MoveFlags
   }
   printPlan(move, cluster, nodes);
   if (flags.dryRun) return 0;
-  await awaitProviderStopped(site, flags);
+  await awaitProviderStopped(context, flags);
 
-  announce(`migrating ${kube.server}`, client);
+  noteServer(`migrating ${kube.server}`, client);
   heading(`Storing the Cluster ${cluster}`);
-  await carryOut(site, "apply", [withNodes(keepingBridge(adopting, current), nodes)]);
+  await submitAndWait(context, "apply", [withNodes(keepingBridge(adopting, current), nodes)]);
   heading(`Adopting ${counted(move.toAdopt.length, "Service")}`);
-  const problems = await switchTo("all", site);
+  const problems = await syncInMode("all", context);
   stopIfStuck(problems.filter(({ name }) => move.toAdopt.includes(name)));
-  if (move.poolName) await movePool(move.poolName, site);
-  await conclude(wanted, site);
+  if (move.poolName) await movePool(move.poolName, context);
+  await conclude(wanted, context);
   return 0;
 }
 
-/** Applying a list of nodes would otherwise say that no bridge keeps it. */
+/** Keeps the annotation that says a bridge manages the nodes. Applying a list of nodes without it would remove it. */
 function keepingBridge(cluster: Manifest, stored: Manifest | undefined): Manifest {
   if (annotationOf(stored, nodesAnnotation) !== "bridge") return cluster;
   const annotations = { ...cluster.metadata.annotations, [nodesAnnotation]: "bridge" };
@@ -83,7 +83,7 @@ function printPlan({ toAdopt, poolName }: Move, cluster: string, nodes: Node[]):
   printSteps(steps);
 }
 
-async function awaitProviderStopped({ kube }: Site, { yes }: MoveFlags): Promise<void> {
+async function awaitProviderStopped({ kube }: MigrationContext, { yes }: MoveFlags): Promise<void> {
   const { seen, running } = providerState(await kube.systemPods());
   if (running.length > 0) {
     const where = running.map((name) => `kube-system/${name}`).join(", ");
@@ -95,7 +95,7 @@ async function awaitProviderStopped({ kube }: Site, { yes }: MoveFlags): Promise
   throw new Failure("nothing was changed; once step 1 is done, run this command again with --yes", 1);
 }
 
-async function conclude(wanted: Manifest, { client, cluster }: Site): Promise<void> {
+async function conclude(wanted: Manifest, { client, cluster }: MigrationContext): Promise<void> {
   heading("Trimtab now serves the cluster's Services");
   const poolName = poolNameOf(await storedCluster(client, cluster));
   if (poolName !== poolNameOf(wanted) && poolName) {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { clusterIn, readInput } from "../audit/subjects.ts";
+import { clusterIn, readInput } from "../audit/input.ts";
 import { addKubeFlags, addNodeFlags, type KubeFlags } from "../bridge/flags.ts";
 import { Kube } from "../bridge/kube.ts";
 import { connect } from "../connect.ts";
@@ -32,9 +32,9 @@ export async function run(flags: Flags): Promise<ExitCode> {
   const given = flags.filename && clusterIn((await readInput(flags.filename)).objects, flags.cluster);
   const cluster = given?.metadata.name ?? flags.cluster;
   if (!cluster) throw new Failure("give the Cluster with -f FILE, or name a stored one with --cluster");
-  const site = { cluster, client: connect(flags), kube: new Kube(flags), timeoutMs: flags.timeout };
-  if (flags.back) return moveBack(site, flags);
-  const wanted = given ?? (await storedCluster(site.client, cluster));
+  const context = { cluster, client: connect(flags), kube: new Kube(flags), timeoutMs: flags.timeout };
+  if (flags.back) return moveBack(context, flags);
+  const wanted = given ?? (await storedCluster(context.client, cluster));
   if (!wanted) throw new Failure(`Trimtab has no Cluster named ${cluster}; give it with -f FILE`, 1);
-  return moveForward(wanted, site, flags);
+  return moveForward(wanted, context, flags);
 }

@@ -5,13 +5,13 @@ import { clusterSettings } from "../../shared/kinds/cluster/settings.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
 import { textAt } from "../../shared/model/json.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";
-import { holds, isClassless, type KubeService, providerFinalizer } from "../bridge/objects.ts";
+import { hasFinalizer, isClassless, type KubeService, providerFinalizer } from "../bridge/objects.ts";
 import { fullName } from "../names.ts";
 
-export type Facts = {
+export type MoveInput = {
   /** The Cluster as the user wrote it. */
   wanted: Manifest;
-  /** The same, sending to the pool that the rules send to now. */
+  /** The same Cluster, but naming the backend pool that the rules use now. */
   adopting: Manifest;
   report: Report;
   services: KubeService[];
@@ -30,22 +30,22 @@ export function withPool(cluster: Manifest, backendPoolName: string | undefined)
   return { ...cluster, spec: { ...cluster.spec, backendPoolName } };
 }
 
-export function planMove(facts: Facts): Move {
-  const { report, services, stored } = facts;
+export function planMove(input: MoveInput): Move {
+  const { report, services, stored } = input;
   const storedUids = new Set(stored.map(({ metadata }) => metadata.uid));
   const toAdopt = services
     .filter(isClassless)
-    .filter((service) => holds(service, providerFinalizer) || !storedUids.has(service.metadata.uid))
+    .filter((service) => hasFinalizer(service, providerFinalizer) || !storedUids.has(service.metadata.uid))
     .map(({ metadata }) => fullName(metadata));
-  // What is adopted already is Trimtab's to repair.
+  // Findings about Services that are already adopted do not block the move: Trimtab repairs those itself.
   const blockers = report.findings.filter(
     ({ blocksMove, service }) => blocksMove && (service === undefined || toAdopt.includes(service)),
   );
-  const poolName = nextPool(facts);
+  const poolName = nextPool(input);
   return { toAdopt, poolName, blockers: [...blockers, ...(poolName ? poolBlockers(report) : [])] };
 }
 
-function nextPool({ wanted, adopting, report, keepPool }: Facts): string | undefined {
+function nextPool({ wanted, adopting, report, keepPool }: MoveInput): string | undefined {
   const hasNics = report.pools.some(({ members }) => members === "nic");
   const name = poolNameOf(wanted) ?? (hasNics ? `${clusterSettings(wanted).name}-nodes` : undefined);
   return keepPool || name === poolNameOf(adopting) ? undefined : name;

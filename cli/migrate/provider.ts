@@ -27,7 +27,7 @@ function isProvider(container: V1Container): boolean {
   return isInTree || mentions("cloud-controller-manager");
 }
 
-/** As in Kubernetes, the first entry that names the controller decides, and else a `*`. */
+/** As in Kubernetes, the first entry that names the controller decides. If none does, `*` turns it on. */
 function runsServiceController(container: V1Container): boolean {
   const entries = valuesOf("--controllers", wordsOf(container)).flatMap((list) => list.split(","));
   const named = entries.find((entry) => controllerNames.includes(entry.replace(/^-/, "")));

@@ -1,15 +1,15 @@
-// What migrate, its way back and eject share. Each step can be repeated, so each command can be run again.
+// Steps that migrate, migrate --back and eject share. Each step can be repeated, so each command can be run again.
 
 import type { Report } from "../../shared/kinds/cluster/audit/report.ts";
 import { describeCauses } from "../../shared/model/cause.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";
-import { asManifests } from "../audit/subjects.ts";
+import { asManifests } from "../audit/input.ts";
 import { checkSender } from "../bridge/decide.ts";
 import type { Kube } from "../bridge/kube.ts";
 import type { Mode } from "../bridge/mode.ts";
 import type { KubeService } from "../bridge/objects.ts";
-import { clusterPath, type Problem, ServiceSync, type Standing } from "../bridge/sync.ts";
+import { clusterPath, type Problem, ServiceSync, type SyncResult } from "../bridge/sync.ts";
 import { type Client, unlessNotFound } from "../client.ts";
 import { listOf } from "../documents.ts";
 import { label, refAt } from "../names.ts";
@@ -22,7 +22,7 @@ import { withPool } from "./plan.ts";
 
 export type Connection = { client: Client; timeoutMs: number };
 
-export type Site = Connection & { kube: Kube; cluster: string };
+export type MigrationContext = Connection & { kube: Kube; cluster: string };
 
 const runAgain = "run the command again to go on";
 
@@ -45,11 +45,11 @@ export async function storedServices(client: Client, cluster: string): Promise<S
   return (await client.list<StoredObject>(`${clusterPath(cluster)}/services`).catch(unlessNotFound)) ?? [];
 }
 
-/** Also fails if the kubeconfig is not that of the cluster which sent them. */
-export async function servicesSentBy({ client, kube, cluster }: Site): Promise<StoredObject[]> {
+/** The Cluster's stored Services. Throws if they came from another Kubernetes cluster than the kubeconfig's. */
+export async function servicesSentBy({ client, kube, cluster }: MigrationContext): Promise<StoredObject[]> {
   const stored = await storedServices(client, cluster);
   checkSender({ stored, cluster, sender: await kube.identity() });
-  const { cluster: other = cluster, serve } = (await kube.switches.list()).items[0]?.data ?? {};
+  const { cluster: other = cluster, serve } = (await kube.modeConfigMaps.list()).items[0]?.data ?? {};
   if (other !== cluster && serve !== "none") {
     throw new Failure(`${kube.server} belongs to the Cluster ${other}, not ${cluster}; check the kubeconfig`);
   }
@@ -61,7 +61,7 @@ export function auditThrough(client: Client, cluster: Manifest, services: KubeSe
 }
 
 /** Applies or orphans, and waits for the outcome. */
-export async function carryOut(
+export async function submitAndWait(
   { client, timeoutMs }: Connection,
   verb: "apply" | "orphan",
   objects: Manifest[],
@@ -79,38 +79,39 @@ export async function carryOut(
 }
 
 /**
- * Tells the bridge what to serve, and does the same work beside it, so it makes no difference whether one is running.
- * Gives the Services that are stuck.
+ * Sets the bridge's mode, then runs the same sync as a bridge, so it works whether or not one is running.
+ * Returns the Services that are stuck.
  */
-export async function switchTo(mode: Exclude<Mode, "held">, site: Site): Promise<Problem[]> {
-  const { client, kube, cluster, timeoutMs } = site;
-  const sync = new ServiceSync({ ...site, sender: await kube.identity(), say: (line): void => note(`  ${line}`) });
+export async function syncInMode(mode: Exclude<Mode, "held">, context: MigrationContext): Promise<Problem[]> {
+  const { client, kube, cluster, timeoutMs } = context;
+  const sync = new ServiceSync({ ...context, sender: await kube.identity(), log: (line): void => note(`  ${line}`) });
   await kube.setMode(cluster, mode);
-  let standing: Standing = { pending: true, problems: [] };
+  let result: SyncResult = { pending: true, problems: [] };
   const inTime = await poll(timeoutMs, async () => {
-    standing = await sync.pass(await storedServices(client, cluster));
-    return !standing.pending;
+    result = await sync.pass(await storedServices(client, cluster));
+    return !result.pending;
   });
   if (!inTime) throw new Failure(`timed out waiting for the Services; ${runAgain}`, 1);
-  return standing.problems;
+  return result.problems;
 }
 
 export function stopIfStuck(problems: Problem[]): void {
   if (problems.length === 0) return;
   const lines = problems.map(({ name, message }) => `  Service ${name}: ${message}`);
-  throw new Failure([`some Services are stuck; mend them, then ${runAgain}`, ...lines].join("\n"), 1);
+  throw new Failure([`some Services are stuck; fix them, then ${runAgain}`, ...lines].join("\n"), 1);
 }
 
 /** Moves the rules of the stored Cluster to the pool of this name, or else to the provider's. */
-export async function movePool(name: string | undefined, site: Site): Promise<void> {
+export async function movePool(name: string | undefined, context: MigrationContext): Promise<void> {
   heading(`Sending the rules to ${name ? `the pool ${name}` : "the provider's pool"}`);
-  const cluster = await storedCluster(site.client, site.cluster);
-  if (cluster) await carryOut(site, "apply", [withPool(cluster, name)]);
-  // The rules are the Services', so the Cluster can be Ready before they have moved.
+  const cluster = await storedCluster(context.client, context.cluster);
+  if (cluster) await submitAndWait(context, "apply", [withPool(cluster, name)]);
+  // The rules belong to the Services, so the Cluster can be Ready before the rules have moved.
   const isMoving = (service: StoredObject): boolean =>
     service.status.reconciling === true || stateOf(service).tone === "busy";
-  const haveMoved = async (): Promise<boolean> => !(await storedServices(site.client, site.cluster)).some(isMoving);
-  if (!(await poll(site.timeoutMs, haveMoved))) throw new Failure(`timed out waiting for the rules; ${runAgain}`, 1);
+  const haveMoved = async (): Promise<boolean> =>
+    !(await storedServices(context.client, context.cluster)).some(isMoving);
+  if (!(await poll(context.timeoutMs, haveMoved))) throw new Failure(`timed out waiting for the rules; ${runAgain}`, 1);
 }
 
 export function printSteps(steps: string[]): void {

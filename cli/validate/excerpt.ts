@@ -17,7 +17,7 @@ function mayHoldSecret(text: string): boolean {
   return text.split(/[^A-Za-z0-9+]+/).some((word) => word.length >= 32 && isRandom(word));
 }
 
-/** Makes the excerpts of one file. Minified JSON has all its findings on one line, which is judged only once. */
+/** Makes one file's excerpts. Each line is checked for secrets once, since minified JSON is one long line. */
 export function excerpter(): (location: Location, field: string) => Excerpt {
   const judged = new Map<number, boolean>();
   return (location: Location, field: string): Excerpt => {
@@ -27,7 +27,7 @@ export function excerpter(): (location: Location, field: string) => Excerpt {
   };
 }
 
-/** Where parsing fails, nobody knows what a line belongs to, so a secret anywhere in the file counts. */
+/** In a file that cannot be parsed the field is unknown, so the value is hidden if any line may hold a secret. */
 export function excerptOfUnreadable(location: Location, bytes: Uint8Array): Excerpt {
   const text = Buffer.from(bytes).toString("latin1").replaceAll("\0", "");
   return mayHoldSecret(text) ? keyOnly(location) : clipped(location);

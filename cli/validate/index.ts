@@ -26,7 +26,7 @@ export function define(command: Command): void {
     .option("--strict", "treat warnings as errors")
     .option(
       "--old <path>",
-      "objects as they stand; their namesakes are checked as updates",
+      "the current objects; those of the same name are checked as updates",
       adding((path) => [path]),
     )
     .option("--ignore-upgrading", "allow an update of a RemoteShuffleService that is upgrading")

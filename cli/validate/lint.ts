@@ -4,7 +4,7 @@ import { type Cause, invalid } from "../../shared/model/cause.ts";
 import { textAt, valueAt } from "../../shared/model/json.ts";
 import { ManifestError } from "../../shared/model/manifests/read.ts";
 import { RequestError } from "../../shared/model/request-error.ts";
-import { type Document, documentsOf, isSomeoneElses, parentsIn, readDocumentsOf } from "../documents.ts";
+import { type Document, documentsOf, isForeignKind, parentsIn, readDocumentsOf } from "../documents.ts";
 import type { InputFile } from "../files.ts";
 import { defaultNamespace } from "../names.ts";
 import { Failure } from "../verb.ts";
@@ -12,7 +12,7 @@ import { type Excerpt, excerpter, excerptOfUnreadable } from "./excerpt.ts";
 
 export type Finding = Cause & { file: string } & Excerpt;
 
-/** A result of the API, with places added. A file that cannot be read has one result, with no kind and no name. */
+/** An API result with file positions added. A file that cannot be read has one result, with no kind and no name. */
 export type LintResult = {
   kind: string;
   namespace?: string;
@@ -79,8 +79,8 @@ async function readOrReport(file: InputFile): Promise<Document[] | LintResult> {
 
 /** A folder may hold files that are no manifests at all, such as a chart's values. */
 function isSkipped({ object, file }: Document, named: Set<string>): boolean {
-  if (named.has(file) || file === "<stdin>" || kindOf(object)) return isSomeoneElses(object);
-  return isSomeoneElses(object) || ["kind", "metadata", "spec"].every((key) => valueAt(object, key) === undefined);
+  if (named.has(file) || file === "<stdin>" || kindOf(object)) return isForeignKind(object);
+  return isForeignKind(object) || ["kind", "metadata", "spec"].every((key) => valueAt(object, key) === undefined);
 }
 
 function runtimeClassesIn(documents: Document[]): string[] {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { announce, connect } from "../connect.ts";
+import { connect, noteServer } from "../connect.ts";
 import { listOf, noteFindings, readDocuments } from "../documents.ts";
 import { addExamples, clusterFlag, type FileFlags, fileFlag, type ServerFlags, serverFlag } from "../flags.ts";
 import { counted, note, printData } from "../output.ts";
@@ -28,7 +28,7 @@ export function define(command: Command): void {
 export async function run(flags: Flags): Promise<ExitCode> {
   const documents = await readDocuments(flags.filename);
   const client = connect(flags);
-  announce(`applying ${counted(documents.length, "object")}`, client);
+  noteServer(`applying ${counted(documents.length, "object")}`, client);
   const { cluster, partial, adopt, force } = flags;
   const { results, refused } = await send(client, "/v1/apply", {
     body: listOf(documents.map(({ object }) => object)),

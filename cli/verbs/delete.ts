@@ -1,14 +1,14 @@
 import type { Command } from "commander";
 import { storedKindNamed } from "../../shared/app.ts";
 import type { Client } from "../client.ts";
-import { announce, connect } from "../connect.ts";
+import { connect, noteServer } from "../connect.ts";
 import { listOf, noteFindings } from "../documents.ts";
 import { addExamples } from "../flags.ts";
 import { type Found, Inventory } from "../inventory.ts";
 import { label } from "../names.ts";
 import { counted, note, printData } from "../output.ts";
 import { ask } from "../prompt.ts";
-import { addSelectFlags, allOf, type Chosen, namedBy, type SelectFlags, select } from "../select.ts";
+import { addSelectFlags, allOf, namedBy, type Selected, type SelectFlags, select } from "../select.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 import { addWriteFlags, follow, send, type WriteFlags } from "../writes.ts";
 
@@ -35,7 +35,7 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   for (const message of selection.missing) note(message);
   if (found.length === 0) return follow(client, [], flags);
   if (!flags.yes) await confirm(found, client, flags);
-  announce(`deleting ${counted(found.length, "object")}`, client);
+  noteServer(`deleting ${counted(found.length, "object")}`, client);
   const { results, refused } = await send(client, "/v1/delete", {
     body: listOf(found.map(identityOf)),
     query: { orphan: flags.orphan, force: flags.force },
@@ -48,8 +48,8 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   return 1;
 }
 
-/** With a uid, so that only the object that was meant goes, and not one made since under the same name. */
-function identityOf({ ref, wanted, object: { apiVersion, kind, metadata } }: Chosen): object {
+/** Includes the uid, so that a newer object of the same name is not deleted by mistake. */
+function identityOf({ ref, wanted, object: { apiVersion, kind, metadata } }: Selected): object {
   const uid = wanted.uid || metadata.uid;
   const parent = storedKindNamed(kind).stored.parent;
   const annotations = parent && { [parent.annotation]: ref.parent };

@@ -3,7 +3,7 @@ import { objectPath } from "../../shared/app.ts";
 import type { Overview, StoredObject, SweepReport } from "../../shared/model/contract.ts";
 import { changeLines } from "../changes.ts";
 import type { Client } from "../client.ts";
-import { announce, connect } from "../connect.ts";
+import { connect, noteServer } from "../connect.ts";
 import { addExamples, type ServerFlags, serverFlag } from "../flags.ts";
 import { Inventory } from "../inventory.ts";
 import { label } from "../names.ts";
@@ -17,8 +17,8 @@ type Flags = ServerFlags & WriteFlags;
 
 type Drifted = SweepReport["drifted"][number];
 
-/** `outcome` says why, where it was not repaired. */
-type Judged = Drifted & { repaired: boolean; outcome: string };
+/** If the drift was not repaired, `outcome` says why. */
+type DriftResult = Drifted & { repaired: boolean; outcome: string };
 
 export function define(command: Command): void {
   addExamples(addWriteFlags(command.addOption(serverFlag())), [
@@ -30,7 +30,7 @@ export function define(command: Command): void {
 export async function run(flags: Flags): Promise<ExitCode> {
   const client = connect(flags);
   const deadline = Date.now() + flags.timeout;
-  announce("sweeping", client);
+  noteServer("comparing with Azure", client);
   const report = await sweep(client, deadline);
   const settled = !flags.wait || (await settle(client, report.woken, deadline));
   const drifted = await outcomes(new Inventory(client), report, flags.wait && settled);
@@ -42,7 +42,7 @@ export async function run(flags: Flags): Promise<ExitCode> {
   return clean && report.complete && settled ? 0 : 1;
 }
 
-/** One request sweeps for a bounded time, and the next goes on from there. */
+/** Each request compares objects for a limited time, and the next one continues where it stopped. */
 async function sweep(client: Client, deadline: number): Promise<SweepReport> {
   const parts: SweepReport[] = [];
   let last: SweepReport;
@@ -61,35 +61,35 @@ async function sweep(client: Client, deadline: number): Promise<SweepReport> {
 
 async function settle(client: Client, woken: string[], deadline: number): Promise<boolean> {
   if (woken.length === 0) return true;
-  note(`waiting for ${counted(woken.length, "scope")}`);
+  note(`waiting for ${counted(woken.length, "object")}`);
   return poll(deadline - Date.now(), async (signal) => {
     const busy = new Set((await client.get<Overview>("/v1/status", { signal })).busy);
     return !woken.some((scope) => busy.has(scope));
   });
 }
 
-async function outcomes(inventory: Inventory, report: SweepReport, settled: boolean): Promise<Judged[]> {
+async function outcomes(inventory: Inventory, report: SweepReport, settled: boolean): Promise<DriftResult[]> {
   if (report.woken.length + report.drifted.length === 0) return [];
   const objects = new Map((await inventory.everything()).map((found) => [objectPath(found.ref), found]));
   const drifted = new Map(report.drifted.map((each) => [each.path, each]));
-  // The sweep does not compare a scope that is busy, and that scope may have found drift of its own.
+  // The server skips objects that are being reconciled, so take their drift from their status.
   for (const [path, { ref, object }] of objects) {
     const changes = object.status.drift;
     if (changes && !drifted.has(path)) drifted.set(path, { ...ref, path, changes, repairing: false });
   }
-  return [...drifted.values()].map((each) => judge(each, objects.get(each.path)?.object, settled));
+  return [...drifted.values()].map((each) => driftResult(each, objects.get(each.path)?.object, settled));
 }
 
-function judge(found: Drifted, object: StoredObject | undefined, settled: boolean): Judged {
+function driftResult(found: Drifted, object: StoredObject | undefined, settled: boolean): DriftResult {
   const drifted = object && conditionOf(object, "Drifted");
   const ready = object && conditionOf(object, "Ready");
-  const trouble = (drifted?.status === "True" && drifted) || (ready?.status !== "True" && ready);
-  if (trouble) return { ...found, repaired: false, outcome: `${trouble.reason}: ${trouble.message}` };
+  const problem = (drifted?.status === "True" && drifted) || (ready?.status !== "True" && ready);
+  if (problem) return { ...found, repaired: false, outcome: `${problem.reason}: ${problem.message}` };
   if (!found.repairing) return { ...found, repaired: false, outcome: "reported, not repaired" };
   return { ...found, repaired: settled, outcome: settled ? "repaired" : "being repaired" };
 }
 
-function printReport({ scopes, failed }: SweepReport, drifted: Judged[]): void {
+function printReport({ scopes, failed }: SweepReport, drifted: DriftResult[]): void {
   for (const each of drifted) {
     print(paint("bold", `${label(each)}: `), paint(each.repaired ? "green" : "yellow", each.outcome));
     for (const line of changeLines(each.changes, "  ")) print(...line);
@@ -98,5 +98,5 @@ function printReport({ scopes, failed }: SweepReport, drifted: Judged[]): void {
   const repaired = drifted.filter((each) => each.repaired).length;
   const found = drifted.length > 0 ? `${counted(drifted.length, "object")} drifted, ${repaired} repaired` : "no drift";
   const unknown = failed.length > 0 ? `, but ${failed.length} could not be compared` : "";
-  print(paint("bold", `Swept ${counted(scopes, "scope")}: ${found}${unknown}.`));
+  print(paint("bold", `Compared ${counted(scopes, "object")} with Azure: ${found}${unknown}.`));
 }

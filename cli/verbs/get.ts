@@ -55,15 +55,15 @@ function printTables(found: Found[], flags: Flags): void {
 
 type Layout = { showKind: boolean; wide: boolean };
 
-/** By heading. A column that is empty in every row is not shown. */
+/** One row's cells, keyed by heading. A column that is empty in every row is not shown. */
 function cellsOf(
   { ref, object }: Found,
   kind: StoredKind,
   { showKind, wide }: Layout,
 ): Record<string, Span | undefined> {
-  const room = wide ? Number.POSITIVE_INFINITY : 3;
+  const max = wide ? Number.POSITIVE_INFINITY : 3;
   const state = stateOf(object);
-  const ownCells = (kind.columns ?? []).map((column) => [column.title, firstFew(columnValues(column, object), room)]);
+  const ownCells = (kind.columns ?? []).map((column) => [column.title, firstFew(columnValues(column, object), max)]);
   return {
     [kind.stored.parent?.kind.toUpperCase() ?? ""]: ref.parent,
     NAMESPACE: ref.namespace,

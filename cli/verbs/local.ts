@@ -27,7 +27,7 @@ function addSetting(text: string, settings: AppSettings = {}): AppSettings {
 }
 
 export async function run({ dir, sweep, set }: Options): Promise<ExitCode> {
-  // From the start, so that a signal during start-up still stops the parts in order.
+  // Listen before starting, so that a signal during start-up still stops the processes in order.
   const signalled = interrupted();
   const { startStack } = await import("../../infra/local/stack.ts");
   const stack = await startStack({ dir, sweep, settings: set });

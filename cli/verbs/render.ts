@@ -18,7 +18,7 @@ export function define(command: Command): void {
   ]);
 }
 
-/** One rendering is printed by itself, and several as the API's results. A Service's Cluster does not count. */
+/** Prints one object's output by itself, and several as `{results}`. A Cluster given for a Service is not counted. */
 export async function run(flags: Flags): Promise<ExitCode> {
   const documents = await readDocuments(flags.filename);
   const objects = documents.map(({ object }) => object);

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { objectPath } from "../../shared/app.ts";
-import { announce, connect } from "../connect.ts";
+import { connect, noteServer } from "../connect.ts";
 import { noteFindings } from "../documents.ts";
 import { addExamples } from "../flags.ts";
 import { Inventory } from "../inventory.ts";
@@ -32,7 +32,7 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   const client = connect(flags);
   const [found, ...others] = allOf(await select(new Inventory(client), wanted, { exact: true }));
   if (!found || others.length > 0) throw new Failure("roll back one object at a time");
-  announce(`rolling back ${label(found.ref)}`, client);
+  noteServer(`rolling back ${label(found.ref)}`, client);
   const body = { generation: flags.toGeneration };
   const { results } = await send(client, `${objectPath(found.ref)}/rollback`, { body, query: { force: flags.force } });
   noteFindings(results);

@@ -74,13 +74,13 @@ function show(fresh: Document): void {
   focusable.find((each) => keyOf(each) === focused)?.focus({ preventScroll: true });
 }
 
-/** Tells a control from its neighbours, wherever a refresh moves it. */
+/** A key that identifies a control even if a refresh moves it. */
 function keyOf(control: Element | null): string {
   const own = control?.getAttribute("href") ?? control?.getAttribute("aria-label");
   return `${control?.closest("[id]")?.id} ${own}`;
 }
 
-/** Leaves alone every node that is as it should be, which keeps selected text and scroll positions. */
+/** Changes only the nodes that differ, which keeps selected text and scroll positions. */
 function patch(old: Node, fresh: Node): void {
   const [olds, news] = [[...old.childNodes], [...fresh.childNodes]];
   for (const [index, next] of news.entries()) {

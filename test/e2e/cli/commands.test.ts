@@ -143,7 +143,7 @@ LoadBalancer edge: repaired
   ~ shop/loadBalancers/edge/probes/up
       ~ port = 81 -> 80
 
-Swept 2 scopes: 1 object drifted, 1 repaired.
+Compared 2 objects with Azure: 1 object drifted, 1 repaired.
 "
 `);
   expect((await stack.arm.get(edgeId)).properties.probes[0].properties.port).toBe(80);
@@ -188,7 +188,7 @@ LoadBalancer edge: Suspended: Azure differs from the spec in up; suspended by GU
   ~ shop/loadBalancers/edge/probes/up
       ~ port = 82 -> 80
 
-Swept 2 scopes: 1 object drifted, 0 repaired.
+Compared 2 objects with Azure: 1 object drifted, 0 repaired.
 "
 `);
   expect(await trimtab("wait lb edge --for condition=Drifted=False --timeout 0")).toMatchObject({

@@ -1,6 +1,6 @@
 import { bridgeClient, signInOf } from "../../../cli/bridge/credentials.ts";
-import { Mirror } from "../../../cli/bridge/mirror.ts";
 import { poolNodes } from "../../../cli/bridge/nodes.ts";
+import { WatchCache } from "../../../cli/bridge/watch-cache.ts";
 import { providerState } from "../../../cli/migrate/provider.ts";
 import { kubeNode } from "../../support/live-cluster.ts";
 import { until } from "../../support/until.ts";
@@ -52,10 +52,14 @@ test("a mirror knows nothing until a list succeeds, and lists again when its wat
     onEvent("ADDED", object("b"));
     onEvent("ERROR", { code: 410 });
   };
-  const record = () => void seen.push(mirror.items?.map(({ metadata }) => metadata.name));
+  const record = () => void seen.push(cache.items?.map(({ metadata }) => metadata.name));
   const list = async () => lists.shift() ?? Promise.reject(new Error("away"));
-  const mirror = new Mirror({ watch }, { path: "", list }, { keep: (kept) => kept, onChange: record, onError: record });
-  const running = mirror.run(stop.signal);
+  const cache = new WatchCache(
+    { watch },
+    { path: "", list },
+    { keep: (kept) => kept, onChange: record, onError: record },
+  );
+  const running = cache.run(stop.signal);
   await until(() => watchedFrom.length > 1);
   stop.abort();
   await running;

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { readFiles } from "../../../cli/files.ts";
 import { parseDuration } from "../../../cli/flags.ts";
-import { wantedByWords } from "../../../cli/select.ts";
+import { selectorsFromWords } from "../../../cli/select.ts";
 
 describe("-f", () => {
   const dir = mkdtempSync(join(tmpdir(), "trimtab-files-"));
@@ -65,7 +65,7 @@ describe("naming objects", () => {
     ["lb a b", { namespace: "unused" }, ["a", "b"].map((name) => ({ kind: "LoadBalancer", name }))],
     ["lb/a cluster/a", {}, ["LoadBalancer", "Cluster"].map((kind) => ({ kind, name: "a" }))],
     ["clusters,lb", {}, [{ kind: "Cluster" }, { kind: "LoadBalancer" }]],
-  ])("%s with %j", (line, flags, wanted) => expect(wantedByWords(line.split(" "), flags)).toEqual(wanted));
+  ])("%s with %j", (line, flags, wanted) => expect(selectorsFromWords(line.split(" "), flags)).toEqual(wanted));
 
   test.each([
     ["servces", {}, /did you mean "services"/],
@@ -75,6 +75,6 @@ describe("naming objects", () => {
     ["lb/a b", {}, /as KIND\/NAME/],
     ["service shop/web", { namespace: "other" }, /not in the namespace that -n names/],
   ])("%s with %j is refused", (line, flags, message) => {
-    expect(() => wantedByWords(line.split(" "), flags)).toThrow(message);
+    expect(() => selectorsFromWords(line.split(" "), flags)).toThrow(message);
   });
 });

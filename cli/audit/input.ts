@@ -18,7 +18,7 @@ export async function readInput(paths: string[] | undefined): Promise<Input> {
   if (!paths) throw new Failure("give the Cluster, which says where in Azure to look, with -f FILE");
   const input: Input = { objects: [], hasEmptyList: false };
   for (const file of await readFiles(paths)) {
-    // Exit code 1 would say that there are findings.
+    // Exit with 2, because for an audit 1 means that there are findings.
     const documents = await documentsOf(file).catch((error: Error) => {
       throw new Failure(error.message);
     });
@@ -62,7 +62,7 @@ export function nodesIn(objects: unknown[]): KubeNode[] {
   });
 }
 
-/** With no nodes known, the Cluster's own list stands. */
+/** Replaces the Cluster's nodes, unless `nodes` is empty. */
 export function withNodes(cluster: Manifest, nodes: Node[]): Manifest {
   return nodes.length > 0 ? { ...cluster, spec: { ...cluster.spec, nodes } } : cluster;
 }

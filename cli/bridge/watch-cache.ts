@@ -5,7 +5,7 @@ import { fullName } from "../names.ts";
 import type { Collection, Kube } from "./kube.ts";
 import type { KubeObject } from "./objects.ts";
 
-export type MirrorOptions<T> = {
+export type WatchCacheOptions<T> = {
   /** What to keep of an object, if anything. */
   keep: (object: T) => T | undefined;
   onChange: () => void;
@@ -13,16 +13,16 @@ export type MirrorOptions<T> = {
 };
 
 /**
- * A copy of a collection, kept up by a watch. Unlike the library's informer it starts afresh after any failure, and
- * has no items until a whole list has been read, so "not known" is never taken for "none".
+ * A cache of a collection, kept current by a watch. Unlike the library's informer it starts afresh after any failure,
+ * and has no items until a whole list has been read, so "not known" is never taken for "none".
  */
-export class Mirror<T extends KubeObject> {
+export class WatchCache<T extends KubeObject> {
   readonly #kube: Pick<Kube, "watch">;
   readonly #collection: Collection<T>;
-  readonly #options: MirrorOptions<T>;
+  readonly #options: WatchCacheOptions<T>;
   #objects: Map<string, T> | undefined;
 
-  constructor(kube: Pick<Kube, "watch">, collection: Collection<T>, options: MirrorOptions<T>) {
+  constructor(kube: Pick<Kube, "watch">, collection: Collection<T>, options: WatchCacheOptions<T>) {
     this.#kube = kube;
     this.#collection = collection;
     this.#options = options;
@@ -41,7 +41,7 @@ export class Mirror<T extends KubeObject> {
         if (!signal.aborted) this.#options.onError(error);
       }
       if (Date.now() - started > 30 * second) failures = 1;
-      await rest(jittered(doubling(failures, 250, 15 * second)), signal);
+      await sleepUnlessAborted(jittered(doubling(failures, 250, 15 * second)), signal);
     }
   }
 
@@ -63,7 +63,7 @@ export class Mirror<T extends KubeObject> {
       if (type !== "BOOKMARK") this.#note(object, type === "DELETED" ? undefined : this.#options.keep(object));
     };
     while (!expired && !signal.aborted) {
-      const atLeast = rest(second, signal);
+      const atLeast = sleepUnlessAborted(second, signal);
       await this.#kube.watch(this.#collection, version, onEvent, signal);
       await atLeast;
     }
@@ -78,7 +78,7 @@ export class Mirror<T extends KubeObject> {
   }
 }
 
-/** Sleeps, but not past `signal`. */
-export function rest(ms: number, signal: AbortSignal): Promise<void> {
+/** Sleeps for `ms`, or until `signal` aborts. */
+export function sleepUnlessAborted(ms: number, signal: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal }).catch(() => undefined);
 }

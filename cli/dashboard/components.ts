@@ -6,7 +6,7 @@ import { fieldAction, shownValues, signs } from "../changes.ts";
 import { fullName, label, shortId } from "../names.ts";
 import { age, type Tone } from "../summary.ts";
 import { type Content, type Html, html } from "./html.ts";
-import type { Some } from "./model.ts";
+import type { Truncated } from "./model.ts";
 
 /** The page's script keeps a section's focus and open details by their ids. */
 export function section(id: string, title: string, body: Content): Html {
@@ -30,7 +30,7 @@ export function quiet(text: Content): Html {
   return html`<p class="quiet">${text}</p>`;
 }
 
-export function theRest({ shown, total }: Some<unknown>): Content {
+export function truncationNote({ shown, total }: Truncated<unknown>): Content {
   return total > shown.length && quiet(`Showing ${shown.length} of ${total}. Filter to see the others.`);
 }
 
