@@ -1,5 +1,6 @@
+// Azure answers these while it is still at work on something else. A new identity takes a while to become known.
 const clashCodes =
-  /^(RetryableError|AnotherOperationInProgress|ReferencedResourceNotProvisioned|Canceled|OperationPreempted|Conflict$|NicReservedForAnotherVm)/i;
+  /^(RetryableError|AnotherOperationInProgress|ReferencedResourceNotProvisioned|Canceled|OperationPreempted|Conflict$|NicReservedForAnotherVm|PrincipalNotFound)/i;
 const serverFaultCodes = /^Internal(Server|Operation|Execution)?Error$/i;
 const blanketCodes =
   /^(AuthorizationFailed|InvalidAuthenticationToken|ResourceGroupNotFound|ResourceGroupBeingDeleted|ScopeLocked|MissingSubscriptionRegistration|ReadOnlyDisabledSubscription)/i;

@@ -11,7 +11,7 @@ export type ArmResource<Properties = Record<string, unknown>> = {
 
 export type Group = { subscriptionId: string; resourceGroup: string };
 
-export type ArmId = Group & {
+export type ParsedId = Group & {
   /** Provider and top-level type, such as `Microsoft.Network/loadBalancers`. */
   type: string;
   name: string;
@@ -41,7 +41,7 @@ export function resourceId(group: Group, type: string, ...names: string[]): stri
   return [collectionId(group, type), ...names].join("/");
 }
 
-export function parseArmId(id: string): ArmId | undefined {
+export function parseArmId(id: string): ParsedId | undefined {
   if (!isSafePath(id)) return undefined;
   const [, subscriptions, subscriptionId, groups, resourceGroup, providers, provider, type, name, ...child] =
     id.split("/");
@@ -68,4 +68,39 @@ export function lastSegment(id: string): string {
 /** True if `id` is `ancestor` or lies below it. */
 export function isWithin(id: string, ancestor: string): boolean {
   return `${id}/`.toLowerCase().startsWith(`${ancestor}/`.toLowerCase());
+}
+
+/** An id in lower case. Two of these are equal, also as keys of a map, exactly when ARM takes them for the same. */
+export type ArmId = string & { readonly __type: "ArmId" };
+
+export function armId(id: string): ArmId {
+  return id.toLowerCase() as ArmId;
+}
+
+/** Each id once, in the spelling that it first had. */
+export function uniqueIds(ids: Iterable<string>): string[] {
+  const first = new Map<ArmId, string>();
+  for (const id of ids) if (!first.has(armId(id))) first.set(armId(id), id);
+  return [...first.values()];
+}
+
+const resourcePattern = /^(?:\/[^/]+){4}(?:\/providers(?:\/[^/]+){3})+/i;
+
+/** The resource that a child is a part of, or `id` itself. A role assignment is a resource of its own. */
+export function resourceOf<Id extends string>(id: Id): Id {
+  return (resourcePattern.exec(id)?.[0] ?? id) as Id;
+}
+
+/** What directly holds a child. Undefined for a resource. */
+export function parentOf<Id extends string>(id: Id): Id | undefined {
+  return resourceOf(id).length === id.length ? undefined : (collectionOf(collectionOf(id)) as Id);
+}
+
+export function collectionOf(id: string): string {
+  return id.slice(0, id.lastIndexOf("/"));
+}
+
+/** The provider and type of the resource that `id` names or lies in, such as `Microsoft.Compute/disks`. */
+export function typeOf(id: string): string {
+  return resourceOf(id).split("/").slice(-3, -1).join("/");
 }

@@ -2,7 +2,7 @@ import { digest } from "../model/digest.ts";
 import { powerStatesOf } from "./api-versions.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Reader } from "./azure.ts";
-import { type ArmId, type ArmResource, collectionId, lastSegment, parseArmId, resourceId } from "./id.ts";
+import { type ParsedId, type ArmResource, collectionId, lastSegment, parseArmId, resourceId } from "./id.ts";
 
 const roleAssignments = "Microsoft.Authorization/roleAssignments";
 
@@ -46,7 +46,7 @@ export function listingReader(azure: Reader): Reader {
   const byName = (collection: string): Promise<Map<string, ArmResource>> => listed(collection, ({ name }) => name);
 
   /** Only a subscription's list has power states. ARM leaves out of it what the caller may not read. */
-  async function instanceView(id: string, vm: ArmId): Promise<unknown> {
+  async function instanceView(id: string, vm: ParsedId): Promise<unknown> {
     const machines = await listed(powerStatesOf(vm.subscriptionId), (item) => String(item.id)).catch(unlessRefused);
     const view = machines?.get(resourceId(vm, vm.type, vm.name).toLowerCase())?.properties?.instanceView;
     return view ?? direct.get(id);

@@ -1,116 +1,188 @@
-// The contract between the engine and a kind. The engine runs rounds of observe, plan and perform until the
-// plan has no step. A round may be the last thing a process does, so a plan follows from Azure and memory alone.
-import type { Azure, Operation, Reader } from "../arm/azure.ts";
+// The contract between the planner and a kind. A kind says which resources it wants, and the planner gets Azure there.
+import type { Operation } from "../arm/azure.ts";
+import type { ArmId } from "../arm/id.ts";
+import type { Tags } from "../arm/tags.ts";
+import type { Body } from "../arm/types/resource-type.ts";
 import type { Change } from "../model/change.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
+import type { Inventory } from "./inventory.ts";
+import type { Entry } from "./memory.ts";
+import type { Member, Outcome, Scope, Tools } from "./scope.ts";
+import type { Snapshot } from "./snapshot.ts";
 
-/** One stored object, as the planner sees it. */
-export type Member<Memory = unknown> = {
-  /** Unique in the scope. */
-  key: string;
-  object: Manifest;
-  /** The uid that Azure names derive from. It outlasts a real uid arriving late, and changes on re-creation. */
-  identity: string;
-  /** `absent`: remove what it owns. `orphaned`: let go of what it owns, and leave that working. */
-  goal: "present" | "absent" | "orphaned";
-  /** May take over what already exists. */
-  adopt: boolean;
-  /** May do the destructive things that are refused by default. */
-  force: boolean;
-  /** `object` has been Ready, so any difference is drift. */
-  settled: boolean;
-  /** The last version of this identity that was Ready. */
-  lastGood: Manifest | undefined;
-  /** Azure refused `object`. Do not try it: keep `lastGood` serving, and release what only `object` needed. */
-  refused: boolean;
-  /** What Azure said when it last refused this request. It stays while the engine tries again. */
-  lastRefusal?: string;
-  /** Report its changes, but plan no step for it: its part of a shared write goes back as observed. */
-  frozen: boolean;
-  memory: Memory | undefined;
+/** A member, with the version of it that is being planned. */
+export type Owner<State = unknown> = Member & {
+  /** What to serve: `object`, or `lastGood` if that is blocked. Undefined if it is to have nothing, or is held. */
+  spec: Manifest | undefined;
+  /** `spec` is the last good version. */
+  fallback: boolean;
+  /** All that it has stays as it is, because it is not examined or no version of it can be served. */
+  held: boolean;
+  /** It is frozen only because it reports its drift, so an edit of the root still changes it. */
+  followsRoot?: true;
+  /** What the kind's last report asked to remember. */
+  state: State | undefined;
 };
 
-export type Scope<Memory = unknown> = {
-  /** The object that the scope is named after. */
-  root: Member<Memory>;
-  /** The objects that live under it, oldest first. */
-  children: Member<Memory>[];
-  /** False when only requests woke the scope: `observe` may then skip what only settled members use. */
-  thorough: boolean;
-  /** The lower-cased ids in the plan's `claims` that another scope holds, each with that scope's name. */
-  claimedElsewhere: ReadonlyMap<string, string>;
-  /** The outputs of steps that asked to be remembered. Each is shown until a plan that saw it is saved. */
-  results: Readonly<Record<string, unknown>>;
-  pins: Readonly<Record<string, string>>;
+export type PlanContext<State = unknown> = Omit<Scope, "root" | "children"> & {
+  root: Owner<State>;
+  children: Owner<State>[];
+  live: Snapshot;
+  inventory: Inventory;
 };
 
-/**
- * `ready`: Azure matches. `gone`: nothing is left of a member whose goal is `absent` or `orphaned`.
- * `blocked`: nothing more can be done until a person acts, and `message` says what to do.
- */
-export type Outcome = {
-  state: "ready" | "progressing" | "blocked" | "gone";
-  reason?: string;
-  message?: string;
-  /** The field to blame for `blocked`. */
-  field?: string;
-  /** Azure already matches, and only the lack of `adopt` blocks it. `diff` then warns instead of refusing. */
-  adoptable?: boolean;
-  /** All that still differs, not only what this round's steps write. */
-  changes: Change[];
-  /** The ARM ids of other people's things that are left alone. */
-  foreign?: string[];
-  /** Things a person should hear of once, such as an address that had to change. They are kept in the history. */
-  notices?: string[];
-  /** The kind's own fields of `status`. */
-  status?: JsonObject;
-};
-
-/** One ARM write. The steps of a plan run side by side. */
-export type Step = {
-  /** What is written. While an operation on this id is running, no other step on it starts. */
+/** A resource or a child. Several owners may declare the same one, and the last to leave deletes it. */
+export type DesiredResource = {
   id: string;
-  /** The keys of the members whose changes it carries. If ARM refuses it, the engine searches these for the culprit. */
-  members: string[];
-  /** Per member, names that would point to it in ARM's error message. They shorten that search. */
-  clues?: Record<string, string[]>;
-  /** Hands the operation's output to the next plan as `scope.results[remember]`. It is stored, so no secrets. */
+  owner: string;
+  /**
+   * - `managed`, the default: created if it is missing. One that someone else made blocks the owner.
+   * - `shared`: the same, but one that someone else made is used as it is.
+   * - `merged`: these fields are set in it if it exists. It is never created, and never deleted for this owner.
+   * - `observed`: only waited for.
+   * - `absent`: removed, although it is not in the inventory.
+   */
+  mode?: "managed" | "shared" | "merged" | "observed" | "absent";
+  /** The fields that are kept true. Children in it count as declarations of their own. */
+  body?: Body;
+  /** Fields that are only sent at creation. */
+  initial?: Body;
+  /** Tags of the creation that prove it Trimtab's if the reply is lost. By default, one that names the owner. */
+  marker?: Tags;
+  /** It cannot be written yet, for example because it needs an address that Azure has yet to pick. */
+  pending?: boolean;
+  /** The part of `body` that can be written now. */
+  interim?: Body;
+  /** What it needs, beyond the ids in its body. These are written before it, and deleted after it. */
+  dependsOn?: string[];
+  /** What has to be written, or removed, before its next write. */
+  after?: string[];
+  /** The owner serves without it, so it does not hold up the removal of what the owner no longer wants. */
+  secondary?: boolean;
+  /** If someone else made it, take it over. */
+  adopt?: boolean;
+  /** If someone else made this child, it may be changed. It is taken over once the whole spec has landed. */
+  overwrite?: boolean;
+  /** Also remove the items in it that Trimtab never set. */
+  prune?: boolean;
+  /** For `absent`: remove it even if other people's members are in it. */
+  force?: boolean;
+  /** If it has failed, send the creation again. */
+  recreate?: boolean;
+  /** Names that would point to it in ARM's error message. */
+  errorHints?: string[];
+};
+
+/** A write that is not a resource, such as a script to run on a VM. */
+export type Command = {
+  id: string;
+  owner: string;
+  run: (tools: Tools) => Promise<Operation | undefined>;
+  after?: string[];
+  /** The key under which the next plan finds its output in `results`. */
   remember?: string;
-  /** Running it again and again is normal, and no sign of a repair that does not work. */
-  repeatable?: boolean;
 };
 
-export type Plan<Memory = unknown, S extends Step = Step> = {
-  /** By member key, for every member. */
-  outcomes: Map<string, Outcome>;
-  steps: S[];
-  /** By member key; a member left out keeps its memory. Saved before any step starts, so ownership goes here. */
-  memory: Map<string, Memory>;
-  /** Every ARM id that this scope creates, adopts or may delete. Taken before any step, released once left out. */
-  claims: string[];
-  /** With no step to take, look again after this long: something in Azure is still changing. */
-  waitMs?: number;
+/** Why an object cannot have what it asks for. */
+export type Blocker = {
+  reason: string;
+  message: string;
+  remedy?: string;
+  field?: string;
+  /** The one child that is in the way. The rest of the last good version is then still repaired. */
+  id?: string;
+  /** It will clear up without a person. */
+  transient?: boolean;
+  /** A read failed, so it is not known whether anything is wrong. */
+  unchecked?: true;
+  /** The missing resource that would end it. */
+  awaits?: string;
+  /** What the object would have changed, if the kind knows better than its declarations show. */
+  changes?: Change[];
+  /** Only the lack of `adopt` stands in the way. */
+  adoptable?: boolean;
 };
 
-export type Tools = {
-  azure: Azure;
-  /** Stores `value` under `name` unless one is there already, and returns the one that is. */
-  pin: (name: string, value: string) => Promise<string>;
-  unpin: (name: string) => Promise<void>;
+/** A blocker that the planner found. `rival` is the child that `target` clashes with. */
+export type Conflict = Blocker & {
+  reason: "NotOwned" | "ClaimedElsewhere" | "NotFound" | "Immutable" | "Conflict" | "LimitReached";
+  target: string;
+  property?: string;
+  rival?: { id: string; owner: string | undefined };
 };
 
-export type Controller<Observed, Memory, S extends Step> = {
-  observe(scope: Scope<Memory>, azure: Reader): Promise<Observed>;
-  /** Pure: no clock, client or logger. It serves `diff`, the reconciler and the sweep alike. */
-  plan(scope: Scope<Memory>, observed: Observed): Plan<Memory, S>;
-  /** Starts the write and returns what to follow, if anything. Failures are thrown as `ArmError`. */
-  perform(step: S, tools: Tools): Promise<Operation | undefined>;
-  /** Joins two handlers' memories of a member when one lost its lock in mid-write. No ownership may be lost. */
-  mergeMemory?(current: Memory, overtaken: Memory): Memory;
+/** Something of Trimtab's that is no longer wanted, and cannot be removed. */
+export type Leftover = {
+  id: string;
+  /** What keeps it. For the last frontend of a load balancer, that load balancer. */
+  usedBy?: string;
+  /** What Azure said, if it refused to delete this or what keeps this. */
+  refusal?: string;
 };
 
-export type AnyController = Controller<unknown, unknown, Step>;
+/** How far the plan finds an owner to be. */
+export type Progress = {
+  /** All that it declares is in force, whatever is left to remove. */
+  serving: boolean;
+  /** Nothing is left to write or to wait for. */
+  done: boolean;
+  changes: Change[];
+  /** The resources that this plan writes for it. */
+  writes: ArmId[];
+  leftovers: Leftover[];
+  retained: string[];
+  /** The children and members of a resource that are not this scope's. */
+  foreignIn: (id: string) => string[];
+};
+
+export type Report<State> = Pick<Outcome, "status" | "foreign" | "notices" | "outages" | "reason" | "message"> & {
+  state?: State;
+  /** Shown as it is, with no fall-back: the rest of the spec goes on being served. */
+  blocker?: Blocker;
+  /** Differences that no declaration shows. */
+  changes?: Change[];
+  /** The object is not Ready although Azure matches. `poll` also asks for another look soon. */
+  unfinished?: boolean;
+  poll?: boolean;
+  /** Lets a deletion finish beside leftovers that are in use. They stay for good, or are deleted once they are free. */
+  leftovers?: "abandon" | "deleteLater";
+};
+
+export type Composition<State> = {
+  resources: DesiredResource[];
+  commands?: Command[];
+  /** Each sends its owner back to the last good version. */
+  blockers?: (Blocker & { owner: string })[];
+  /** Ids to hold against other scopes, beyond the resources that are owned. */
+  claims?: { id: string; owner: string }[];
+  /** Whether something that the owner no longer declares has to stay. A retained child still goes with its parent. */
+  retains?(id: string, owner: Owner<State>): boolean;
+  /** Puts a conflict in the kind's own terms. */
+  explain?(conflict: Conflict, owner: Owner<State>): Partial<Blocker>;
+  report?(owner: Owner<State>, progress: Progress): Report<State>;
+};
+
+/** What to read. A resource that a list lacks counts as missing, unless it is also asked for by id. */
+export type Reads = { get: string[]; list?: string[] };
+
+/** Every function is pure: no clock, client or logger. So `diff`, the reconciler and the sweep cannot disagree. */
+export type Controller<State = unknown> = {
+  compose(context: PlanContext<State>): Composition<State>;
+  /** Asked until it names nothing new. The inventory is always read and, by default, so is all that is declared. */
+  reads?(context: PlanContext<State>): Reads;
+  /** The keys of the children that the outstanding requests affect. By default, all of them. */
+  select?(context: PlanContext<State>): Set<string>;
+  /** Whether an object that is blocked and has never been Ready loses what it was given. By default it keeps it. */
+  givesBack?(owner: Owner<State>, context: PlanContext<State>): boolean;
+  /** Reads what format 1 of the store remembered of an object. */
+  upgrade?(memory: unknown, member: Member, scope: Scope, live: Snapshot): { inventory: Entry[]; state?: State };
+};
 
 /** An operator's request about one object that changes no intent. Throws `RequestError` to refuse. */
-export type Action = (request: { scope: Scope; body: JsonObject; caller: string; tools: Tools }) => Promise<JsonObject>;
+export type Action = (request: {
+  context: PlanContext;
+  body: JsonObject;
+  caller: string;
+  tools: Tools;
+}) => Promise<JsonObject>;

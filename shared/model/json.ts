@@ -35,3 +35,16 @@ export function canonicalJson(value: unknown): string {
 export function sameJson(a: unknown, b: unknown): boolean {
   return a === b || JSON.stringify(a) === JSON.stringify(b) || canonicalJson(a) === canonicalJson(b);
 }
+
+export function listAt<T = JsonObject>(value: unknown, ...path: string[]): T[] {
+  const found = valueAt(value, ...path);
+  return Array.isArray(found) ? found : [];
+}
+
+/** A copy without these fields, and without those that have no value. */
+export function omit<T extends object>(source: T, names: readonly string[] = []): T {
+  const kept = Object.entries(source).filter(
+    ([name, value]) => value !== undefined && value !== null && !names.includes(name),
+  );
+  return Object.fromEntries(kept) as T;
+}

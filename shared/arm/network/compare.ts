@@ -1,17 +1,7 @@
-import type { Change, FieldChange } from "../../model/change.ts";
-import { unique } from "../../model/collections.ts";
+import type { FieldChange } from "../../model/change.ts";
 import { canonicalJson, textAt } from "../../model/json.ts";
 import { lastSegment, sameText } from "../id.ts";
-import {
-  type Balancer,
-  type Child,
-  type ChildKey,
-  type ChildProperties,
-  type Children,
-  childId,
-  indexChildren,
-  listChildren,
-} from "./balancer.ts";
+import type { Child, ChildProperties } from "./balancer.ts";
 import { type Field, knownFields, type Part } from "./fields.ts";
 import { canonicalAddress } from "./ip.ts";
 
@@ -74,37 +64,4 @@ export function statedFields(part: Part, child: Child): [name: string, shown: un
     fieldChange(name, field, undefined, settings[name]).map(({ to }) => [name, to]),
   );
   return child.zones?.length ? [...stated, ["zones", child.zones]] : stated;
-}
-
-/** What it takes to turn `observed` into `desired`; either may be missing. Undefined if nothing. */
-export function childChange(part: Part, id: string, desired?: Child, observed?: Child): Change | undefined {
-  if (desired && observed) {
-    const fields = compareChild(part, desired, observed);
-    return fields.length > 0 ? { action: "update", id, fields } : undefined;
-  }
-  if (desired) return { action: "create", id, fields: statedFields(part, desired).map(([path, to]) => ({ path, to })) };
-  if (!observed) return undefined;
-  return { action: "delete", id, fields: statedFields(part, observed).map(([path, from]) => ({ path, from })) };
-}
-
-/**
- * The changes that `mergeBalancer` would make to children, given the same arguments. The members of pools are not
- * among them. A caller with many small sets of children passes one `indexChildren` result to every call.
- */
-export function diffChildren(
-  balancerId: string,
-  observed: Balancer | ReturnType<typeof indexChildren> | undefined,
-  desired: Children,
-  removable: Iterable<ChildKey> = [],
-): Change[] {
-  const live = observed instanceof Map ? observed : indexChildren(observed?.properties);
-  const wanted = listChildren(desired);
-  const kept = new Set(wanted.map(({ key }) => key));
-  const leaving = unique(removable).flatMap((key) => (kept.has(key) ? [] : (live.get(key) ?? [])));
-  return [
-    ...wanted.map(({ list, key, child }) =>
-      childChange(list, childId(balancerId, list, child.name), child, live.get(key)?.child),
-    ),
-    ...leaving.map(({ list, child }) => childChange(list, childId(balancerId, list, child.name), undefined, child)),
-  ].filter((change) => change !== undefined);
 }

@@ -1,12 +1,8 @@
-// How one master's VM differs from its description: in what can be changed in place, and in what cannot.
-import type { Write } from "../../../arm/azure.ts";
-import { type ArmResource, sameText } from "../../../arm/id.ts";
-import { mergeTags, type Tags, tagChanges } from "../../../arm/tags.ts";
-import type { FieldChange } from "../../../model/change.ts";
-import { type JsonObject, textAt, valueAt } from "../../../model/json.ts";
-import type { Wanted } from "./layout.ts";
-import type { Memory } from "./memory.ts";
-import { listAt, sameSet } from "./overlay.ts";
+import type { FieldChange } from "../../model/change.ts";
+import { type JsonObject, listAt, textAt, valueAt } from "../../model/json.ts";
+import { sameText } from "../id.ts";
+import { sameSet } from "../overlay.ts";
+import { type Body, defineType, type FieldKey, type ResourceType } from "./resource-type.ts";
 
 type Reading = (vm: unknown) => unknown;
 
@@ -25,7 +21,7 @@ function sshKeysOf(vm: unknown): string[] {
   return keys.map(({ keyData }) => String(keyData).trim().split(/\s+/, 2).join(" "));
 }
 
-function etcdDiskOf(vm: unknown): string | undefined {
+function firstDataDiskOf(vm: unknown): string | undefined {
   return textAt(
     listAt(vm, "properties", "storageProfile", "dataDisks").find(({ lun }) => lun === 0),
     "name",
@@ -41,7 +37,7 @@ const fixed: Record<string, Reading> = {
   publicKeys: sshKeysOf,
   osDiskCachingType: at("storageProfile.osDisk.caching"),
   osDiskSizeGB: at("storageProfile.osDisk.diskSizeGB"),
-  etcdDisk: etcdDiskOf,
+  etcdDisk: firstDataDiskOf,
   ultraSSDEnabled: at("additionalCapabilities.ultraSSDEnabled", false),
   encryptionAtHost: at("securityProfile.encryptionAtHost", false),
 };
@@ -50,9 +46,10 @@ function difference(path: string, from: unknown, to: unknown): FieldChange[] {
   return sameSet([from].flat(), [to].flat()) ? [] : [{ path, from, to }];
 }
 
-export function fixedChanges(wanted: Wanted, live: ArmResource): FieldChange[] {
+/** The differences that only a new VM can remove. */
+export function fixedChanges(desired: Body, live: Body): FieldChange[] {
   return Object.entries(fixed).flatMap(([path, read]) => {
-    const [from, to] = [read(live), read(wanted.body)];
+    const [from, to] = [read(live), read(desired)];
     // The image decides an unstated size, and ARM shows none while a VM is deallocated.
     return path === "osDiskSizeGB" && !(from && to) ? [] : difference(path, from, to);
   });
@@ -61,7 +58,7 @@ export function fixedChanges(wanted: Wanted, live: ArmResource): FieldChange[] {
 const system = "SystemAssigned";
 
 /** The ids of a VM's user-assigned identities, and `SystemAssigned` if it has its own. */
-export function identitiesOf(vm: unknown): string[] {
+function identitiesOf(vm: unknown): string[] {
   const own = /SystemAssigned/i.test(textAt(vm, "identity", "type") ?? "") ? [system] : [];
   return [...own, ...Object.keys(valueAt(vm, "identity", "userAssignedIdentities") ?? {})];
 }
@@ -71,35 +68,29 @@ function certificatesOf(vm: unknown): unknown[] {
   return vaults.flatMap((vault) => listAt(vault, "vaultCertificates").map(({ certificateUrl }) => certificateUrl));
 }
 
-export type Update = {
-  fields: FieldChange[];
-  /** Apart from the rest, because it restarts the VM. */
-  resize: FieldChange[];
-  tags: Tags;
-  write: (withResize: boolean) => Write;
-};
+export function identityKey(identity: string): FieldKey {
+  return `identity/${identity.toLowerCase()}`;
+}
 
-/** Tags and identities that others have added stay. */
-export function updateOf({ id, body }: Wanted, live: ArmResource, memory: Memory): Update {
-  const tags = mergeTags(live.tags, body.tags as Tags, memory.tags);
-  const isIn = (list: string[], identity: string): boolean => list.some((other) => sameText(other, identity));
-  const [has, needs] = [identitiesOf(live), identitiesOf(body)];
-  const dropped = has.filter((identity) => isIn(memory.identities, identity) && !isIn(needs, identity));
-  const identities = [...needs, ...has.filter((identity) => !isIn(needs, identity) && !dropped.includes(identity))];
-  const identityChanges = difference("identity", has, identities);
-  const certificateChanges = difference("secrets", certificatesOf(live), certificatesOf(body));
-  const size = at("hardwareProfile.vmSize");
-  const write = (withResize: boolean): Write => {
-    const properties = {
-      hardwareProfile: withResize ? { vmSize: size(body) } : undefined,
-      osProfile:
-        certificateChanges.length > 0 ? { secrets: listAt(body, "properties", "osProfile", "secrets") } : undefined,
-    };
-    const identity = identityChanges.length > 0 ? identityPatch(identities, dropped) : undefined;
-    return { method: "PATCH", id, body: { tags, identity, properties }, ifMatch: live.etag };
+export const sizeOf: Reading = at("hardwareProfile.vmSize");
+
+type Update = { changes: FieldChange[]; patch: Body };
+
+/** Identities that others have added stay. */
+function updateOf(desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Update {
+  const [has, needs] = [identitiesOf(live), identitiesOf(desired)];
+  const others = has.filter((identity) => !needs.some((needed) => sameText(needed, identity)));
+  const dropped = others.filter((identity) => stale.has(identityKey(identity)));
+  const identities = [...needs, ...others.filter((identity) => !dropped.includes(identity))];
+  const identity = difference("identity", has, identities);
+  const secrets = difference("secrets", certificatesOf(live), certificatesOf(desired));
+  const size = difference("vmSize", sizeOf(live), sizeOf(desired));
+  const properties = {
+    hardwareProfile: size[0] && { vmSize: sizeOf(desired) },
+    osProfile: secrets[0] && { secrets: listAt(desired, "properties", "osProfile", "secrets") },
   };
-  const fields = [...tagChanges(live.tags, tags), ...identityChanges, ...certificateChanges];
-  return { fields, resize: difference("vmSize", size(live), size(body)), tags, write };
+  const patch = { identity: identity[0] && identityPatch(identities, dropped), properties };
+  return { changes: [...identity, ...secrets, ...size], patch };
 }
 
 function identityPatch(kept: string[], dropped: string[]): JsonObject {
@@ -107,3 +98,14 @@ function identityPatch(kept: string[], dropped: string[]): JsonObject {
   const type = kept.includes(system) ? `${system}, UserAssigned` : "UserAssigned";
   return { type, userAssignedIdentities: Object.fromEntries(entries) };
 }
+
+export const virtualMachine: ResourceType = defineType({
+  noun: "VM",
+  write: "PATCH",
+  interruptible: true,
+  diff: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): FieldChange[] =>
+    updateOf(desired, live, stale).changes,
+  merge: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Body => updateOf(desired, live, stale).patch,
+  keys: (body: Body): FieldKey[] => identitiesOf(body).map(identityKey),
+  uid: (live: Body): string | undefined => textAt(live, "properties", "vmId"),
+});

@@ -1,23 +1,24 @@
 // Lays what Trimtab wants over a resource as ARM sent it, so that everything else in it survives the write.
-import { sameText } from "../../../arm/id.ts";
-import { fieldPath } from "../../../model/cause.ts";
-import type { FieldChange } from "../../../model/change.ts";
-import { unique } from "../../../model/collections.ts";
-import { isObject, type JsonObject, textAt, valueAt } from "../../../model/json.ts";
+import { fieldPath } from "../model/cause.ts";
+import type { FieldChange } from "../model/change.ts";
+import { unique } from "../model/collections.ts";
+import { isObject, type JsonObject, textAt } from "../model/json.ts";
+import { sameText } from "./id.ts";
 
-/** `changes` gains each difference. The items of a list are matched by name, by id, or as text. */
+/** `changes` gains each difference. `null` removes a field. The items of a list are matched by name, id or text. */
 export function overlay(live: unknown, wanted: unknown, changes: FieldChange[], path: string[] = []): unknown {
   if (wanted === undefined) return live;
   if (Array.isArray(wanted) && Array.isArray(live)) return overlayList(live, wanted, changes, path);
-  if (isObject(wanted) && isObject(live)) {
+  if (isObject(wanted) && (isObject(live) || live === undefined)) {
     const merged: JsonObject = { ...live };
     for (const [name, inner] of Object.entries(wanted))
-      merged[name] = overlay(live[name], inner, changes, [...path, name]);
+      merged[name] = overlay(merged[name], inner, changes, [...path, name]);
     return merged;
   }
-  if (typeof wanted === "string" && typeof live === "string" ? sameText(live, wanted) : live === wanted) return live;
-  changes.push({ path: shownPath(path), from: live, to: wanted });
-  return wanted;
+  const to = wanted ?? undefined;
+  if (typeof to === "string" && typeof live === "string" ? sameText(live, to) : (live ?? undefined) === to) return live;
+  changes.push({ path: fieldPath(path.filter((name) => name !== "properties")), from: live, to });
+  return to;
 }
 
 function overlayList(live: unknown[], wanted: unknown[], changes: FieldChange[], path: string[]): unknown[] {
@@ -32,10 +33,6 @@ function overlayList(live: unknown[], wanted: unknown[], changes: FieldChange[],
   return merged;
 }
 
-function shownPath(path: string[]): string {
-  return fieldPath(path.filter((name) => name !== "properties"));
-}
-
 /** Whether two lists of text hold the same, in any order and any case. */
 export function sameSet(a: unknown[], b: unknown[]): boolean {
   const spell = (list: unknown[]): string =>
@@ -43,9 +40,4 @@ export function sameSet(a: unknown[], b: unknown[]): boolean {
       .sort()
       .join("\n");
   return spell(a) === spell(b);
-}
-
-export function listAt(value: unknown, ...path: string[]): JsonObject[] {
-  const found = valueAt(value, ...path);
-  return Array.isArray(found) ? found : [];
 }

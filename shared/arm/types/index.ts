@@ -1,0 +1,46 @@
+// One description for each ARM type that Trimtab writes.
+import type { FieldChange } from "../../model/change.ts";
+import { textAt } from "../../model/json.ts";
+import { resourceOf, sameText, typeOf } from "../id.ts";
+import { loadBalancer } from "./load-balancer.ts";
+import { networkInterface, publicIp, routeTable, virtualNetwork } from "./network.ts";
+import { type Body, defineType, type ResourceType, type TypeOptions } from "./resource-type.ts";
+import { securityGroup } from "./security-group.ts";
+import { virtualMachine } from "./virtual-machine.ts";
+
+/** A type of which only the tags can change once it exists. */
+function fixedType(options: TypeOptions): ResourceType {
+  return defineType({ write: "PATCH", diff: (): FieldChange[] => [], merge: (): Body => ({}), ...options });
+}
+
+const described: Record<string, ResourceType> = {
+  "Microsoft.Network/loadBalancers": loadBalancer,
+  "Microsoft.Network/networkSecurityGroups": securityGroup,
+  "Microsoft.Network/publicIPAddresses": publicIp,
+  "Microsoft.Network/networkInterfaces": networkInterface,
+  "Microsoft.Network/routeTables": routeTable,
+  "Microsoft.Network/virtualNetworks": virtualNetwork,
+  "Microsoft.Compute/virtualMachines": virtualMachine,
+  "Microsoft.Compute/availabilitySets": fixedType({ noun: "availability set", attachments: ["virtualMachines"] }),
+  "Microsoft.Compute/disks": fixedType({
+    noun: "disk",
+    usedBy: (live: Body): string[] => [textAt(live, "managedBy") ?? []].flat(),
+  }),
+  "Microsoft.ManagedIdentity/userAssignedIdentities": fixedType({ noun: "identity" }),
+  "Microsoft.KeyVault/vaults": defineType({ noun: "vault", write: "PATCH" }),
+  "Microsoft.Authorization/roleAssignments": fixedType({ noun: "role assignment" }),
+};
+
+const byName = new Map(Object.entries(described).map(([name, type]) => [name.toLowerCase(), type]));
+
+const [anyResource, anyChild] = [defineType({ noun: "resource" }), defineType({ noun: "child", write: "inline" })];
+
+/** The type of a resource or a child. One that is not described here is compared field by field. */
+export function resourceTypeOf(id: string): ResourceType {
+  let type = byName.get(typeOf(id).toLowerCase()) ?? anyResource;
+  const below = id.slice(resourceOf(id).length).split("/");
+  for (let at = 1; at < below.length; at += 2) {
+    type = Object.entries(type.children).find(([list]) => sameText(list, below[at]))?.[1] ?? anyChild;
+  }
+  return type;
+}

@@ -1,0 +1,113 @@
+import type { FieldChange } from "../../model/change.ts";
+import { isObject, type JsonObject, omit, textAt, valueAt } from "../../model/json.ts";
+import { overlay } from "../overlay.ts";
+import type { Tags } from "../tags.ts";
+
+/** A resource or a child in ARM's wire form. A desired one holds only the fields that Trimtab sets. */
+export type Body = { name?: string; etag?: string; tags?: Tags; properties?: JsonObject; [field: string]: unknown };
+
+/** Names one item of a map or a list that several writers share, such as `tags/team`. Always in lower case. */
+export type FieldKey = string;
+
+export type ChildName = { list: string; name: string };
+
+/** Why Azure would refuse a body. Of two children that clash, `child` is the later and `other` the earlier. */
+export type Violation = { child?: ChildName; other?: ChildName; field: string; message: string; isLimit: boolean };
+
+/** All that the planner knows of one ARM type. Tags are the same for every type, and are left to it. */
+export type ResourceType = {
+  /** What a message calls it. */
+  noun: string;
+  /** By the name of their list. */
+  children: Record<string, ResourceType>;
+  /**
+   * `PUT` replaces the whole, and `PATCH` sends only what changes. A child is written `inline`, in its resource's PUT,
+   * or as a part of its parent at the parent's own `endpoint`.
+   */
+  write: "PUT" | "PATCH" | "inline" | "endpoint";
+  /** Azure refuses a resource in which this list of children is empty. */
+  required?: true;
+  /** The paths, in a diff, of the fields that are fixed at creation. */
+  immutable?: string[];
+  /** The fields by which children compete, such as a port. Of two that clash, the one that changes these is refused. */
+  contested?: string[];
+  /** While it is Failed, Azure refuses every write to what uses it. */
+  failsUsers?: true;
+  /** It can be deleted while another operation on it is running. */
+  interruptible?: true;
+  /** `stale` holds the keys that Trimtab once set and no longer wants. */
+  diff: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>) => FieldChange[];
+  /** The body to send. It keeps every field of `live` that `desired` does not speak of. */
+  merge: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>) => Body;
+  /** A copy that may be sent back: all of it but what is read-only. */
+  writable: (live: Body) => Body;
+  /** What a diff shows of one that is created or deleted. */
+  summary: (body: Body) => [path: string, value: unknown][];
+  /** The items in it that can be owned one by one. */
+  keys: (body: Body) => FieldKey[];
+  /** The ids that it points to, and that must outlive it. Its children speak for themselves. */
+  uses: (body: Body) => string[];
+  /** The ids that ARM says are attached to it. */
+  usedBy: (live: Body) => string[];
+  /** Azure's id of this one instance. A resource that is made again under the same name has another. */
+  uid: (live: Body) => string | undefined;
+  /** It says Succeeded, and Azure has yet to fill something in. */
+  isIncomplete?: (live: Body) => boolean;
+  /** For a type whose keys are resources to a reader: their ids, and whether `desired` would alter one. */
+  items?: (parentId: string, live: Body, desired?: Body) => { key: FieldKey; id: string; altered: boolean }[];
+  /** Has the last word on a whole body, children included, before it is sent. */
+  complete?: (body: Body) => Body;
+  /** What Azure would refuse in a whole body, as far as the body alone can tell. */
+  validate?: (body: Body) => Violation[];
+};
+
+export type TypeOptions = Partial<ResourceType> & {
+  noun: string;
+  /** The properties that ARM or a neighbour writes. */
+  readOnly?: string[];
+  /** Those of them that list what is attached, and so keep it from being deleted. */
+  attachments?: string[];
+  /** Properties whose targets Azure lets be deleted while they are named here. */
+  weakReferences?: string[];
+};
+
+/** Fills in what most types have in common. */
+export function defineType({ attachments = [], weakReferences = [], ...options }: TypeOptions): ResourceType {
+  const readOnly = ["provisioningState", "resourceGuid", ...attachments, ...(options.readOnly ?? [])];
+  const notReferences = [...readOnly, ...weakReferences, ...Object.keys(options.children ?? {})];
+  const writable = (live: Body): Body => ({
+    ...omit(live, ["etag", "type", "systemData"]),
+    properties: omit(live.properties ?? {}, readOnly),
+  });
+  return {
+    children: {},
+    write: "PUT",
+    diff({ properties }: Body, live: Body): FieldChange[] {
+      const changes: FieldChange[] = [];
+      overlay(live, { properties }, changes);
+      return changes;
+    },
+    merge: ({ properties }: Body, live: Body): Body =>
+      overlay(options.write === "PATCH" ? {} : writable(live), { properties }, []) as Body,
+    writable,
+    summary: (): [] => [],
+    keys: (): [] => [],
+    uses: ({ properties = {} }: Body): string[] => idsIn(properties, notReferences),
+    usedBy: (live: Body): string[] => attachments.flatMap((name) => idsIn(valueAt(live, "properties", name), [])),
+    uid: (live: Body): string | undefined => textAt(live, "properties", "resourceGuid"),
+    ...options,
+  };
+}
+
+export function hasChildren({ children }: ResourceType): boolean {
+  return Object.keys(children).length > 0;
+}
+
+function idsIn(value: unknown, skipped: string[]): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => idsIn(item, skipped));
+  if (!isObject(value)) return [];
+  return Object.entries(value).flatMap(([name, inner]) => {
+    if (name === "id") return typeof inner === "string" ? inner : [];
+    return typeof inner !== "object" || skipped.includes(name) ? [] : idsIn(inner, skipped);
+  });
+}

@@ -1,0 +1,100 @@
+// Joins the changes to one resource into one conditional write.
+import type { Write } from "../arm/azure.ts";
+import { type ArmId, armId, lastSegment, parentOf, resourceOf } from "../arm/id.ts";
+import { hasFailed } from "../arm/provisioning.ts";
+import { mergeTags, type Tags } from "../arm/tags.ts";
+import { resourceTypeOf } from "../arm/types/index.ts";
+import type { Body } from "../arm/types/resource-type.ts";
+import { listAt } from "../model/json.ts";
+import type { DesiredResource, Owner } from "./controller.ts";
+import { tagsAfter, withInitial } from "./diff.ts";
+import type { Declaration, Node } from "./nodes.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** Proves a creation whose reply was lost. It has served its purpose by the next write, which drops it. */
+export const creatorTag = "trimtab-created-for";
+
+const mostTags = 50;
+
+export function markerOf(desired: DesiredResource, { identity }: Owner): Tags {
+  const hasRoom = Object.keys(withInitial(desired, desired.body).tags ?? {}).length < mostTags;
+  return desired.marker ?? (hasRoom ? { [creatorTag]: identity } : {});
+}
+
+/** `nodes` all have the same target. */
+export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
+  const [first] = nodes;
+  const id = resourceOf(first.id);
+  const current = live.get(id);
+  if (nodes.some((node) => !node.desired && node.key === node.resource)) {
+    return { method: "DELETE", id, ifMatch: current?.etag };
+  }
+  if (first.type.write === "endpoint" && first.desired) {
+    return { method: "PUT", id: parentOf(first.id) ?? id, body: childBody(first, first.next), ifMatch: current?.etag };
+  }
+  const body = bodyOf(id, nodes, live, ({ next }) => next);
+  if (!current) return { method: "PUT", id, body };
+  const patches = resourceTypeOf(id).write === "PATCH" && !nodes.some(isRecreation);
+  return patches ? { method: "PATCH", id, body, ifMatch: current.etag } : { method: "PUT", id, body, ifMatch: current.etag ?? "*" };
+}
+
+function isRecreation({ desired, live }: Node): boolean {
+  return desired?.recreate === true && hasFailed(live);
+}
+
+function childBody({ id, type, desired, live, stale }: Declaration, wanted: Body | undefined): Body {
+  if (live) return type.merge(wanted ?? {}, live, stale);
+  return type.writable({ ...withInitial(desired, wanted), name: lastSegment(id) });
+}
+
+/**
+ * The resource once `nodes` are written. Children keep their place and new ones go last, unless `movesLast` picks
+ * changed ones to go there too.
+ */
+export function bodyOf(
+  id: string,
+  nodes: Node[],
+  live: Snapshot,
+  wantedOf: (node: Declaration) => Body | undefined,
+  movesLast: (node: Declaration) => boolean = () => false,
+): Body {
+  const [type, current] = [resourceTypeOf(id), live.get(id)];
+  const edits = new Map<ArmId, Node>();
+  for (const node of nodes) if (!edits.has(node.key)) edits.set(node.key, node);
+  const own = nodes.filter((node): node is Declaration => node.desired !== undefined && node.key === node.resource);
+  const body = ownBody(own, current ?? {}, wantedOf) ?? type.writable(current ?? {});
+  if (body.tags && current && !nodes.some(isRecreation)) body.tags = mergeTags(body.tags, {}, [creatorTag]);
+
+  // Every list is sent, since reports differ on what a missing one means.
+  for (const [list, childType] of Object.entries(type.children)) {
+    const declared = [...edits.values()].filter(
+      (node): node is Declaration => node.desired !== undefined && node.type === childType,
+    );
+    const last = new Set(declared.filter((node) => !node.live || movesLast(node)));
+    const staying = listAt<Body>(current, "properties", list).flatMap((child) => {
+      const edit = edits.get(armId(`${id}/${list}/${child.name}`));
+      if (!edit) return childType.writable(child);
+      return edit.desired && !last.has(edit) ? childBody(edit, wantedOf(edit)) : [];
+    });
+    const children = [...staying, ...[...last].map((node) => childBody(node, wantedOf(node)))];
+    body.properties = { ...body.properties, [list]: children };
+  }
+  return type.complete?.(body) ?? body;
+}
+
+/** The resource's own fields. Each owner that declares it has its say. */
+function ownBody(own: Declaration[], current: Body, wantedOf: (node: Declaration) => Body | undefined): Body | undefined {
+  const [first] = own;
+  if (!first) return undefined;
+  const { type, desired, owner, live } = first;
+  if (!live || isRecreation(first)) {
+    const body = withInitial(desired, wantedOf(first));
+    const tags = { ...tagsAfter(body, current, first.stale), ...markerOf(desired, owner) };
+    return Object.keys(tags).length > 0 ? { ...body, tags } : { ...body };
+  }
+  return own.reduce((body, node) => {
+    const wanted = wantedOf(node) ?? {};
+    const tags = wanted.tags || body.tags ? tagsAfter(wanted, body, node.stale) : undefined;
+    return { ...type.merge(wanted, type.write === "PATCH" ? current : body, node.stale), tags };
+  }, current);
+}

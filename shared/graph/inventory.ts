@@ -1,0 +1,87 @@
+// Who owns what, once the stored entries have been held against Azure.
+import { type ArmId, armId, resourceOf, sameText } from "../arm/id.ts";
+import { tagValue } from "../arm/tags.ts";
+import { resourceTypeOf } from "../arm/types/index.ts";
+import type { Body, FieldKey } from "../arm/types/resource-type.ts";
+import type { Entry } from "./memory.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export class Inventory {
+  /** The resources that an object owned, and that someone has since deleted and made again. */
+  readonly replaced = new Set<ArmId>();
+  private readonly byOwner = new Map<string, Map<ArmId, Entry>>();
+  private readonly byId = new Map<ArmId, { owner: string; entry: Entry }[]>();
+  private readonly live: Snapshot;
+
+  constructor(stored: Iterable<[string, Entry[]]>, live: Snapshot, claimedElsewhere: ReadonlyMap<ArmId, string>) {
+    this.live = live;
+    for (const [owner, entries] of stored) {
+      const byId = new Map(entries.map((entry) => [armId(entry.id), entry]));
+      const verified = new Map<ArmId, Entry>();
+      for (const [id, entry] of byId) {
+        const current = claimedElsewhere.has(id) ? undefined : this.verify(id, entry, byId);
+        if (!current) continue;
+        verified.set(id, current);
+        if (!this.byId.get(id)?.push({ owner, entry: current })) this.byId.set(id, [{ owner, entry: current }]);
+      }
+      this.byOwner.set(owner, verified);
+    }
+  }
+
+  of(owner: string): ReadonlyMap<ArmId, Entry> {
+    return this.byOwner.get(owner) ?? new Map();
+  }
+
+  /** The ids of what one object owns, whether or not it exists just now. */
+  ownedBy(owner: string): string[] {
+    return [...this.of(owner).values()].flatMap(({ id, owned }) => (owned ? id : []));
+  }
+
+  /** Whether any object of the scope owns it. */
+  owns(id: string): boolean {
+    return this.byId.get(armId(id))?.some(({ entry }) => entry.owned) ?? false;
+  }
+
+  ownersOf(id: string): string[] {
+    return (this.byId.get(armId(id)) ?? []).flatMap(({ owner, entry }) => (entry.owned ? owner : []));
+  }
+
+  /** The tags and members that objects of the scope have set in it. */
+  fieldsOf(id: string, isCounted: (owner: string) => boolean = () => true): Set<FieldKey> {
+    const holders = this.byId.get(armId(id)) ?? [];
+    return new Set(holders.flatMap(({ owner, entry }) => (entry.fields && isCounted(owner) ? entry.fields : [])));
+  }
+
+  /** The entry as it now stands. Undefined if what has its id is not what the entry speaks of. */
+  private verify(id: ArmId, entry: Entry, siblings: Map<ArmId, Entry>): Entry | undefined {
+    if (!this.live.wasRead(id)) return entry;
+    const resourceId = resourceOf(id);
+    const resource = this.live.get(resourceId);
+    const exists = this.live.get(id) !== undefined;
+    if (!resource) return exists ? present(entry, undefined) : missing(entry);
+    const uid = resourceTypeOf(resourceId).uid(resource);
+    const whole = siblings.get(resourceId);
+    const isChildOfKnown = id !== resourceId && entry.uid !== undefined;
+    const isSame = isChildOfKnown ? sameText(entry.uid, uid) : !whole?.owned || isProven(whole, resource, uid);
+    if (isSame) return exists ? present(entry, uid) : missing(entry);
+    if (id === resourceId && entry.uid !== undefined) this.replaced.add(id);
+    return undefined;
+  }
+}
+
+/** Resemblance proves nothing: someone else may have made the same thing from the same file. */
+function isProven({ missing, uid: known, marker }: Entry, resource: Body, uid: string | undefined): boolean {
+  if (known !== undefined && sameText(known, uid)) return true;
+  if (!missing) return known === undefined;
+  const tags = Object.entries(marker ?? {});
+  return tags.length > 0 && tags.every(([name, value]) => tagValue(resource.tags, name) === value);
+}
+
+function present(entry: Entry, uid: string | undefined): Entry {
+  const isCurrent = !entry.missing && !entry.marker && entry.uid === uid;
+  return isCurrent ? entry : { ...entry, missing: undefined, marker: undefined, uid };
+}
+
+function missing(entry: Entry): Entry {
+  return entry.missing ? entry : { ...entry, missing: true };
+}

@@ -1,0 +1,82 @@
+// What is stored of each object between two plans. Ownership is saved before the write that needs it.
+import { type ArmId, armId, resourceOf } from "../arm/id.ts";
+import type { Tags } from "../arm/tags.ts";
+import type { FieldKey } from "../arm/types/resource-type.ts";
+import { unique } from "../model/collections.ts";
+
+export type RefusedDeletion = { message: string; attempts: number; retryAt: number; retry: string };
+
+/** A resource or a child that an object owns or uses. */
+export type Entry = {
+  id: string;
+  /** Trimtab created or adopted it, and so may delete it. */
+  owned?: true;
+  /** It was not there at the last look. A resource that turns up has to prove that it is the one that was meant. */
+  missing?: true;
+  /** Azure's own id of the resource, as last seen. A child has that of its resource. */
+  uid?: string;
+  /** The tags of a creation that may have been sent. */
+  marker?: Tags;
+  /** The tags and members that Trimtab has set in it, and so may remove. */
+  fields?: FieldKey[];
+  /** The other entries that have to outlive it. */
+  dependsOn?: ArmId[];
+  refusal?: RefusedDeletion;
+};
+
+export type Memory = {
+  inventory: Entry[];
+  /** What it holds against other scopes. */
+  claims?: ArmId[];
+  /** The root's: the writes that lost their turn at a resource, and so go first. */
+  skipped?: ArmId[];
+  /** The kind's own. */
+  state?: unknown;
+  /** What format 1 of the store remembered. Only the kind can read it, and only beside a look at Azure. */
+  format1?: unknown[];
+};
+
+/** Joins two handlers' memories of an object when one lost its lock in mid-write. No ownership is lost. */
+export function mergeMemory(current: Memory, overtaken: Memory): Memory {
+  const entries = new Map(overtaken.inventory.map((entry) => [armId(entry.id), entry]));
+  for (const entry of current.inventory) entries.set(armId(entry.id), mergeEntry(entry, entries.get(armId(entry.id))));
+  const format1 = [...(current.format1 ?? []), ...(overtaken.format1 ?? [])];
+  return {
+    inventory: [...entries.values()],
+    // The overtaken handler's claims may have been released, and are taken again by the next plan.
+    claims: current.claims,
+    state: current.state ?? overtaken.state,
+    format1: format1.length > 0 ? format1 : undefined,
+  };
+}
+
+function mergeEntry(current: Entry, overtaken: Entry | undefined): Entry {
+  if (!overtaken) return current;
+  const fields = unique([...(current.fields ?? []), ...(overtaken.fields ?? [])]);
+  const base = current.owned || !overtaken.owned ? current : overtaken;
+  const marker = base.missing ? (base.marker ?? overtaken.marker) : base.marker;
+  return { ...base, marker, fields: fields.length > 0 ? fields : undefined };
+}
+
+function edited(memory: Memory, edit: (entry: Entry) => Entry): Memory {
+  const inventory = memory.inventory.map(edit);
+  return inventory.some((entry, index) => entry !== memory.inventory[index]) ? { ...memory, inventory } : memory;
+}
+
+/** ARM has accepted the creation of a resource. That proves it Trimtab's. */
+export function afterCreation(memory: Memory, id: ArmId): Memory {
+  return edited(memory, (entry) =>
+    entry.missing && armId(entry.id) === id ? { ...entry, missing: undefined, uid: undefined } : entry,
+  );
+}
+
+export function afterDeletion(memory: Memory, id: ArmId): Memory {
+  return edited(memory, (entry) =>
+    resourceOf(armId(entry.id)) === id ? { ...entry, missing: true, marker: undefined, refusal: undefined } : entry,
+  );
+}
+
+/** Replaces an entry, or removes it. */
+export function withEntry(memory: Memory, id: ArmId, entry: Entry | undefined): Memory {
+  return { ...memory, inventory: [...memory.inventory.filter((other) => armId(other.id) !== id), ...(entry ? [entry] : [])] };
+}

@@ -1,0 +1,86 @@
+// The nodes of the graph: what is declared, and what is to be removed.
+import { type ArmId, armId, resourceOf } from "../arm/id.ts";
+import { hasFailed, isBusy } from "../arm/provisioning.ts";
+import { resourceTypeOf } from "../arm/types/index.ts";
+import type { Body, FieldKey, ResourceType } from "../arm/types/resource-type.ts";
+import type { Change } from "../model/change.ts";
+import { listAt, omit } from "../model/json.ts";
+import type { DesiredResource, Owner, PlanContext } from "./controller.ts";
+
+type Common = {
+  /** As it is spelt in requests and messages. */
+  id: string;
+  key: ArmId;
+  resource: ArmId;
+  type: ResourceType;
+  owner: Owner;
+  /** The key of the member whose change it is. That is the root, if the root's request is what changes it. */
+  member: string;
+  /** False if its change is only reported. */
+  active: boolean;
+  live: Body | undefined;
+};
+
+export type Declaration = Common & {
+  desired: DesiredResource;
+  /** `onceLanded`: someone else made this child, and it becomes Trimtab's only when the whole spec is in force. */
+  ownership: "owned" | "onceLanded" | "none";
+  /** The keys that Trimtab once set in it and no longer wants. */
+  stale: Set<FieldKey>;
+  change: Change | undefined;
+  /** What can be written now. */
+  next: Body | undefined;
+};
+
+export type Removal = Common & {
+  desired?: undefined;
+  change: Change;
+  /** The nodes that have to change or go first. */
+  waitsFor: ArmId[];
+  /** It is not removed by a write of its own, but goes with its parent. */
+  implicit: boolean;
+};
+
+export type Node = Declaration | Removal;
+
+/** Nodes with the same target go out in one write. */
+export function targetOf({ type, key, resource }: Node): ArmId {
+  return type.write === "endpoint" ? key : resource;
+}
+
+export function isWanted({ desired: { mode = "managed" } }: Declaration): boolean {
+  return mode === "managed" || mode === "shared";
+}
+
+/** Gives each inline child in a body a declaration of its own, after its parent's. */
+export function flatten(parent: DesiredResource): DesiredResource[] {
+  const lists = Object.entries(resourceTypeOf(parent.id).children).flatMap(([list, { write }]) =>
+    write === "inline" && parent.body?.properties?.[list] ? list : [],
+  );
+  if (lists.length === 0) return [parent];
+  const { id, owner, mode, dependsOn, adopt, overwrite, body = {} } = parent;
+  const children = lists.flatMap((list) =>
+    listAt<Body>(body, "properties", list).map((child) => ({
+      ...{ owner, mode, dependsOn, adopt, overwrite },
+      id: `${id}/${list}/${child.name}`,
+      body: child,
+    })),
+  );
+  return [{ ...parent, body: { ...body, properties: omit(body.properties ?? {}, lists) } }, ...children];
+}
+
+export function tagKey(name: string): FieldKey {
+  return `tags/${name.toLowerCase()}`;
+}
+
+export function keysOf(type: ResourceType, body: Body | undefined): FieldKey[] {
+  return body ? [...Object.keys(body.tags ?? {}).map(tagKey), ...type.keys(body)] : [];
+}
+
+/** An operation is running on the resource that holds `id`. A write now would cancel it or be refused. */
+export function isChanging({ live, running }: PlanContext<unknown>, id: string): boolean {
+  const resource = armId(resourceOf(id));
+  const node = live.node(resource);
+  if (running.has(resource) || isBusy(node?.body)) return true;
+  return node !== undefined && !hasFailed(node.body) && node.type.isIncomplete?.(node.body) === true;
+}

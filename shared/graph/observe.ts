@@ -1,0 +1,84 @@
+// Reads what one plan needs. A read that fails is recorded, so that it stops only the objects that need it.
+import pLimit from "p-limit";
+import { ArmError } from "../arm/arm-error.ts";
+import type { Reader } from "../arm/azure.ts";
+import { type ArmId, armId, collectionOf, resourceOf, uniqueIds } from "../arm/id.ts";
+import { contextOf, ownersIn, withOwners } from "./context.ts";
+import type { Controller, PlanContext, Reads } from "./controller.ts";
+import type { Scope } from "./scope.ts";
+import { Snapshot } from "./snapshot.ts";
+
+export type Observation = {
+  live: Snapshot;
+  /** The keys of the children that were looked into. Undefined for all. */
+  examined: Set<string> | undefined;
+};
+
+const readsAtOnce = 16;
+
+/** `pause` is awaited between a surprising 404 and the read that confirms it. */
+export async function observe(
+  controller: Controller,
+  scope: Scope,
+  azure: Reader,
+  pause?: () => Promise<void>,
+): Promise<Observation> {
+  const live = new Snapshot();
+  let context = contextOf(controller, scope, live);
+  const examined = scope.thorough || !scope.root.settled ? undefined : controller.select?.(context);
+  const limit = pLimit(readsAtOnce);
+  const attempt = (id: string, read: () => Promise<void>): Promise<void> =>
+    limit(read).catch((error: unknown) => {
+      if (!(error instanceof ArmError)) throw error;
+      live.setError(id, error);
+    });
+
+  // Some ids follow from what other resources hold, so this goes on until nothing new is named.
+  for (;;) {
+    context = contextOf(controller, scope, live, examined);
+    const { get, list } = unread(context, controller.reads?.(context) ?? declared(controller, context));
+    if (get.length + list.length === 0) return { live, examined };
+    const seenBefore = knownToExist(context);
+    const read = async (id: string): Promise<void> => {
+      const body = await azure.get(id);
+      // ARM's reads can lag behind its writes.
+      const isDoubtful = !body && seenBefore.has(armId(id));
+      if (isDoubtful) await pause?.();
+      live.set(id, isDoubtful ? await azure.get(id) : body);
+    };
+    await Promise.all([
+      ...list.map((id) => attempt(id, async () => live.setList(id, await azure.list(id)))),
+      ...get.map((id) => attempt(id, () => read(id))),
+    ]);
+  }
+}
+
+function unread(context: PlanContext, wanted: Reads): Required<Reads> {
+  const { live } = context;
+  const list = uniqueIds(wanted.list ?? []).filter((id) => !live.has(id));
+  const listing = new Set(list.map(armId));
+  // A list can lack items without saying so. What it lacks of these is asked for afterwards.
+  const isCovered = (id: string): boolean => listing.has(armId(collectionOf(id))) || live.errorOf(id) !== undefined;
+  const get = uniqueIds([...wanted.get, ...inventoried(context)]).filter((id) => !live.has(id) && !isCovered(id));
+  return { get, list };
+}
+
+function inventoried(context: PlanContext): string[] {
+  return ownersIn(context).flatMap(({ key, held, memory, settled }) => {
+    // Between sweeps a settled root is only looked at for its leftovers.
+    const readsAll = context.thorough || !settled || key !== context.root.key;
+    const entries = held ? [] : (memory?.inventory ?? []);
+    return entries.flatMap(({ id, owned }) => (owned || readsAll ? resourceOf(id) : []));
+  });
+}
+
+function knownToExist(context: PlanContext): Set<ArmId> {
+  const entries = ownersIn(context).flatMap(({ memory }) => memory?.inventory ?? []);
+  return new Set(entries.flatMap(({ id, missing }) => (missing ? [] : armId(resourceOf(id)))));
+}
+
+function declared(controller: Controller, context: PlanContext): Reads {
+  const lastGood = withOwners(context, (owner) => ({ ...owner, spec: owner.spec && (owner.lastGood ?? owner.spec) }));
+  const versions = ownersIn(context).every(({ settled }) => settled) ? [context] : [context, lastGood];
+  return { get: versions.flatMap((version) => controller.compose(version).resources.map(({ id }) => resourceOf(id))) };
+}

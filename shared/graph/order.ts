@@ -1,0 +1,168 @@
+// Decides which changes may be written now. What is needed comes first, and what is replaced goes last.
+import { type ArmId, armId, parentOf, resourceOf } from "../arm/id.ts";
+import { hasFailed } from "../arm/provisioning.ts";
+import { resourceTypeOf } from "../arm/types/index.ts";
+import { groupBy } from "../model/collections.ts";
+import { bodyOf } from "./batch.ts";
+import { clashesIn } from "./conflicts.ts";
+import type { PlanContext } from "./controller.ts";
+import { type Declaration, isChanging, isWanted, type Node, type Removal, targetOf } from "./nodes.ts";
+
+export class Order {
+  private readonly context: PlanContext;
+  private readonly puts: Declaration[];
+  private readonly removals: Removal[];
+  /** The changes that are to be written, sooner or later, by id. */
+  private readonly outstanding: Map<ArmId, Node[]>;
+  private readonly outstandingIn: Set<ArmId>;
+  private readonly needed: Set<ArmId>;
+  private readonly byOwner: Map<string, Declaration[]>;
+
+  constructor(declarations: Declaration[], removals: Removal[], context: PlanContext) {
+    this.context = context;
+    this.puts = declarations.filter(({ active, change }) => active && change);
+    this.removals = removals.filter(({ active }) => active);
+    this.outstanding = groupBy<Node, ArmId>([...this.puts, ...this.removals], ({ key }) => key);
+    this.outstandingIn = new Set(this.puts.map(({ resource }) => resource));
+    this.needed = new Set(declarations.flatMap((node) => (isWanted(node) || node.change ? node.key : [])));
+    this.byOwner = groupBy(declarations, ({ owner }) => owner.key);
+  }
+
+  /** It exists if it is meant to, and the last write to its resource has succeeded. */
+  isProvisioned(id: ArmId): boolean {
+    const resource = resourceOf(id);
+    const isFailed = this.outstandingIn.has(resource) && hasFailed(this.context.live.get(resource));
+    return !isFailed && !isChanging(this.context, resource) && !this.isMissing(id);
+  }
+
+  /** Nothing is left to write in it, or in its children. */
+  isSettled(id: ArmId): boolean {
+    return !this.outstanding.has(id) && !this.outstandingIn.has(id) && this.isProvisioned(id);
+  }
+
+  due(): Set<Node> {
+    const obstructing = new Set<ArmId>();
+    const due = this.schedule(new Set(), obstructing);
+    // Two owners can each need the other to give something up first, as when they swap addresses. An owner that can
+    // do nothing else then removes what is in the way, before its replacement serves.
+    for (const put of this.puts) {
+      if (put.desired.secondary) continue;
+      for (const id of put.desired.after ?? []) obstructing.add(armId(id));
+    }
+    const moving = new Set([...due].map(({ owner }) => owner.key));
+    const urgent = new Set(this.removals.filter(({ key, owner }) => obstructing.has(key) && !moving.has(owner.key)));
+    for (const removal of urgent) {
+      if (this.byOwner.get(removal.owner.key)?.some(({ resource }) => isChanging(this.context, resource))) {
+        urgent.delete(removal);
+        continue;
+      }
+      for (const user of removal.waitsFor.flatMap((id) => this.outstanding.get(id) ?? [])) {
+        if (!user.desired) urgent.add(user);
+      }
+    }
+    return urgent.size > 0 ? this.schedule(urgent, obstructing) : due;
+  }
+
+  private isMissing(id: ArmId): boolean {
+    return this.needed.has(id) && !this.context.live.get(id);
+  }
+
+  /** Starts from all that could be written, and takes out what has to wait until nothing more has to. */
+  private schedule(urgent: Set<Removal>, obstructing: Set<ArmId>): Set<Node> {
+    const isFree = (node: Node): boolean => !isChanging(this.context, node.resource) || this.mayInterrupt(node);
+    const due = new Set<Node>([...this.puts.filter(({ next }) => next), ...this.removals].filter(isFree));
+    for (;;) {
+      const replaced = new Map<string, boolean>();
+      const isWaiting = (node: Node): boolean =>
+        node.desired ? !this.mayWrite(node, due) : !this.mayRemove(node, due, urgent.has(node), replaced);
+      let waiting = [...due].filter(isWaiting);
+      if (waiting.length === 0) waiting = this.premature(due);
+      if (waiting.length === 0) waiting = this.invalid(due, obstructing);
+      if (waiting.length === 0) return due;
+      for (const node of waiting) due.delete(node);
+    }
+  }
+
+  private mayInterrupt({ desired, type, live, resource }: Node): boolean {
+    const isDeleting = live?.properties?.provisioningState === "Deleting";
+    return !desired && type.interruptible === true && !isDeleting && !this.context.running.has(resource);
+  }
+
+  /** Whether `id` is as it should be by the time that `node` is written: already, or by the same write. */
+  private isInPlace(id: ArmId, node: Node, due: Set<Node>): boolean {
+    if (resourceOf(id) !== targetOf(node)) return this.isSettled(id);
+    const changes = this.outstanding.get(id);
+    if (!changes) return !this.isMissing(id);
+    return changes.some((other) => due.has(other) && targetOf(other) === targetOf(node));
+  }
+
+  private mayWrite(node: Declaration, due: Set<Node>): boolean {
+    const { dependsOn = [], after = [] } = node.desired;
+    const exists = (id: ArmId): boolean =>
+      resourceOf(id) === targetOf(node) ? !this.isMissing(id) || this.isInPlace(id, node, due) : this.isProvisioned(id);
+    return (
+      referencesOf(node).every(exists) && [...dependsOn, ...after].every((id) => this.isInPlace(armId(id), node, due))
+    );
+  }
+
+  private mayRemove(node: Removal, due: Set<Node>, isUrgent: boolean, replaced: Map<string, boolean>): boolean {
+    const parent = parentOf(node.key);
+    if (node.implicit && parent && !this.isInPlace(parent, node, due)) return false;
+    const hasLeft = (id: ArmId): boolean => this.outstanding.has(id) && this.isInPlace(id, node, due);
+    if (!node.waitsFor.every(hasLeft)) return false;
+    if (isUrgent) return true;
+    const key = `${node.owner.key} ${node.resource}`;
+    const isReplaced =
+      replaced.get(key) ??
+      (this.byOwner.get(node.owner.key) ?? []).every((other) => {
+        const isBeside = other.type.write === "endpoint" && other.resource === node.resource;
+        return other.desired.secondary || isBeside || this.isInPlace(other.key, node, due);
+      });
+    replaced.set(key, isReplaced);
+    return isReplaced;
+  }
+
+  /** An owner's changes to one resource go in one write. A part goes ahead only if something else is waiting for it. */
+  private premature(due: Set<Node>): Node[] {
+    const groupOf = (node: Node): string => `${node.owner.key} ${targetOf(node)}`;
+    const waiting = this.puts.filter((node) => !due.has(node));
+    const incomplete = new Set(waiting.filter(({ desired }) => !desired.secondary).map(groupOf));
+    const groundwork = new Set(
+      waiting.flatMap(({ key, type, desired: { dependsOn = [], after = [] } }) => [
+        ...[...dependsOn, ...after].map(armId),
+        ...(type.write === "endpoint" ? [parentOf(key) ?? key] : []),
+      ]),
+    );
+    for (const id of groundwork) {
+      const put = this.outstanding.get(id)?.find((node) => due.has(node));
+      if (put?.desired) for (const needed of referencesOf(put)) groundwork.add(needed);
+    }
+    const isRewrite = ({ key, resource, live }: Node): boolean => key === resource && hasFailed(live);
+    return this.puts.filter(
+      (node) => due.has(node) && incomplete.has(groupOf(node)) && !groundwork.has(node.key) && !isRewrite(node),
+    );
+  }
+
+  /** The plan as a whole is sound, but a part of it may not be: a port may still be taken by a rule that goes later. */
+  private invalid(due: Set<Node>, obstructing: Set<ArmId>): Node[] {
+    const { live } = this.context;
+    return [...groupBy(due, targetOf)].flatMap(([target, nodes]) => {
+      const id = resourceOf(nodes[0]?.id ?? target);
+      const isDeleted = nodes.some((node) => !node.desired && node.key === target);
+      if (target !== armId(id) || isDeleted || !resourceTypeOf(id).validate) return [];
+      const body = bodyOf(id, nodes, live, ({ next }) => next);
+      return clashesIn(id, body, live).flatMap(({ child, other, isLimit }): Node[] => {
+        if (!child) return live.get(id) ? nodes.filter(({ desired, type }) => !desired && type.required) : nodes;
+        const parties = isLimit ? [] : [child, other ?? child].map(armId);
+        for (const party of parties) obstructing.add(party);
+        return nodes.filter(({ desired, key }) => desired && parties.includes(key));
+      });
+    });
+  }
+}
+
+/** What has to exist for the write to be accepted: its parent, and all that its body points to. */
+function referencesOf({ key, type, desired, next }: Declaration): ArmId[] {
+  const uses = [next, desired.initial].flatMap((body) => (body ? type.uses(body) : [])).map(armId);
+  return [parentOf(key) ?? [], uses].flat();
+}

@@ -1,0 +1,81 @@
+// What a plan says of one object.
+import { armId } from "../arm/id.ts";
+import type { Change } from "../model/change.ts";
+import { unique } from "../model/collections.ts";
+import type { Blocker, Leftover, Owner, Progress, Report } from "./controller.ts";
+import { nameOf } from "./diff.ts";
+import type { Rejection } from "./resolve.ts";
+import type { Outcome } from "./scope.ts";
+
+export type OutcomeInput = {
+  owner: Owner;
+  progress: Progress;
+  report: Report<unknown>;
+  rejection: Rejection | undefined;
+  /** What has to finish in Azure before it can go on. */
+  awaited: string | undefined;
+};
+
+const mostExplained = 3;
+
+export function outcomeOf(input: OutcomeInput): Outcome {
+  const { progress, report, rejection } = input;
+  const { foreign, notices, outages } = report;
+  const leftovers = progress.leftovers.map(({ id }) => id);
+  const status = leftovers.length > 0 ? { ...report.status, leftovers } : report.status;
+  const changes = distinct([...(rejection?.changes ?? []), ...progress.changes, ...(report.changes ?? [])]);
+  return { changes, foreign, notices, outages, status, ...stateOf(input, changes) };
+}
+
+/** One change for each id. The fields of two updates are joined. */
+function distinct(changes: Change[]): Change[] {
+  const byId = new Map<string, Change>();
+  for (const change of changes) {
+    const first = byId.get(armId(change.id)) ?? change;
+    const more = change.fields.filter(({ path }) => !first.fields.some((field) => field.path === path));
+    const joins = more.length > 0 && first.action === "update" && change.action === "update";
+    // A new pool is shown as its creation, and its members as an update of it.
+    const key = first.action === "create" && change.action === "update" ? `${change.id} members` : change.id;
+    byId.set(armId(key), key !== change.id ? change : joins ? { ...first, fields: [...first.fields, ...more] } : first);
+  }
+  return [...byId.values()];
+}
+
+function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes"> {
+  const { owner, progress, report, rejection, awaited } = input;
+  const [blocker] = rejection?.blockers ?? [];
+  if (blocker?.transient) {
+    const reason = blocker.unchecked && blocker.reason;
+    return { state: "progressing", reason, message: textOf(blocker), unchecked: blocker.unchecked };
+  }
+  // A request that is blocked says so once what it was given has been taken back.
+  const isAtRest = owner.held || owner.frozen || owner.settled || (progress.writes.length === 0 && !awaited);
+  if (rejection && isAtRest) return blocked(rejection.blockers, changes);
+  if (report.blocker && !rejection) return blocked([report.blocker], changes);
+  if (rejection || !progress.done || report.unfinished) {
+    const message = (report.unfinished && report.message) || (awaited && `waiting for ${awaited}`);
+    return { state: "progressing", reason: report.unfinished ? report.reason : undefined, message };
+  }
+  if (owner.goal === "present") return { state: "ready", reason: report.reason, message: report.message };
+  const staying = progress.leftovers.filter(({ refusal }) => refusal !== undefined || !report.leftovers);
+  return staying.length > 0 ? blocked(staying.map(undeleted), changes) : { state: "gone", message: report.message };
+}
+
+function undeleted({ id, usedBy, refusal }: Leftover): Blocker {
+  if (refusal !== undefined) return { reason: "AzureRefused", message: refusal };
+  const remedy = "remove that, or delete with --orphan to leave the rest as it is";
+  return { reason: "InUse", message: `${nameOf(id)} is still used by ${usedBy}`, remedy };
+}
+
+export function textOf({ message, remedy }: Blocker): string {
+  return remedy ? `${message}; ${remedy}` : message;
+}
+
+function blocked(blockers: Blocker[], changes: Change[]): Omit<Outcome, "changes"> {
+  const [{ reason, field, unchecked, adoptable, message: problem, remedy }] = blockers as [Blocker];
+  const texts = unique(blockers.map(textOf));
+  const more = texts.length > mostExplained ? ` (and ${texts.length - mostExplained} more)` : "";
+  const message = texts.slice(0, mostExplained).join(". Also, ") + more;
+  const finding = { problem, remedy };
+  return { state: "blocked", reason, field, message, finding, unchecked, adoptable: adoptable && changes.length === 0 };
+}

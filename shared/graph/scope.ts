@@ -1,0 +1,132 @@
+// The contract between the engine and the planner. The engine runs rounds of observe, plan and write until the plan
+// has no step. A round may be the last thing a process does, so a plan follows from Azure and memory alone.
+import type { Azure, Operation, Write } from "../arm/azure.ts";
+import type { ArmId } from "../arm/id.ts";
+import type { Change } from "../model/change.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+import type { Entry, Memory } from "./memory.ts";
+
+/** One stored object of a scope. */
+export type Member = {
+  /** Unique in the scope. */
+  key: string;
+  object: Manifest;
+  /** The uid that Azure names derive from. It outlasts a real uid arriving late, and changes on re-creation. */
+  identity: string;
+  /** `absent`: remove what it owns. `orphaned`: stop managing what it owns, and leave that working. */
+  goal: "present" | "absent" | "orphaned";
+  /** May take over what already exists. */
+  adopt: boolean;
+  /** May do the destructive things that are refused by default. */
+  force: boolean;
+  /** `object` has been Ready, so any difference is drift. */
+  settled: boolean;
+  /** The last version of this identity that was Ready. */
+  lastGood: Manifest | undefined;
+  /** Azure refused `object`, so `lastGood` is planned in its place. */
+  refused: boolean;
+  /** The code with which Azure last refused this request. It stays while the engine tries again. */
+  refusalCode?: string;
+  /** Its changes are reported, and nothing is written for it. */
+  frozen: boolean;
+  /** Its drift is reported and not repaired. What a request asks for is still written. */
+  reportOnly?: boolean;
+  memory: Memory | undefined;
+};
+
+export type Scope = {
+  /** The object that the scope is named after. */
+  root: Member;
+  /** The objects that live under it, oldest first. */
+  children: Member[];
+  /** False when only requests woke the scope. Settled objects that no request affects may then be skipped. */
+  thorough: boolean;
+  /** Those of the plan's `claims` that another scope holds, each with that scope's name. */
+  claimedElsewhere: ReadonlyMap<ArmId, string>;
+  /** The resources on which an operation of this scope is running. */
+  running: ReadonlySet<ArmId>;
+  /** The outputs of steps that asked to be remembered. Each is shown until a plan that saw it is saved. */
+  results: Readonly<Record<string, unknown>>;
+  pins: Readonly<Record<string, string>>;
+  /** A refused deletion is tried again once its time has come, or the `retry` token has changed. */
+  now: number;
+  retry: string;
+};
+
+/**
+ * `ready`: Azure matches. `gone`: nothing is left of a member whose goal is `absent` or `orphaned`.
+ * `blocked`: nothing more can be done until a person acts, and `message` says what to do.
+ */
+export type Outcome = {
+  state: "ready" | "progressing" | "blocked" | "gone";
+  reason?: string;
+  message?: string;
+  /** The two parts of `message`, for `blocked`. */
+  finding?: { problem: string; remedy: string | undefined };
+  /** The field to blame for `blocked`. */
+  field?: string;
+  /** Azure already matches, and only the lack of `adopt` blocks it. `diff` then warns instead of refusing. */
+  adoptable?: boolean;
+  /** It could not be compared with Azure, so the lack of changes means nothing. */
+  unchecked?: true;
+  /** All that still differs, not only what this round's steps write. */
+  changes: Change[];
+  /** The ARM ids of other people's things that are left alone. */
+  foreign?: string[];
+  /** Things a person should hear of once, such as an address that had to change. They are kept in the history. */
+  notices?: string[];
+  /** Where the changes cannot be made without cutting traffic. `diff` warns of these. */
+  outages?: string[];
+  /** The kind's own fields of `status`. */
+  status?: JsonObject;
+};
+
+/** What is stored of a step while its operation runs. */
+export type StepRecord = {
+  /** The resource that is written. While an operation on it is running, no other step on it starts. */
+  id: string;
+  /** The keys of the members whose changes it carries. */
+  members: string[];
+  /** Whose requests are at fault if ARM refuses it. Left out, the members'. */
+  suspects?: string[];
+  /** Per member, names that would point to it in ARM's error message. They shorten the bisection. */
+  errorHints?: Record<string, string[]>;
+  /** `prune` is a PUT that only removes children. A refused `prune` or `delete` never undoes the new state. */
+  action?: "create" | "update" | "prune" | "delete";
+  /** Another try at a leftover. The member is Ready whatever becomes of it. */
+  background?: true;
+  /** Hands the operation's output to the next plan as `results[remember]`. It is stored, so no secrets. */
+  remember?: string;
+};
+
+/** One ARM write. The steps of a plan run side by side. */
+export type Step = StepRecord & {
+  /** Running it again and again is normal, and no sign of a repair that does not work. */
+  repeatable?: boolean;
+  /** The inventory as it was without this write, for the case that ARM rejects it. */
+  undo?: { member: string; id: ArmId; entry: Entry | undefined }[];
+} & ({ write: Write; run?: undefined } | { write?: undefined; run: (tools: Tools) => Promise<Operation | undefined> });
+
+export type Plan = {
+  /** By member key, for every member that was examined. */
+  outcomes: Map<string, Outcome>;
+  steps: Step[];
+  /** By member key; a member left out keeps its memory. It is saved before any step starts. */
+  memory: Map<string, Memory>;
+  /** What the scope has to hold against other scopes before any step. */
+  claims: ArmId[];
+  /** The resources that a member is waiting for. The scope is woken when another scope writes one. */
+  awaits: ArmId[];
+  /** With no step to take, look again after this long: something in Azure is still changing. */
+  waitMs?: number;
+  /** When a refused deletion is next tried. */
+  retryAt?: number;
+};
+
+export type Tools = {
+  azure: Azure;
+  /** Stores `value` under `name` unless one is there already, and returns the one that is. */
+  pin: (name: string, value: string) => Promise<string>;
+  unpin: (name: string) => Promise<void>;
+};

@@ -1,0 +1,79 @@
+// Turns the changes that are due into this round's steps.
+import { type ArmId, armId, resourceOf } from "../arm/id.ts";
+import { groupBy, unique } from "../model/collections.ts";
+import { writeOf } from "./batch.ts";
+import type { Command, PlanContext } from "./controller.ts";
+import { ownersIn } from "./context.ts";
+import { isChanging, type Node, type Removal, targetOf } from "./nodes.ts";
+import type { Order } from "./order.ts";
+import type { Step } from "./scope.ts";
+
+export type Batch = { step: Step; nodes: Node[] };
+
+export type Steps = {
+  batches: Batch[];
+  /** The targets that were due and lost their turn, so that they get the next. */
+  skipped: ArmId[];
+};
+
+/** Every write moves a resource's etag, so there is one for each. Writes that compete for a resource take turns. */
+export function batchesOf(due: Set<Node>, context: PlanContext): Steps {
+  const queue = context.root.memory?.skipped ?? [];
+  const rank = (target: ArmId): number => {
+    const place = queue.indexOf(target);
+    return place >= 0 ? place : queue.length + Number(target !== resourceOf(target));
+  };
+  const targets = [...groupBy(due, targetOf)].sort(([a], [b]) => rank(a) - rank(b));
+  const turns = [...groupBy(targets, ([target]) => resourceOf(target)).values()];
+  const chosen = new Set(turns.map(([first]) => first));
+  return {
+    batches: [...chosen].flatMap((turn) => (turn ? batchOf(turn[1] as [Node, ...Node[]], context) : [])),
+    skipped: targets.flatMap((turn) => (chosen.has(turn) ? [] : turn[0])),
+  };
+}
+
+function batchOf(nodes: [Node, ...Node[]], { root, live, inventory }: PlanContext): Batch {
+  const write = writeOf(nodes, live);
+  const id = resourceOf(write.id);
+  const puts = nodes.filter((node) => node.desired !== undefined);
+  const action = write.method === "DELETE" ? "delete" : !live.get(id) ? "create" : puts[0] ? "update" : "prune";
+  // While the root is being edited, that edit is what changes its settled children.
+  const isRootsRequest = !root.settled && root.spec !== undefined && !root.fallback && !root.frozen;
+  const suspects = unique(nodes.map(({ owner, member }) => (owner.settled && isRootsRequest ? root.key : member)));
+  const errorHints = [...groupBy(puts, ({ member }) => member)].map(([member, those]) => [
+    member,
+    unique(those.flatMap(({ desired }) => desired.errorHints ?? [])),
+  ]);
+  const undo = puts.map(({ owner, key }) => ({ member: owner.key, id: key, entry: inventory.of(owner.key).get(key) }));
+  const members = unique(nodes.map(({ member }) => member));
+  return { nodes, step: { id, write, action, members, suspects, undo, errorHints: Object.fromEntries(errorHints) } };
+}
+
+/** Steps for the resources that no batch writes: the kind's commands, and further tries at refused deletions. */
+export function otherSteps(
+  commands: Command[],
+  refused: Removal[],
+  batches: Batch[],
+  order: Order,
+  context: PlanContext,
+): Step[] {
+  const taken = new Set(batches.map(({ step }) => armId(step.id)));
+  const isFree = (id: string): boolean => !isChanging(context, id) && taken.size < taken.add(armId(id)).size;
+  const acting = new Set(ownersIn(context).flatMap(({ key, frozen, held }) => (frozen || held ? [] : key)));
+  const runs = commands
+    .filter(({ id, owner, after = [] }) => acting.has(owner) && after.map(armId).every((id) => order.isSettled(id)) && isFree(id))
+    .map(({ id, owner, run, remember }): Step => ({ id, members: [owner], run, remember, repeatable: true }));
+  const retries = refused
+    .filter((removal) => removal.active && isRetryDue(removal, context) && isFree(removal.id))
+    .map((removal): Step => {
+      const { id, member } = removal;
+      const write = writeOf([removal], context.live);
+      return { id, write, action: "delete", members: [member], background: true, repeatable: true };
+    });
+  return [...runs, ...retries];
+}
+
+function isRetryDue({ owner, key }: Removal, { inventory, now, retry }: PlanContext): boolean {
+  const refusal = inventory.of(owner.key).get(key)?.refusal;
+  return !refusal || refusal.retryAt <= now || refusal.retry !== retry;
+}
