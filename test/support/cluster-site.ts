@@ -1,9 +1,9 @@
 import { networkId } from "./arm.ts";
 import { conditionOf } from "./balancer-site.ts";
 import { clusterNamed, servicePath } from "./objects.ts";
+import { fateOf } from "./reachability.ts";
 import { threeNodes } from "./services.ts";
 import { principals, type TestStack } from "./stack.ts";
-import { fateOf } from "./traffic.ts";
 
 let sites = 0;
 

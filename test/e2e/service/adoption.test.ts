@@ -1,9 +1,9 @@
 import { conditionOf } from "../../support/balancer-site.ts";
 import { clusterSite } from "../../support/cluster-site.ts";
 import { layOutAsProvider } from "../../support/provider-layout.ts";
+import { fateOf } from "../../support/reachability.ts";
 import { aService, stemOf } from "../../support/services.ts";
 import { startTestStack, type TestStack } from "../../support/stack.ts";
-import { fateOf } from "../../support/traffic.ts";
 
 let stack: TestStack;
 

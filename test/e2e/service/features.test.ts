@@ -1,9 +1,9 @@
 import { groupId } from "../../support/arm.ts";
 import { conditionOf } from "../../support/balancer-site.ts";
 import { addressesOf, clusterSite } from "../../support/cluster-site.ts";
+import { fateOf } from "../../support/reachability.ts";
 import { aService, dualStackNodes, INTERNAL, stemOf, threeNodes } from "../../support/services.ts";
 import { startTestStack, type TestStack } from "../../support/stack.ts";
-import { fateOf } from "../../support/traffic.ts";
 
 let stack: TestStack;
 

@@ -3,9 +3,9 @@ import { groupId } from "../../support/arm.ts";
 import { conditionOf } from "../../support/balancer-site.ts";
 import { addressesOf, clusterSite } from "../../support/cluster-site.ts";
 import { clusterNamed, listOf, servicePath } from "../../support/objects.ts";
+import { fateOf } from "../../support/reachability.ts";
 import { aService, INTERNAL, stemOf, threeNodes, uidOf } from "../../support/services.ts";
 import { startTestStack, type TestStack } from "../../support/stack.ts";
-import { fateOf } from "../../support/traffic.ts";
 
 let stack: TestStack;
 

@@ -1,9 +1,9 @@
 import { controller } from "../../../shared/kinds/cluster/controller/index.ts";
 import { networkId } from "../../support/arm.ts";
 import { clusterRig } from "../../support/cluster-rig.ts";
+import { fateOf } from "../../support/reachability.ts";
 import { aService, INTERNAL, stemOf, threeNodes, uidOf } from "../../support/services.ts";
 import { startArm } from "../../support/simulator.ts";
-import { fateOf } from "../../support/traffic.ts";
 
 let world: Awaited<ReturnType<typeof startArm>>;
 

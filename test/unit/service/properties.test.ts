@@ -3,9 +3,9 @@ import { InvalidInput, serviceRules, validate } from "../../../shared/index.ts";
 import { annotation } from "../../../shared/kinds/cluster/service/annotations.ts";
 import { clusterRig } from "../../support/cluster-rig.ts";
 import { clusterNamed } from "../../support/objects.ts";
+import { fateOf } from "../../support/reachability.ts";
 import { aService, INTERNAL, uidOf } from "../../support/services.ts";
 import { startArm } from "../../support/simulator.ts";
-import { fateOf } from "../../support/traffic.ts";
 
 const seed = Number(process.env.SEED ?? 1);
 const times = Number(process.env.RUNS ?? 1);
