@@ -26,6 +26,7 @@ export default {
     project("unit"),
     project("upgrade"),
     project("faults"),
+    project("promises"),
     project("e2e", againstTheBuild),
     project("peers", againstTheBuild),
     project("live", againstTheBuild),
