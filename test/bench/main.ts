@@ -2,6 +2,7 @@
 import { availableParallelism, cpus, loadavg, totalmem, type } from "node:os";
 import { Argument, Option, program } from "commander";
 import { coldStart, throughput } from "./admission.ts";
+import { chain } from "./chain.ts";
 import { duration, type Figure } from "./measure.ts";
 import { opentofu } from "./opentofu.ts";
 import { render } from "./render.ts";
@@ -14,6 +15,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   opentofu,
   hundred,
   change,
+  chain,
   sweep,
   throttle,
   "cold-start": coldStart,
