@@ -147,21 +147,6 @@ describe("when a short suspension ends", () => {
 });
 
 describe("a mistake in a planner is an internal error, logged with its stack and backed off", () => {
-  /** A list that holds a null is nothing that ARM sends, so no planner expects it. */
-  function garble({ azure }: World) {
-    azure.intercept = async ({ method, path }, send) => {
-      const reply = await send();
-      if (method !== "GET" || reply.status !== 200 || !/\/loadBalancers\/[^/]+$/.test(path)) return reply;
-      return {
-        ...reply,
-        body: { ...reply.body, properties: { ...reply.body.properties, backendAddressPools: [null] } },
-      };
-    };
-    return () => {
-      azure.intercept = (_, send) => send();
-    };
-  }
-
   test.each([
     ["a LoadBalancer", [balancer()], balancer({ loadBalancingRules: [aRule("http", 81)] })],
     ["a Service", [cluster(), web], service("web", {}, { ports: [81] })],
@@ -170,18 +155,22 @@ describe("a mistake in a planner is an internal error, logged with its stack and
     "for %s",
     story(async (world, _, manifests, edited) => {
       await world.establish(...manifests);
-      const mend = garble(world);
+      let attempts = 0;
+      world.beforePlanning = () => {
+        attempts++;
+        throw new TypeError("a mistake");
+      };
       await world.apply(edited);
       await pass(30 * minute);
       expect(await world.condition(edited)).toMatchObject({ reason: "InternalError" });
-      expect(world.log.map(({ stack }) => stack)).toContainEqual(expect.stringMatching(/TypeError.*\n\s+at /));
+      expect(world.log.map(({ stack }) => stack)).toContainEqual(expect.stringMatching(/TypeError: a mistake\n\s+at /));
 
-      // Each attempt reads the load balancer once, and so may each of the hour's twelve sweeps.
-      const requests = world.azure.record();
+      // Each of the hour's twelve sweeps may try too.
+      attempts = 0;
       await pass(60 * minute);
-      expect(requests().filter(({ path }) => /\/loadBalancers\/[^/]+$/.test(path)).length).toBeLessThanOrEqual(30);
+      expect(attempts).toBeLessThanOrEqual(30);
 
-      mend();
+      world.beforePlanning = () => {};
       await world.reaches(edited, { status: "True" }, 60 * minute);
     }),
   );

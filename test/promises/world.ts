@@ -1,13 +1,15 @@
 // Trimtab's entry points in one process, between the simulator and a user. TRACE=1 prints writes, statuses and errors.
 import { sign } from "node:crypto";
 import { apiAudience, localRoles, principals } from "../../infra/local/app-settings.ts";
-import { serve } from "../../shared/api/serve.ts";
-import { allowedScopes } from "../../shared/azure/allowed-scopes.ts";
-import { createAzure } from "../../shared/azure/client.ts";
+import { kinds } from "../../shared/app.ts";
+import { allowedScopes } from "../../shared/arm/allowed-scopes.ts";
+import { createAzure } from "../../shared/arm/client.ts";
 import { reconcile } from "../../shared/engine/reconcile.ts";
 import { noticeEvents } from "../../shared/engine/resource-events.ts";
 import { sweep } from "../../shared/engine/sweep.ts";
-import { queues } from "../../shared/settings.ts";
+import { serve } from "../../shared/http/serve.ts";
+import { createRegistry } from "../../shared/kinds/registry.ts";
+import { queues } from "../../shared/model/settings.ts";
 import { createStore } from "../../shared/store/store.ts";
 import { withLogContext } from "../../shared/telemetry/log.ts";
 import { SUBSCRIPTION } from "../support/arm.ts";
@@ -68,6 +70,24 @@ function summaryOf(object): string {
   return [`generation ${observedGeneration}/${object.metadata.generation}`, ...said, ...more].join(" | ");
 }
 
+/** The app's kinds, with `hook` called whenever one of them is about to plan. */
+function kindsCalling(hook: () => void) {
+  function hooked(controller) {
+    const planners = ["plan", "compose"].filter((name) => controller[name]);
+    const wrap =
+      (name: string) =>
+      (...inputs) => {
+        hook();
+        return controller[name](...inputs);
+      };
+    return { ...controller, ...Object.fromEntries(planners.map((name) => [name, wrap(name)])) };
+  }
+  const withHook = ({ stored }) => ({
+    stored: { ...stored, controller: async () => hooked(await stored.controller()) },
+  });
+  return createRegistry(kinds.all.map((kind) => (kind.stored?.controller ? { ...kind, ...withHook(kind) } : kind)));
+}
+
 function startWorld() {
   const log = [];
   const azure = startAzure(trace, (event) => world.events && invoke(() => noticeEvents(runtime, [event])));
@@ -109,6 +129,7 @@ function startWorld() {
 
   const clock = { now: () => Date.now(), sleep: pass };
   const runtime = {
+    kinds: kindsCalling(() => world.beforePlanning()),
     settings,
     clock,
     store: storeWith(1),
@@ -143,7 +164,7 @@ function startWorld() {
   async function http(method: string, path: string, body?: unknown) {
     const headers = { authorization: `Bearer ${token}` };
     const request = new Request(`https://trimtab.invalid/api${path}`, { method, headers, body: JSON.stringify(body) });
-    const service = { settings, runtime: () => apiRuntime, receivedAt: Date.now() };
+    const service = { settings, kinds: runtime.kinds, runtime: () => apiRuntime, receivedAt: Date.now() };
     const { status, jsonBody } = await logged(() => serve(request, service));
     if (method !== "GET") {
       trace(`user: ${method} ${path} ${status}`);
@@ -195,6 +216,8 @@ function startWorld() {
     /** Whether Event Grid is subscribed, and whether the timer runs. */
     events: true,
     sweeps: true,
+    /** A test replaces this to put a mistake into every planner. */
+    beforePlanning() {},
     http,
     eventually,
     noteStatuses: () => (storeChanged && followed.size > 0 ? readFollowed() : undefined),
