@@ -2,7 +2,7 @@ import { digest } from "../model/digest.ts";
 import { powerStatesOf } from "./api-versions.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Reader } from "./azure.ts";
-import { type ParsedId, type ArmResource, collectionId, lastSegment, parseArmId, resourceId } from "./id.ts";
+import { type ArmResource, collectionId, lastSegment, type ParsedId, parseArmId, resourceId } from "./id.ts";
 
 const roleAssignments = "Microsoft.Authorization/roleAssignments";
 

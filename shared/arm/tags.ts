@@ -3,6 +3,9 @@ import type { FieldChange } from "../model/change.ts";
 
 export type Tags = Record<string, string>;
 
+/** Proves a creation Trimtab's if its reply is lost. It has served its purpose by the next write, which drops it. */
+export const creatorTag = "trimtab-created-for";
+
 function byName(tags: Tags | undefined): Map<string, [string, string]> {
   return new Map(Object.entries(tags ?? {}).map((entry) => [entry[0].toLowerCase(), entry]));
 }

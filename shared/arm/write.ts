@@ -81,3 +81,11 @@ async function createVault(azure: Azure, write: Write): Promise<Operation | unde
     return azure.send({ ...write, body: { ...body, properties: { ...body.properties, createMode: "recover" } } });
   }
 }
+
+export function runScript(azure: Azure, vmId: string, script: string): Promise<Operation | undefined> {
+  const { subscriptionId, resourceGroup, name } = parseArmId(vmId) as ParsedId;
+  const command = { commandId: "RunShellScript", script: script.split("\n") };
+  return azure.start(subscriptionId, ({ compute }, options) =>
+    virtualMachines.runCommand(compute, resourceGroup, name, command, options),
+  );
+}

@@ -1,9 +1,8 @@
 import type { ArmError } from "../arm/arm-error.ts";
-import type { Step } from "../graph/controller.ts";
+import type { StepRecord } from "../graph/scope.ts";
 import { rootKey } from "../store/keys.ts";
-import { membersOf } from "./compute-status.ts";
 
-export type Failure = { step: Step; error: ArmError; signatures?: string[] };
+export type Failure = { step: StepRecord; error: ArmError; signatures?: string[] };
 
 /** Members that were deferred together. `named` says that ARM's error message mentions them. */
 type DeferredGroup = { keys: string[]; named: boolean };
@@ -20,7 +19,7 @@ export class Bisection {
     const atFault = new Map<string, Failure>();
     let waiting: DeferredGroup | undefined;
     for (const failure of refusals) {
-      const suspects = suspectsIn(failure.step);
+      const suspects = this.suspectsIn(failure.step);
       if (suspects.length === 1 || failure.error.blanket || this.emptyTrials >= 2) {
         for (const key of suspects) atFault.set(key, failure);
       } else waiting ??= groupToDefer(suspects, failure, this.emptyTrials === 1);
@@ -47,15 +46,15 @@ export class Bisection {
     return true;
   }
 
+  /** The root is tried alone first. If it has nothing to write alone, the fault is a child's. */
+  private suspectsIn({ members }: StepRecord): string[] {
+    const children = members.filter((key) => key !== rootKey);
+    return this.emptyTrials > 0 && children.length > 0 ? children : members;
+  }
+
   private admit(): void {
     for (const key of this.groups.pop()?.keys ?? []) this.deferred.delete(key);
   }
-}
-
-/** Children cannot be written without their root, so the root is a suspect only if the step has no children. */
-function suspectsIn(step: Step): string[] {
-  const children = step.members.filter((key) => key !== rootKey);
-  return children.length > 0 ? children : membersOf(step);
 }
 
 /**
@@ -63,9 +62,11 @@ function suspectsIn(step: Step): string[] {
  * not fit. That member would succeed alone, so trying it first would cost one write for each member that fits.
  */
 function groupToDefer(suspects: string[], { step, error }: Failure, reversed: boolean): DeferredGroup {
+  if (suspects.includes(rootKey)) return { keys: suspects.filter((key) => key !== rootKey), named: false };
+  // The hints only choose which trial comes first. Who is at fault is decided by what ARM accepts.
   const message = error.message.toLowerCase();
   const hinted = suspects.filter((key) =>
-    step.clues?.[key]?.some((errorHint) => message.includes(errorHint.toLowerCase())),
+    step.errorHints?.[key]?.some((errorHint) => message.includes(errorHint.toLowerCase())),
   );
   const named = hinted.length > 0 && hinted.length < suspects.length;
   const aside = new Set(named ? hinted : suspects.slice(Math.ceil(suspects.length / 2)));

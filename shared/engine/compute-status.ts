@@ -1,6 +1,6 @@
 // Computes from a plan the steps that may run and each object's new state. It writes nothing.
 
-import type { Step } from "../graph/controller.ts";
+import type { Step } from "../graph/scope.ts";
 import type { HistoryEntry } from "../model/contract.ts";
 import { sameJson } from "../model/json.ts";
 import { rootKey } from "../store/keys.ts";
@@ -24,32 +24,22 @@ export type ScopeStatus = {
 export type StatusInput = {
   wake: Wake;
   slowAfterMs: number;
-  /** By member: the transient failure that is being retried. */
-  retryMessages?: ReadonlyMap<string, string>;
   childWasInTransition?: boolean;
 };
 
-export function membersOf(step: Step): string[] {
-  return step.members.length > 0 ? step.members : [rootKey];
-}
-
-export function computeStatus(observeAndPlan: ScopePlan, context: ReconcileContext, input: StatusInput): ScopeStatus {
-  const { objects, plan } = observeAndPlan;
+export function computeStatus(planned: ScopePlan, context: ReconcileContext, input: StatusInput): ScopeStatus {
+  const { objects, plan } = planned;
   const { records } = context;
   const running = records.ledger.operations.map(({ step }) => step);
-  const busyIds = new Set(running.map(({ id }) => id.toLowerCase()));
-  const frozen = new Set(objects.filter(({ member }) => member.frozen).map(({ member }) => member.key));
-  const steps = plan.steps.filter(
-    (step) => !busyIds.has(step.id.toLowerCase()) && !membersOf(step).every((key) => frozen.has(key)),
-  );
-  const writing = new Set([...running, ...steps].flatMap(membersOf));
+  const { steps } = plan;
+  const writing = new Set([...running, ...steps].flatMap(({ members, background }) => (background ? [] : members)));
 
   const [root, ...children] = objects;
   const childInTransition = children.some(isInTransition);
   const rootInTransition = root !== undefined && isInTransition(root);
   // A request for the root is not finished while writes for its children are planned or running.
   if (rootInTransition && writing.size > 0) writing.add(rootKey);
-  const { sighting: lastEvent, settled } = input.wake;
+  const { lastEvent, settled } = input.wake;
 
   const updates = objects.flatMap((objectState): StatusUpdate[] => {
     const { key } = objectState.member;
@@ -59,9 +49,8 @@ export function computeStatus(observeAndPlan: ScopePlan, context: ReconcileConte
       outcome,
       writing: writing.has(key),
       explained: objectState === root ? childInTransition || input.childWasInTransition === true : rootInTransition,
-      retryMessage: input.retryMessages?.get(key),
-      changedDuring: observeAndPlan.changedDuring.get(key) ?? objectState.state?.changedDuring,
-      lastEvent: lastEvent?.at === settled.sightingAt ? undefined : lastEvent,
+      changedDuring: planned.changedDuring.get(key) ?? objectState.state?.changedDuring,
+      lastEvent: lastEvent?.at === settled.lastEventAt ? undefined : lastEvent,
       slowAfterMs: input.slowAfterMs,
     });
     return sameJson(state, records.states.get(key)) ? [] : [{ objectState, state, history }];
@@ -73,7 +62,10 @@ function changesAHold(updates: StatusUpdate[], objects: ObjectState[], context: 
   if (!updates.some(({ state }) => state.backOff || state.changedDuring)) return false;
   const states = new Map(context.records.states);
   for (const { objectState, state } of updates) states.set(objectState.member.key, state);
-  const before = new Map(objects.map(({ member, hold }) => [member.key, hold?.message]));
+  const signature = ({ hold }: ObjectState): string => `${hold?.reason} ${hold?.since} ${hold?.until}`;
+  const before = new Map(objects.map((object) => [object.member.key, signature(object)]));
   const after = objectStatesOf({ ...context, records: { ...context.records, states } });
-  return after.some(({ member, hold }) => hold?.reason !== "Reported" && hold?.message !== before.get(member.key));
+  return after.some(
+    (object) => object.hold?.reason !== "Reported" && signature(object) !== before.get(object.member.key),
+  );
 }

@@ -1,7 +1,7 @@
 // Decides what to do about drift in a settled object: repair it, report it, or back off.
 
 import { isWithin, lastSegment } from "../arm/id.ts";
-import type { Outcome } from "../graph/controller.ts";
+import type { Outcome } from "../graph/scope.ts";
 import type { Change } from "../model/change.ts";
 import { day, doubling, isoTime, minute } from "../model/clock.ts";
 import { conditionOf, type Finding, isRepairing } from "../model/conditions.ts";
@@ -52,6 +52,10 @@ export function evaluateDrift(
     { at: isoTime(now), action, who: driftBy, changes, message },
   ];
 
+  if (outcome.unchecked && objectState.member.settled) {
+    const { reason = "AzureUnreadable", message = "" } = outcome;
+    return result({ status: "Unknown", reason, message }, {});
+  }
   if (differences.length === 0) {
     if (wasRepairing && outcome.state === "progressing" && objectState.member.settled && state) {
       return result(state.drifted, { drift: state.drift, driftBy });

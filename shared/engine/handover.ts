@@ -1,13 +1,12 @@
 // A write can land after the handler that sent it has lost its lock, died or timed out. By then a later round may have
 // found no resource and dropped its ownership record. This file restores that record.
 
-import type { AnyController } from "../graph/controller.ts";
+import { mergeMemory } from "../graph/memory.ts";
 import { minute } from "../model/clock.ts";
 import { sameJson } from "../model/json.ts";
 import type { Ledger } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import { retryingConflicts } from "../store/table.ts";
-import { controllerOf } from "./observe-and-plan.ts";
 import type { Runtime } from "./runtime.ts";
 import { wake } from "./wake.ts";
 
@@ -19,12 +18,11 @@ const maxWriteLifetimeMs = 11 * minute;
 /** Called by a handler that has lost the fence: merges its ownership records into the ledger, and wakes the scope. */
 export async function handOver(runtime: Runtime, superseded: ScopeRecords): Promise<void> {
   const { scopes } = runtime.store;
-  const controller = await controllerOf(runtime.kinds, superseded.scope);
   const known = memoriesOfSenders(superseded.ledger);
   if (Object.keys(known).length > 0) {
     await retryingConflicts(async () => {
       const records = await scopes.read(superseded.scope);
-      const memory = joined(controller, records.ledger.memory, unlessOrphaned(known, records));
+      const memory = joined(records.ledger.memory, unlessOrphaned(known, records));
       await scopes.save(records, { ledger: { ...records.ledger, memory } });
     });
   }
@@ -36,22 +34,20 @@ export async function handOver(runtime: Runtime, superseded: ScopeRecords): Prom
  * records until none of its writes can land, then merges them into the ledger. Returns true at that point, since Azure
  * must be read again.
  */
-export async function awaitStrayWrites({ kinds, store, clock }: Runtime, records: ScopeRecords): Promise<boolean> {
+export async function awaitStrayWrites({ store, clock }: Runtime, records: ScopeRecords): Promise<boolean> {
   const { sending, stray, ...ledger } = records.ledger;
   if (!sending && !stray) return false;
-  const controller = await controllerOf(kinds, records.scope);
-  const memory = unlessOrphaned(joined(controller, stray?.memory ?? {}, memoriesOfSenders(records.ledger)), records);
+  const memory = unlessOrphaned(joined(stray?.memory ?? {}, memoriesOfSenders(records.ledger)), records);
   const until = sending || !stray ? clock.now() + maxWriteLifetimeMs : stray.until;
   const over = until <= clock.now();
-  const next = over
-    ? { ...ledger, memory: joined(controller, ledger.memory, memory) }
-    : { ...ledger, stray: { memory, until } };
+  const next = over ? { ...ledger, memory: joined(ledger.memory, memory) } : { ...ledger, stray: { memory, until } };
   if (!sameJson(next, records.ledger)) await store.scopes.save(records, { ledger: next });
   return over;
 }
 
 function memoriesOfSenders({ memory, sending = [] }: Ledger): Memories {
-  return Object.fromEntries(sending.filter((key) => Object.hasOwn(memory, key)).map((key) => [key, memory[key]]));
+  const senders = new Set(sending);
+  return Object.fromEntries(Object.entries(memory).filter(([key]) => senders.has(key)));
 }
 
 function unlessOrphaned(memories: Memories, { intents }: ScopeRecords): Memories {
@@ -59,10 +55,10 @@ function unlessOrphaned(memories: Memories, { intents }: ScopeRecords): Memories
   return Object.fromEntries(Object.entries(memories).filter(([key]) => isKept(key)));
 }
 
-function joined({ mergeMemory }: AnyController, current: Memories, superseded: Memories): Memories {
-  const memories = { ...superseded, ...current };
-  for (const [key, theirs] of Object.entries(superseded)) {
-    if (mergeMemory && current[key] !== undefined) memories[key] = mergeMemory(current[key], theirs);
-  }
-  return memories;
+function joined(current: Memories, superseded: Memories): Memories {
+  const merged = Object.entries(superseded).map(([key, theirs]) => [
+    key,
+    mergeMemory(current[key] ?? { inventory: [] }, theirs),
+  ]);
+  return { ...current, ...Object.fromEntries(merged) };
 }

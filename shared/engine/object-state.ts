@@ -1,6 +1,6 @@
 // Builds the planner's members, and the engine's state of each, from a scope's records.
 
-import type { Member } from "../graph/controller.ts";
+import type { Member } from "../graph/scope.ts";
 import { sameJson } from "../model/json.ts";
 import { deletionAnnotation, driftAnnotation, type Manifest } from "../model/manifest.ts";
 import { rootKey } from "../store/keys.ts";
@@ -74,11 +74,10 @@ function objectStateOf(
   const refusal = activeRefusal(intent, state, context);
   const backOff = currentBackOff(intent, state, holdContext);
   // A child's request may need the root's resources changed. That is not a repair, so `report` does not block it.
-  const mayReport = settled && children.every((child) => !isInTransition(child));
-  const hold =
-    suspensionHold(intent, state, holdContext) ??
-    (backOff && backOff.until > now ? backOffHold(backOff) : undefined) ??
-    (mayReport ? reportHold(intent, holdContext) : undefined);
+  const report = children.some(isInTransition) ? undefined : reportHold(intent, holdContext);
+  const stop =
+    suspensionHold(intent, state, holdContext) ?? (backOff && backOff.until > now ? backOffHold(backOff) : undefined);
+  const hold = stop ?? (settled ? report : undefined);
   const orphaning = pendingChildren.length > 0 && intent.deletion?.orphan === true;
   const member: Member = {
     key,
@@ -90,8 +89,9 @@ function objectStateOf(
     settled,
     lastGood: state?.lastGood,
     refused: refusal !== undefined && !refusal.total,
-    lastRefusal: hasSeen(state, intent) ? state?.refusal?.message : undefined,
-    frozen: hold !== undefined || refusal?.total === true || orphaning || context.deferred.has(key),
+    refusalCode: hasSeen(state, intent) ? state?.refusal?.code : undefined,
+    reportOnly: report !== undefined,
+    frozen: stop !== undefined || refusal?.total === true || orphaning || context.deferred.has(key),
     memory: records.ledger.memory[key],
   };
   return { member, intent, state, holdContext, hold, refusal, pendingChildren };

@@ -1,13 +1,13 @@
 // The one place that turns a planner's outcome into an object's stored state.
 
 import { parseArmId } from "../arm/id.ts";
-import type { Outcome } from "../graph/controller.ts";
+import type { Outcome } from "../graph/scope.ts";
 import type { Change } from "../model/change.ts";
 import { isoTime } from "../model/clock.ts";
 import { conditionOf, type Finding } from "../model/conditions.ts";
 import type { HistoryEntry } from "../model/contract.ts";
 import { labelOf } from "../store/keys.ts";
-import { hasSeen, type Refusal, type ResourceEvent, requestOf, type State } from "../store/records.ts";
+import { hasSeen, type ResourceEvent, requestOf, type State } from "../store/records.ts";
 import { evaluateDrift } from "./drift.ts";
 import type { ObjectState } from "./object-state.ts";
 
@@ -17,8 +17,6 @@ export type ObjectStatusInput = {
   writing: boolean;
   /** Its changes come from a request for its parent or a child, so they are not drift. */
   explained: boolean;
-  /** The transient failure that is being retried. */
-  retryMessage: string | undefined;
   changedDuring: State["changedDuring"];
   lastEvent: ResourceEvent | undefined;
   slowAfterMs: number;
@@ -27,6 +25,8 @@ export type ObjectStatusInput = {
 export type ObjectStatus = { state: State; history: HistoryEntry[] };
 
 const keptForeign = 200;
+/** A 412 or a 409 is routine, so a transient error shows only once it has come this often in a row. */
+const attemptsBeforeReporting = 3;
 
 export function computeObjectStatus(objectState: ObjectState, input: ObjectStatusInput): ObjectStatus {
   const { intent, member, state: previous } = objectState;
@@ -37,7 +37,8 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   const replied = done || (outcome.state === "blocked" && !objectState.refusal);
   const refusal = hasSeen(previous, intent) && !replied ? previous?.refusal : undefined;
 
-  const isDrift = member.settled && !intent.deletion && (member.frozen || !input.explained);
+  const isDrift =
+    member.settled && !intent.deletion && (objectState.hold !== undefined || member.frozen || !input.explained);
   const drift = evaluateDrift(objectState, outcome, isDrift ? outcome.changes : [], input.lastEvent);
 
   const unaffected = member.settled && !input.writing && outcome.changes.length === 0 && intent.ref.parent;
@@ -45,7 +46,8 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   const workingSince = working
     ? ((previous?.stamp === intent.stamp ? previous.workingSince : undefined) ?? now)
     : undefined;
-  const ready = readiness(objectState, { ...input, outcome }, refusal, workingSince);
+  const retrying = outcome.state === "progressing" && !unaffected && !objectState.hold ? previous?.retrying : undefined;
+  const ready = readiness(objectState, { ...input, outcome }, { refusal, workingSince, retrying });
 
   const newNotices = (outcome.notices ?? []).filter((notice) => !previous?.notices?.includes(notice));
   const state: State = {
@@ -61,13 +63,14 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
         ? [{ field: outcome.field ?? "", reason: ready.reason, message: ready.message }]
         : undefined,
     foreign: outcome.foreign?.length ? outcome.foreign.slice(0, keptForeign) : undefined,
-    notices: outcome.notices?.length ? outcome.notices : undefined,
+    notices: outcome.unchecked ? previous?.notices : outcome.notices?.length ? outcome.notices : undefined,
     details: outcome.status ?? previous?.details,
     lastGood: outcome.state === "ready" && !member.settled ? intent.object : previous?.lastGood,
     unsettled: (!done && !member.settled) || undefined,
     adopted: outcome.state === "ready" ? intent.adoption : previous?.adopted,
     workingSince,
     refusal,
+    retrying,
     changedDuring: input.changedDuring,
   };
   const noticed = newNotices.map((message): HistoryEntry => ({ at: isoTime(now), action: "noticed", message }));
@@ -91,7 +94,7 @@ function effectiveOutcome({ member, pendingChildren }: ObjectState, { outcome, w
   const finished = outcome.state === "ready" || outcome.state === "gone";
   const differs = outcome.state === "ready" && outcome.changes.length > 0;
   const premature = finished && (writing || differs || member.refused);
-  return premature || pendingChildren.length > 0
+  return premature || (pendingChildren.length > 0 && !outcome.unchecked)
     ? {
         state: "progressing",
         changes: outcome.changes,
@@ -105,15 +108,17 @@ function effectiveOutcome({ member, pendingChildren }: ObjectState, { outcome, w
 function readiness(
   objectState: ObjectState,
   input: ObjectStatusInput,
-  refusal: Refusal | undefined,
-  workingSince: number | undefined,
+  { refusal, workingSince, retrying }: Pick<State, "refusal" | "workingSince" | "retrying">,
 ): Finding {
   const { intent, member, state, hold, holdContext } = objectState;
-  const { outcome, retryMessage, slowAfterMs } = input;
+  const { outcome, slowAfterMs } = input;
   const inPlace = { status: "True", reason: "Ready", message: "the spec has been applied" } as const;
   if (outcome.state === "gone") return { status: "False", reason: "Deleted", message: "nothing is left to remove" };
   if (outcome.state === "ready")
     return { ...inPlace, reason: outcome.reason ?? inPlace.reason, message: outcome.message ?? inPlace.message };
+  if (outcome.unchecked && (member.settled || outcome.state === "progressing")) {
+    return { status: "Unknown", reason: outcome.reason ?? "AzureUnreadable", message: outcome.message ?? "" };
+  }
   if (refusal && !hold) return { status: "False", reason: "AzureRefused", message: refusal.message };
   if (outcome.state === "blocked") {
     return { status: "False", reason: outcome.reason ?? "Blocked", message: outcome.message ?? "Trimtab cannot go on" };
@@ -128,13 +133,16 @@ function readiness(
     return { status: "False", reason: hold.reason, message: `the change has not been made: ${hold.message}` };
   }
 
-  const doing = retryMessage ?? outcome.message ?? (intent.deletion ? "removing it from Azure" : "writing to Azure");
+  if (retrying && retrying.attempts >= attemptsBeforeReporting) {
+    return { status: "Unknown", reason: "Retrying", message: `trying again after ${retrying.message}` };
+  }
+  const doing = outcome.message ?? (intent.deletion ? "removing it from Azure" : "writing to Azure");
   if (workingSince !== undefined && holdContext.now - workingSince >= slowAfterMs) {
     const message = `Azure is taking long: still waiting since ${isoTime(workingSince)}, and following it (${doing})`;
     return { status: "Unknown", reason: "TakingLong", message };
   }
   if (serving && state?.ready.status === "True") return state.ready;
-  const reason = retryMessage ? "Retrying" : (outcome.reason ?? (intent.deletion ? "Deleting" : "Reconciling"));
+  const reason = outcome.reason ?? (intent.deletion ? "Deleting" : "Reconciling");
   return { status: "Unknown", reason, message: doing };
 }
 

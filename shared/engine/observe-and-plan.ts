@@ -1,118 +1,118 @@
 // Observes and plans one scope. The reconciler, the sweep and `diff` all use this, so they cannot disagree.
-
 import type { Reader } from "../arm/azure.ts";
-import type { AnyController, Member, Plan, Scope } from "../graph/controller.ts";
+import { type ArmId, armId } from "../arm/id.ts";
+import type { Controller } from "../graph/controller.ts";
+import { observe } from "../graph/observe.ts";
+import { planGraph } from "../graph/plan.ts";
+import type { Outcome, Plan, Scope } from "../graph/scope.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
-import { unique } from "../model/collections.ts";
+import { messageOf } from "../model/request-error.ts";
 import { rootOfScope } from "../store/keys.ts";
 import { hasSeen, type State } from "../store/records.ts";
-import { expiredSuspensions } from "./holds.ts";
+import { log } from "../telemetry/log.ts";
+import { type ClaimConflicts, claimsHeld } from "./claims.ts";
 import { type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
+import { checkExpiredSuspensions, uncheckedSuspensions } from "./suspension-check.ts";
 
 export type PlanOptions = {
   kinds: KindRegistry;
   azure: Reader;
   thorough: boolean;
   /** Given ids that the scope has not claimed yet, returns those that another scope holds, each with its holder. */
-  findClaimConflicts: (ids: string[]) => Promise<Map<string, string>>;
+  findClaimConflicts: (ids: ArmId[]) => Promise<ClaimConflicts>;
+  /** Awaited before a 404 of something known to exist is confirmed by a second read. */
+  pause?: () => Promise<void>;
 };
 
 export type ScopePlan = {
   objects: ObjectState[];
   plan: Plan;
-  /** Lower-cased, and without those that another scope holds. */
-  claims: string[];
-  claimedElsewhere: ReadonlyMap<string, string>;
+  claimedElsewhere: ReadonlyMap<ArmId, string>;
   changedDuring: Map<string, State["changedDuring"]>;
+  readFailed?: boolean;
+  /** If ARM throttled a read, how long it has asked to wait. */
+  throttledMs?: number;
 };
 
-export function controllerOf(kinds: KindRegistry, scope: string): Promise<AnyController> {
+export function controllerOf(kinds: KindRegistry, scope: string): Promise<Controller> {
   const { name, stored } = kinds.named(rootOfScope(scope).kind);
   if (!stored.controller) throw new Error(`${name} has no scope of its own`);
   return stored.controller();
 }
 
-export function scopeView(objects: ObjectState[], { records }: ReconcileContext, thorough: boolean): Scope | undefined {
+export function scopeView(objects: ObjectState[], context: ReconcileContext, thorough: boolean): Scope | undefined {
   const [root, ...children] = objects.map(({ member }) => member);
-  const { pins, ledger } = records;
-  return root && { root, children, thorough, claimedElsewhere: new Map(), results: ledger.results, pins };
+  const { records, now, retry } = context;
+  const { results, operations } = records.ledger;
+  const running = new Set(operations.map(({ step }) => armId(step.id)));
+  const claimedElsewhere = new Map();
+  return root && { root, children, thorough, claimedElsewhere, running, results, pins: records.pins, now, retry };
 }
 
-export function emptyPlan(objects: ObjectState[] = []): ScopePlan {
-  const plan = { outcomes: new Map(), steps: [], memory: new Map(), claims: [] };
-  return { objects, plan, claims: [], claimedElsewhere: new Map(), changedDuring: new Map() };
+/** A plan that writes nothing, and says the same of every object. */
+function idlePlan(objects: ObjectState[], outcome?: Outcome): ScopePlan {
+  const outcomes = new Map(outcome && objects.map(({ member }) => [member.key, outcome]));
+  const plan = { outcomes, steps: [], memory: new Map(), claims: [], awaits: [] };
+  return { objects, plan, claimedElsewhere: new Map(), changedDuring: new Map() };
 }
 
 export async function observeAndPlan(context: ReconcileContext, options: PlanOptions): Promise<ScopePlan> {
   const objects = objectStatesOf(context);
   const view = scopeView(objects, context, options.thorough || objects.some(needsFullRead));
-  if (!view) return emptyPlan();
+  if (!view) return idlePlan([]);
   const controller = await controllerOf(options.kinds, context.records.scope);
-  const observed = await controller.observe(view, options.azure);
-
-  const claimedElsewhere = new Map<string, string>();
+  const claimedElsewhere = new Map<ArmId, string>();
   const scope = { ...view, claimedElsewhere };
-  const decided = new Set(context.records.ledger.claims);
-  for (;;) {
-    const plan = controller.plan(scope, observed);
-    const wanted = unique(plan.claims.map((id) => id.toLowerCase()));
-    const fresh = wanted.filter((id) => !decided.has(id));
-    const lost = fresh.length > 0 ? await options.findClaimConflicts(fresh) : new Map<string, string>();
-    for (const id of fresh) decided.add(id);
-    for (const [id, holder] of lost) claimedElsewhere.set(id, holder);
-    if (lost.size > 0) continue;
-    const claims = wanted.filter((id) => !claimedElsewhere.has(id));
-    const changedDuring = checkExpiredSuspensions(objects, () => controller.plan(asLastGood(scope), observed));
-    return { objects, plan, claims, claimedElsewhere, changedDuring };
+  const decided = claimsHeld(context.records.ledger);
+  let isInStore = false;
+  try {
+    const observation = await observe(controller, view, options.azure, options.pause);
+    const planFor = (version: Scope): Plan => planGraph(controller, version, observation);
+    for (;;) {
+      const plan = planFor(scope);
+      const fresh = plan.claims.filter((id) => !decided.has(id));
+      isInStore = true;
+      const lost = fresh.length > 0 ? await options.findClaimConflicts(fresh) : new Map<ArmId, string>();
+      isInStore = false;
+      for (const id of fresh) decided.add(id);
+      for (const [id, holder] of lost) claimedElsewhere.set(id, holder);
+      if (lost.size > 0) continue;
+      const changedDuring = checkExpiredSuspensions(objects, scope, plan, planFor);
+      const failures = [...observation.live.failures.values()];
+      const waits = failures.flatMap(({ throttled, retryAfterMs = 0 }) => (throttled ? retryAfterMs : []));
+      const throttledMs = waits.length > 0 ? Math.max(...waits) : undefined;
+      return { objects, plan, claimedElsewhere, changedDuring, readFailed: failures.length > 0, throttledMs };
+    }
+  } catch (error) {
+    // Failed reads are in the snapshot, so anything but a failure of the store is a mistake in Trimtab.
+    if (isInStore) throw error;
+    return idlePlan(objects, internalError(context.records.scope, error));
   }
 }
 
+function internalError(scope: string, error: unknown): Outcome {
+  const stack = error instanceof Error ? error.stack : undefined;
+  log("internal-error", { scope, message: messageOf(error), stack }, "error");
+  const message = `Trimtab failed while planning, and has changed nothing (${messageOf(error)}); please report this, with the stack from the log`;
+  return { state: "blocked", reason: "InternalError", message, unchecked: true, changes: [] };
+}
+
 /**
- * Only a thorough read covers settled members. One needs it if it has drifted, was applied again unchanged, or has a
- * suspension that just expired.
+ * Only a thorough read covers settled members. One needs it if it has drifted or could not be compared, was applied
+ * again unchanged, has a suspension that just expired, or is still stored in format 1.
  */
 function needsFullRead(objectState: ObjectState): boolean {
   const { member, intent, state } = objectState;
   const asked = member.settled && !hasSeen(state, intent);
-  return asked || state?.drifted.status === "True" || uncheckedSuspensions(objectState).length > 0;
+  const isInDoubt = state !== undefined && state.drifted.status !== "False";
+  return asked || isInDoubt || member.memory?.format1 !== undefined || uncheckedSuspensions(objectState).length > 0;
 }
 
-function uncheckedSuspensions({ intent, state, holdContext }: ObjectState): string[] {
-  return expiredSuspensions(intent, holdContext)
-    .map(({ id }) => id)
-    .filter((id) => state?.changedDuring?.[id] === undefined);
-}
-
-/**
- * Says, for each expired suspension, whether Azure was changed during it. Edits of the spec during a suspension are not
- * drift, so Azure is compared with the last good spec.
- */
-function checkExpiredSuspensions(objects: ObjectState[], planLastGood: () => Plan): ScopePlan["changedDuring"] {
-  const plan = objects.some(
-    (objectState) => objectState.member.lastGood && uncheckedSuspensions(objectState).length > 0,
-  )
-    ? planLastGood()
-    : undefined;
-  return new Map(
-    objects.map(({ intent, state, member, holdContext }) => {
-      const changed = member.lastGood !== undefined && (plan?.outcomes.get(member.key)?.changes.length ?? 0) > 0;
-      const verdicts = expiredSuspensions(intent, holdContext).map(({ id }) => [
-        id,
-        state?.changedDuring?.[id] ?? changed,
-      ]);
-      return [member.key, verdicts.length > 0 ? Object.fromEntries(verdicts) : undefined];
-    }),
-  );
-}
-
-function asLastGood(scope: Scope): Scope {
-  const revert = (member: Member): Member =>
-    member.lastGood
-      ? { ...member, object: member.lastGood, goal: "present", settled: true, refused: false, frozen: true }
-      : member;
-  return {
-    ...scope,
-    root: revert(scope.root),
-    children: scope.children.filter(({ lastGood }) => lastGood).map(revert),
-  };
+/** Why an object that has been Ready could not be compared with Azure, if one could not. */
+export function comparisonFailure({ objects, plan }: ScopePlan): string | undefined {
+  const outcomes = objects.flatMap(({ member }) => {
+    const outcome = plan.outcomes.get(member.key);
+    return outcome?.unchecked && (member.settled || outcome.reason === "InternalError") ? outcome : [];
+  });
+  return outcomes[0]?.message;
 }

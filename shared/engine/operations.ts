@@ -1,33 +1,40 @@
 // Starts steps and follows their operations for a bounded time.
+
 import { ArmError } from "../arm/arm-error.ts";
-import type { AnyController, Step, Tools } from "../graph/controller.ts";
+import type { Operation } from "../arm/azure.ts";
+import { startWrite } from "../arm/write.ts";
+import type { Step, Tools } from "../graph/scope.ts";
 import { second } from "../model/clock.ts";
+import { messageOf } from "../model/request-error.ts";
 import type { RunningOperation } from "../store/records.ts";
+import { log } from "../telemetry/log.ts";
 import type { Runtime } from "./runtime.ts";
 
-type Started = Omit<RunningOperation, "operation">;
+/** `accepted`: ARM took the write, whatever became of its operation. */
+type Started = Omit<RunningOperation, "operation"> & Pick<Step, "undo"> & { accepted: boolean };
 
 export type StepResult =
   | ({ state: "succeeded"; output: unknown } & Started)
   | ({ state: "failed"; error: ArmError } & Started)
-  | ({ state: "running" } & RunningOperation);
+  | ({ state: "running"; operation: Operation } & Started);
 
 const firstPollMs = 60;
 const slowestPollMs = 5 * second;
 
 export async function runStep(
   runtime: Runtime,
-  { controller, tools }: { controller: AnyController; tools: Tools },
+  tools: Tools,
   { step, signatures }: { step: Step; signatures: string[] },
   followMs: number,
 ): Promise<StepResult> {
   const { clock } = runtime;
-  const started = { step, signatures, startedAt: clock.now() };
+  const started = { step, signatures, undo: step.undo, startedAt: clock.now(), accepted: false };
   let result = await caught(started, async () => {
-    const operation = await controller.perform(step, tools);
+    const operation = await (step.write ? startWrite(tools.azure, step.write) : step.run(tools));
+    const accepted = { ...started, accepted: true };
     return operation
-      ? { ...started, state: "running", operation }
-      : { ...started, state: "succeeded", output: undefined };
+      ? { ...accepted, state: "running", operation }
+      : { ...accepted, state: "succeeded", output: undefined };
   });
   const deadline = started.startedAt + followMs;
   for (let pause = firstPollMs; result.state === "running"; pause = Math.min(slowestPollMs, pause * 1.6)) {
@@ -41,9 +48,9 @@ export async function runStep(
 
 export function pollOnce(
   { azure }: Runtime,
-  { operation, step, signatures, startedAt }: RunningOperation,
+  { operation, step, signatures, startedAt, undo }: RunningOperation & Pick<Step, "undo">,
 ): Promise<StepResult> {
-  const started = { step, signatures, startedAt };
+  const started = { step, signatures, startedAt, undo, accepted: true };
   return caught(started, async () => {
     const progress = await azure.poll(operation);
     if (progress.done) return { ...started, state: "succeeded", output: progress.output };
@@ -51,10 +58,10 @@ export function pollOnce(
   });
 }
 
-/** Keeps only the engine's part of a step: the kind's part holds whole request bodies. */
+/** Leaves out the request's body. */
 export function storedForm({ step, operation, startedAt, signatures }: RunningOperation): RunningOperation {
-  const { id, members, clues, remember } = step;
-  return { step: { id, members, clues, remember }, operation, startedAt, signatures };
+  const { id, members, errorHints, uses, action, background, remember } = step;
+  return { step: { id, members, errorHints, uses, action, background, remember }, operation, startedAt, signatures };
 }
 
 async function caught(started: Started, attempt: () => Promise<StepResult>): Promise<StepResult> {
@@ -66,8 +73,9 @@ async function caught(started: Started, attempt: () => Promise<StepResult>): Pro
   }
 }
 
-export function asArmError(thrown: unknown): ArmError {
+function asArmError(thrown: unknown): ArmError {
   if (thrown instanceof ArmError) return thrown;
-  const message = thrown instanceof Error ? thrown.message : String(thrown);
+  const message = messageOf(thrown);
+  log("internal-error", { message, stack: thrown instanceof Error ? thrown.stack : undefined }, "error");
   return new ArmError({ status: 500, code: "TrimtabError", message });
 }

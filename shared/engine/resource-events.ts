@@ -3,9 +3,10 @@
 import { sameText } from "../arm/id.ts";
 import { textAt, valueAt } from "../model/json.ts";
 import type { ResourceEvent } from "../store/records.ts";
-import { inParallel, watchedIds } from "./bookkeeping.ts";
+import { inParallel } from "./bookkeeping.ts";
 import type { Runtime } from "./runtime.ts";
 import { wake } from "./wake.ts";
+import { watchedIds } from "./watches.ts";
 
 const objectIdClaim = "http://schemas.microsoft.com/identity/claims/objectidentifier";
 const nameClaims = [

@@ -1,8 +1,8 @@
 // One invocation's work on one scope: rounds of observe, plan, save and write, until it converges or has to wait.
-import type { ArmError } from "../arm/arm-error.ts";
 import { recordingReader } from "../arm/readers.ts";
-import type { Outcome, Step } from "../graph/controller.ts";
-import { doubling, jittered, minute, second } from "../model/clock.ts";
+import { mergeMemory } from "../graph/memory.ts";
+import type { Step } from "../graph/scope.ts";
+import { doubling, hour, jittered, minute, second } from "../model/clock.ts";
 import { unique } from "../model/collections.ts";
 import { sameJson } from "../model/json.ts";
 import { rootKey } from "../store/keys.ts";
@@ -11,18 +11,20 @@ import type { ScopeRecords } from "../store/scopes.ts";
 import { Conflict } from "../store/table.ts";
 import { log, withLogContext } from "../telemetry/log.ts";
 import { countDrift } from "../telemetry/metrics.ts";
-import { Bisection, type Failure } from "./bisect.ts";
-import { inParallel, ledgerAfter, purgeTombstones, releaseClaims, takeClaims, updateWatches } from "./bookkeeping.ts";
-import { computeStatus, membersOf, type ScopeStatus } from "./compute-status.ts";
+import { Bisection } from "./bisect.ts";
+import { inParallel, purgeTombstones } from "./bookkeeping.ts";
+import { releaseClaims, takeClaims, withMemory } from "./claims.ts";
+import { computeStatus, type ScopeStatus } from "./compute-status.ts";
 import { awaitStrayWrites, handOver } from "./handover.ts";
 import { objectStatesOf, type ReconcileContext } from "./object-state.ts";
-import { controllerOf, emptyPlan, observeAndPlan, type ScopePlan } from "./observe-and-plan.ts";
-import { asArmError, pollOnce, runStep, type StepResult } from "./operations.ts";
+import { comparisonFailure, observeAndPlan, type ScopePlan } from "./observe-and-plan.ts";
+import { pollOnce, runStep, type StepResult } from "./operations.ts";
 import { flushOutbox, outboxEntriesOf } from "./outbox.ts";
 import { isReadOnly, type Runtime, slowAfterMs } from "./runtime.ts";
-import { applyStepResults, convergedLedger, signaturesOf } from "./step-results.ts";
+import { applyStepResults, convergedLedger, sendersOf, signaturesOf } from "./step-results.ts";
 import { toolsFor } from "./tools.ts";
 import { sendWakeUp } from "./wake.ts";
+import { awaitedKey, updateWatches, wakeAwaiting } from "./watches.ts";
 
 const runMs = 2 * minute;
 const followMs = 30 * second;
@@ -31,8 +33,10 @@ const maxSleepMs = 2 * second;
 /** A burst of requests is over once none has come for this long. */
 const debounceMs = 80;
 const maxDebounceMs = second;
-/** Transient failures show in the status after this many rounds in a row. */
-const retriesBeforeReporting = 3;
+/** ARM's reads can lag behind its writes, so a surprising 404 is read again after this long. */
+const staleReadMs = second;
+/** Saving more objects' memory than this can take several transactions. */
+const memoriesPerTransaction = 90;
 
 type Requeue = { busy: boolean; dueAt?: number };
 
@@ -45,7 +49,9 @@ export class Run {
   private pause: GlobalPause = {};
   private thorough: boolean;
   private childWasInTransition = false;
-  private transient: Failure[] = [];
+  /** From the last plan: when a refused deletion is tried again, and why the scope could not be compared. */
+  private retryAt: number | undefined;
+  private failure: string | undefined;
   /** When the last context was built. A hold that has ended since then still needs a wake-up. */
   private contextTime = 0;
 
@@ -86,79 +92,77 @@ export class Run {
 
   /** Returns when to run again, or undefined if the next round should follow at once. */
   private async round(): Promise<Requeue | undefined> {
-    const { kinds, store, azure } = this.runtime;
+    const { kinds, store, azure, clock } = this.runtime;
     this.pause = await store.pause.read();
     this.thorough ||= this.wake.inspect !== this.wake.settled.inspect;
     const context = this.context();
     const reader = recordingReader(azure);
-    let planned: ScopePlan;
-    try {
-      const findClaimConflicts = (ids: string[]): Promise<Map<string, string>> => takeClaims(store, this.records, ids);
-      planned = await observeAndPlan(context, { kinds, azure: reader, thorough: this.thorough, findClaimConflicts });
-    } catch (error) {
-      if (error instanceof Conflict) throw error;
-      return this.handleReadFailure(asArmError(error), context);
-    }
+    const planned = await observeAndPlan(context, {
+      kinds,
+      azure: reader,
+      thorough: this.thorough,
+      findClaimConflicts: (ids) => takeClaims(store, this.records, ids),
+      pause: () => clock.sleep(staleReadMs),
+    });
+    const { plan, objects } = planned;
+    [this.retryAt, this.failure] = [plan.retryAt, comparisonFailure(planned)];
 
     const status = this.computeStatus(planned, context);
     const idle = status.steps.length === 0 && this.records.ledger.operations.length === 0;
-    const gone = planned.objects
-      .map(({ member }) => member.key)
-      .filter((key) => idle && planned.plan.outcomes.get(key)?.state === "gone");
-    if (gone.includes(rootKey)) {
-      // Release the claims before the object shows as gone, since a client may then claim its resources at once.
-      await releaseClaims(store, this.records, []);
-      planned = { ...planned, claims: [] };
-    }
-    const watches = await updateWatches(
-      store,
-      this.records,
-      reader.reads,
-      this.thorough || planned.objects.length === 0,
-    );
-    const sending = status.outdated || status.steps.length === 0 ? undefined : status.steps.flatMap(membersOf);
-    const ledger = { ...ledgerAfter(planned, this.records.ledger, gone), watches, sending };
-    const converged =
-      idle && !status.outdated && planned.plan.waitMs === undefined && this.bisection.deferred.size === 0;
+    const gone = [...plan.outcomes].flatMap(([key, { state }]) => (idle && state === "gone" ? key : []));
+    const memory = await this.memoryAfter(planned, gone);
+    const missing = [...plan.awaits, ...objects.flatMap(({ refusal }) => refusal?.awaits ?? [])];
+    const awaited = missing.map(awaitedKey);
+    // What it waits for may have been written between the read and the watch.
+    const mayHaveMissed = awaited.some((key) => !this.records.ledger.watches.includes(key));
+    const complete = (this.thorough && this.failure === undefined) || objects.length === 0;
+    const watches = await updateWatches(store, this.records, { reads: reader.reads, awaited }, complete);
+    const sending = status.outdated || status.steps.length === 0 ? undefined : unique(status.steps.flatMap(sendersOf));
+    // A plan that could not read Azure has not used the outputs of earlier steps.
+    const results = plan.outcomes.get(rootKey)?.unchecked ? this.records.ledger.results : {};
+    const ledger = { ...withMemory(this.records.ledger, memory), results, watches, sending };
+    const converged = idle && !status.outdated && plan.waitMs === undefined && this.bisection.deferred.size === 0;
     await this.publish(status, context, converged ? convergedLedger(ledger, planned) : ledger);
 
     if (status.outdated) return undefined;
     if (status.steps.length > 0) return this.write(status.steps, planned);
-    if (this.bisection.release()) return undefined;
-    if (!converged) return this.waitFor(planned.plan.waitMs ?? 0);
+    if (this.bisection.release() || mayHaveMissed) return undefined;
+    if (!converged) return this.waitFor(Math.max(plan.waitMs ?? 0, planned.throttledMs ?? 0));
     // Plan once more, to release the resources that only the members just deleted were using.
-    if (gone.length > 0) return undefined;
-    await releaseClaims(store, this.records, planned.claims);
+    if (gone.some((key) => !memory[key])) return undefined;
+    await releaseClaims(store, this.records);
     return { busy: false };
   }
 
-  private async handleReadFailure(error: ArmError, context: ReconcileContext): Promise<Requeue> {
-    log("look-failed", { scope: this.records.scope, code: error.code, message: error.message }, "error");
-    const planned = emptyPlan(objectStatesOf(context));
-    const message = `Trimtab cannot read Azure, and will try again: ${error.message}`;
-    const outcome: Outcome = {
-      state: error.transient ? "progressing" : "blocked",
-      reason: "AzureUnreadable",
-      message,
-      changes: [],
-    };
-    for (const { member } of planned.objects) if (!member.settled) planned.plan.outcomes.set(member.key, outcome);
-    await this.publish(this.computeStatus(planned, context), context, this.records.ledger);
-    this.thorough = true;
-    return error.transient ? this.waitFor(error.retryAfterMs ?? 0) : { busy: false, dueAt: context.now + minute };
+  /** The memory to store with this round's statuses. What has to be stored ahead of those is saved here. */
+  private async memoryAfter({ plan }: ScopePlan, gone: string[]): Promise<Ledger["memory"]> {
+    const { store } = this.runtime;
+    const { records } = this;
+    const before = records.ledger.memory;
+    const memory = { ...before, ...Object.fromEntries(plan.memory) };
+    for (const key of gone) if (!memory[key]?.inventory.length) delete memory[key];
+
+    // If one object hands a resource to another, a crash between two transactions must not leave it with neither.
+    const changed = [...plan.memory].filter(([key, next]) => !sameJson(next, before[key]));
+    const shrinks = changed.some(([key, next]) => next.inventory.length < (before[key]?.inventory.length ?? 0));
+    if (shrinks && changed.length > memoriesPerTransaction) {
+      const both = changed.map(([key, next]) => [key, mergeMemory(next, { inventory: before[key]?.inventory ?? [] })]);
+      const ledger = withMemory(records.ledger, { ...before, ...Object.fromEntries(both) });
+      await store.scopes.save(records, { ledger });
+    }
+    if (gone.includes(rootKey)) {
+      // Release the claims before the object shows as gone, since a client may then claim its resources at once.
+      const kept = { ...memory, [rootKey]: memory[rootKey] ?? { inventory: [] } };
+      await store.scopes.save(records, { ledger: withMemory(records.ledger, kept) });
+      await releaseClaims(store, records);
+    }
+    return memory;
   }
 
   private computeStatus(planned: ScopePlan, context: ReconcileContext): ScopeStatus {
-    const reported = this.records.ledger.setbacks >= retriesBeforeReporting ? this.transient : [];
-    const retryMessages = new Map(
-      reported.flatMap(({ step, error }) =>
-        membersOf(step).map((key) => [key, `trying again after ${error.message}`] as const),
-      ),
-    );
     const { wake, childWasInTransition } = this;
     const status = computeStatus(planned, context, {
       wake,
-      retryMessages,
       childWasInTransition,
       slowAfterMs: slowAfterMs(this.runtime.settings),
     });
@@ -192,26 +196,22 @@ export class Run {
   }
 
   private async write(steps: Step[], planned: ScopePlan): Promise<Requeue | undefined> {
-    const executor = {
-      controller: await controllerOf(this.runtime.kinds, this.records.scope),
-      tools: toolsFor(this.runtime, this.records),
-    };
+    const tools = toolsFor(this.runtime, this.records);
     const follow = Math.min(followMs, slowAfterMs(this.runtime.settings));
     const requests = new Map(
       planned.objects.map(({ member, intent }) => [member.key, member.settled ? undefined : intent.correlation]),
     );
     const results = await Promise.all(
       steps.map((step) => {
-        const correlations = unique(membersOf(step).flatMap((key) => requests.get(key) ?? []));
+        const correlations = unique(step.members.flatMap((key) => requests.get(key) ?? []));
         return withLogContext({ correlation: correlations[0] ?? this.wake.correlation }, () => {
           if (correlations.length > 1) log("batched", { id: step.id, correlations });
-          return runStep(this.runtime, executor, { step, signatures: signaturesOf(step, planned) }, follow);
+          return runStep(this.runtime, tools, { step, signatures: signaturesOf(step, planned) }, follow);
         });
       }),
     );
-    await this.recordResults(results, this.records.ledger);
-    if (this.transient.length === 0) return undefined;
-    return this.waitFor(Math.min(...this.transient.map(({ error }) => error.retryAfterMs ?? 0)));
+    const waits = await this.recordResults(results, this.records.ledger);
+    return waits.length > 0 ? this.waitFor(Math.min(...waits)) : undefined;
   }
 
   /** Polls the operations that earlier rounds left running. */
@@ -224,17 +224,20 @@ export class Run {
       await this.recordResults(results, { ...ledger, operations: [] });
   }
 
-  private async recordResults(results: StepResult[], ledger: Ledger): Promise<void> {
+  /** Returns, for each transient failure, how long ARM has asked to wait. */
+  private async recordResults(results: StepResult[], ledger: Ledger): Promise<number[]> {
     const { transient, ...progress } = applyStepResults(results, ledger, this.context(), this.bisection);
-    this.transient = transient;
     await this.runtime.store.scopes.save(this.records, progress);
+    const written = results.flatMap(({ state, step }) => (state === "succeeded" && step.action ? step.id : []));
+    await wakeAwaiting(this.runtime, this.records.scope, written);
+    return transient.map(({ error }) => error.retryAfterMs ?? 0);
   }
 
   /** Requeues after at least `askedMs`, with exponential back-off while no write succeeds. */
   private async waitFor(askedMs: number): Promise<Requeue> {
     const { ledger } = this.records;
-    const retries = ledger.setbacks + 1;
-    await this.runtime.store.scopes.save(this.records, { ledger: { ...ledger, setbacks: retries } });
+    const retries = ledger.retries + 1;
+    await this.runtime.store.scopes.save(this.records, { ledger: { ...ledger, retries } });
     const advised = ledger.operations.map(({ operation }) => Math.max(operation.retryAfterMs, 250));
     const backOffMs = jittered(doubling(retries, 50, 15 * second));
     const waitMs = Math.max(askedMs, backOffMs, advised.length > 0 ? Math.min(...advised) : 0);
@@ -262,8 +265,13 @@ export class Run {
       refusal?.retryAt,
     ]);
     const unsent = records.outbox.size > 0 ? clock.now() + minute : undefined;
+    const attempts = (wake.settled.failure?.attempts ?? 0) + 1;
+    const failure = this.failure === undefined ? undefined : { message: this.failure.slice(0, 1000), attempts };
+    const compareAt = failure && clock.now() + doubling(attempts, minute, hour);
     const soonest = Math.min(
-      ...[requeueAt, unsent, records.ledger.stray?.until, ...timers].filter((time) => time !== undefined),
+      ...[requeueAt, unsent, compareAt, this.retryAt, records.ledger.stray?.until, ...timers].filter(
+        (time) => time !== undefined,
+      ),
     );
     const dueAt = Number.isFinite(soonest) ? soonest : undefined;
     const onItsWay = dueAt === wake.settled.dueAt && !this.thorough;
@@ -272,10 +280,11 @@ export class Run {
     const settled = {
       wanted: wake.wanted,
       inspect: finished ? wake.inspect : wake.settled.inspect,
-      sightingAt: finished ? wake.sighting?.at : wake.settled.sightingAt,
+      lastEventAt: finished ? wake.lastEvent?.at : wake.settled.lastEventAt,
       busy,
       dueAt,
       purgeAt,
+      failure,
     };
     await store.scopes.save(records, { settled });
   }

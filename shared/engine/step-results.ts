@@ -1,16 +1,18 @@
 // Applies the results of a round's steps to the ledger and to the objects' states.
 
-import type { Step } from "../graph/controller.ts";
-import { doubling, minute, second } from "../model/clock.ts";
+import type { ArmError } from "../arm/arm-error.ts";
+import type { Step, StepRecord } from "../graph/scope.ts";
+import { unique } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
-import type { Ledger, Refusal, State } from "../store/records.ts";
+import type { Ledger, State } from "../store/records.ts";
 import { log } from "../telemetry/log.ts";
 import type { Bisection, Failure } from "./bisect.ts";
-import { membersOf } from "./compute-status.ts";
 import { backOffAfter } from "./drift.ts";
 import { isStuck, type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
 import type { ScopePlan } from "./observe-and-plan.ts";
 import { type StepResult, storedForm } from "./operations.ts";
+import { refusalOf } from "./refusals.ts";
+import { memoriesAfter } from "./step-memory.ts";
 
 /** After this many successful writes that leave the same difference in Azure, Trimtab backs off. */
 const maxIneffectiveWrites = 5;
@@ -20,7 +22,7 @@ export type AppliedResults = { ledger: Ledger; states: Map<string, State>; trans
 /** One signature per member: its key, then digests of the step's id and of the changes that the step makes for it. */
 export function signaturesOf(step: Step, { plan }: ScopePlan): string[] {
   if (step.repeatable) return [];
-  return membersOf(step).flatMap((key) => {
+  return step.members.flatMap((key) => {
     const changes = plan.outcomes.get(key)?.changes ?? [];
     return changes.length > 0 || step.members.length <= 1
       ? [`${prefixOf(key, step)}${digest(changes).slice(0, 8)}`]
@@ -36,10 +38,10 @@ export function convergedLedger(ledger: Ledger, { objects, plan }: ScopePlan): L
   const isBlocked = ({ member }: ObjectState): boolean => plan.outcomes.get(member.key)?.state === "blocked";
   const stuck = new Set(objects.filter((one) => isStuck(one) || isBlocked(one)).map(({ member }) => member.key));
   const writes = Object.entries(ledger.writes).filter(([signature]) => stuck.has(memberOf(signature)));
-  return { ...ledger, writes: Object.fromEntries(writes), setbacks: 0 };
+  return { ...ledger, writes: Object.fromEntries(writes), retries: 0 };
 }
 
-function prefixOf(member: string, { id }: Step): string {
+function prefixOf(member: string, { id }: StepRecord): string {
   return `${member} ${digest(id).slice(0, 8)}`;
 }
 
@@ -65,6 +67,7 @@ export function applyStepResults(
   };
   const next = {
     ...ledger,
+    memory: memoriesAfter(results, ledger.memory, context),
     results: { ...ledger.results },
     writes: { ...ledger.writes },
     operations: [...ledger.operations],
@@ -74,13 +77,14 @@ export function applyStepResults(
     if (result.state === "running") next.operations.push(storedForm(result));
     if (result.state !== "succeeded") continue;
     const { step, signatures, output } = result;
-    next.setbacks = 0;
+    next.retries = 0;
     if (step.remember) next.results[step.remember] = output ?? null;
-    for (const key of membersOf(step)) {
+    for (const key of step.members) {
       const { state, refusal } = objects.get(key) ?? {};
       const { stepId, signature } = state?.refusal ?? {};
       const resolved = stepId === step.id && (signature === undefined || signatures.includes(signature));
       if (resolved && !refusal) amend(key, () => ({ refusal: undefined }));
+      if (state?.retrying?.stepId === step.id) amend(key, () => ({ retrying: undefined }));
     }
     for (const signature of signatures) {
       next.writes[signature] = (next.writes[signature] ?? 0) + 1;
@@ -94,10 +98,16 @@ export function applyStepResults(
 
   const failures = results.filter((result) => result.state === "failed");
   for (const { step, error } of failures) log("write-failed", { id: step.id, code: error.code }, "warn");
-  const unanswered = failures.filter(({ error }) => error.status === 0).flatMap(({ step }) => membersOf(step));
+  const unanswered = failures
+    .filter(({ error }) => error.status === 0)
+    .flatMap(({ step, undo }) => sendersOf({ ...step, undo }));
   next.sending = unanswered.length > 0 ? unanswered : undefined;
   const transient = failures.filter(({ error }) => error.transient);
-  const refusals = failures.filter(({ error }) => !error.transient);
+  for (const { step, error } of transient.filter(({ step }) => !step.background)) {
+    for (const key of step.members) amend(key, ({ retrying }) => ({ retrying: retryingAfter(retrying, step, error) }));
+  }
+  // A refused deletion is a leftover, and is remembered with the resource.
+  const refusals = failures.filter(({ step, error }) => !error.transient && step.action !== "delete");
   // A trial with only transient failures says nothing about who is at fault, so it is repeated.
   const atFault = refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : [];
   for (const [key, failure] of atFault) {
@@ -112,22 +122,11 @@ export function applyStepResults(
   return { ledger: next, states, transient };
 }
 
-function refusalOf(
-  { step, error, signatures }: Failure,
-  state: State,
-  { member }: ObjectState,
-  { now, retry }: ReconcileContext,
-): Refusal {
-  // Azure refused the last good spec too. Keep showing why it refused the requested one.
-  if (member.refused && state.refusal) return { ...state.refusal, total: true };
-  const attempts = (state.refusal?.attempts ?? 0) + 1;
-  return {
-    stepId: step.id,
-    signature: signatures?.find((signature) => memberOf(signature) === member.key),
-    message: `Azure refused the write to ${step.id} (Trimtab will try again): ${error.message}`,
-    total: member.settled || member.goal !== "present",
-    attempts,
-    retryAt: now + doubling(attempts, 10 * second, 10 * minute),
-    retry,
-  };
+/** The members whose ownership a write may add to. */
+export function sendersOf({ members, undo = [] }: Pick<Step, "members" | "undo">): string[] {
+  return unique([...members, ...undo.map(({ member }) => member)]);
+}
+
+function retryingAfter(earlier: State["retrying"], { id }: StepRecord, { message }: ArmError): State["retrying"] {
+  return { stepId: id, message, attempts: (earlier?.attempts ?? 0) + 1 };
 }

@@ -1,6 +1,8 @@
 // The timer's work: compare every scope with Azure from shared lists, and wake those that differ or are unfinished.
+
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Reader } from "../arm/azure.ts";
+import type { ArmId } from "../arm/id.ts";
 import { digestOfReads, listingReader, recordingReader, snapshotReader } from "../arm/readers.ts";
 import { day, isoTime } from "../model/clock.ts";
 import { chunks, collect } from "../model/collections.ts";
@@ -9,13 +11,16 @@ import type { SweepReport } from "../model/contract.ts";
 import { sameJson } from "../model/json.ts";
 import { messageOf } from "../model/request-error.ts";
 import { version } from "../model/version.ts";
+import { labelOf, rootOfScope } from "../store/keys.ts";
 import type { GlobalPause, Wake } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
+import type { SweepProgress } from "../store/store.ts";
 import { Conflict } from "../store/table.ts";
 import { log } from "../telemetry/log.ts";
-import { inParallel, peekAtClaims } from "./bookkeeping.ts";
+import { inParallel } from "./bookkeeping.ts";
+import { type ClaimConflicts, peekAtClaims } from "./claims.ts";
 import { computeStatus } from "./compute-status.ts";
-import { observeAndPlan } from "./observe-and-plan.ts";
+import { comparisonFailure, observeAndPlan } from "./observe-and-plan.ts";
 import { isDue, isPending } from "./reconcile.ts";
 import { isReadOnly, type Runtime, slowAfterMs } from "./runtime.ts";
 import { wake } from "./wake.ts";
@@ -25,7 +30,14 @@ export type SweepOptions = { budgetMs: number; asked: boolean };
 
 type Sweep = { runtime: Runtime; lists: Reader; pause: GlobalPause; asked: boolean; limit: LimitFunction };
 
-type Comparison = { differs: boolean; quiet: boolean; drifted: SweepReport["drifted"] };
+type Comparison = {
+  differs: boolean;
+  quiet: boolean;
+  drifted: SweepReport["drifted"];
+  /** Why it could not be compared with Azure. */
+  failure?: string;
+  throttled?: boolean;
+};
 
 const scopesPerCheckpoint = 100;
 /** A loaded scope with its plan takes megabytes, and planning is CPU-bound anyway. */
@@ -51,7 +63,8 @@ export async function sweep(runtime: Runtime, { budgetMs, asked }: SweepOptions)
   for (const batch of batches) {
     await inParallel(batch, async (scope) => {
       try {
-        const { differs, drifted } = await visit(context, scope);
+        const { differs, drifted, failure } = await visit(context, scope);
+        if (failure) report.failed.push({ scope: scope.scope, message: failure });
         if (differs) await wake(runtime, scope.scope, { inspect: true, retry: asked });
         if (differs) report.woken.push(scope.scope);
         report.drifted.push(...drifted);
@@ -61,15 +74,24 @@ export async function sweep(runtime: Runtime, { budgetMs, asked }: SweepOptions)
     });
     report.scopes += batch.length;
     if (batch !== batches.at(-1) && clock.now() - startedAt >= budgetMs) {
-      await store.sweep.write({ ...progress, after: batch.at(-1)?.scope });
+      await store.sweep.write({ ...progress, after: batch.at(-1)?.scope, ...failuresOf(progress, report) });
       return logged(report);
     }
   }
 
   const expiring = (progress.expiredAt ?? 0) + day < startedAt;
   if (expiring) await store.messages.expire(startedAt);
-  await store.sweep.write({ finishedAt: clock.now(), expiredAt: expiring ? startedAt : progress.expiredAt });
+  const { failing: failures, failure } = failuresOf(progress, report);
+  await store.sweep.write({
+    ...(failures ? { finishedAt: progress.finishedAt, failures, failure } : { finishedAt: clock.now() }),
+    expiredAt: expiring ? startedAt : progress.expiredAt,
+  });
   return logged({ ...report, complete: true });
+}
+
+function failuresOf(progress: SweepProgress, { failed }: SweepReport): Pick<SweepProgress, "failing" | "failure"> {
+  const failure = failed[0] ? `${labelOf(rootOfScope(failed[0].scope))}: ${failed[0].message}` : progress.failure;
+  return { failing: (progress.failing ?? 0) + failed.length, failure };
 }
 
 function logged(report: SweepReport): SweepReport {
@@ -85,13 +107,16 @@ async function visit(context: Sweep, scope: Wake): Promise<Omit<Comparison, "qui
   const { settled } = scope;
   const now = clock.now();
   const unfinished = isPending(scope) || isDue(scope, now) || (settled.purgeAt ?? now + 1) <= now;
-  if (unfinished || settled.busy) return { differs: unfinished || context.asked, drifted: [] };
+  if (unfinished || settled.busy) {
+    return { differs: unfinished || context.asked, drifted: [], failure: settled.failure?.message };
+  }
 
   // The same records and the same ARM responses give the same plan, so an unchanged digest skips loading and planning.
   const azure = snapshotReader(context.lists);
   const conditions = [version, isReadOnly(settings), pause];
   const { seen } = settled;
-  if (seen && seen.digest === (await digestOfReads(seen.reads, azure, conditions)))
+  // A read that fails here fails again for the planner, which says which objects it concerns.
+  if (seen && seen.digest === (await digestOfReads(seen.reads, azure, conditions).catch(() => undefined)))
     return { differs: false, drifted: [] };
   return context.limit(() => replan(context, scope, azure, conditions));
 }
@@ -103,8 +128,10 @@ async function replan(context: Sweep, scope: Wake, azure: Reader, conditions: un
   const records = await store.scopes.read(scope.scope);
   const recorder = recordingReader(azure);
   const comparison = await compare(context, scope, records, recorder);
-  // A list may lag or leave things out, so a difference counts only once direct reads show it too.
-  if (comparison.differs) return compare(context, scope, records, runtime.azure.background);
+  // Reading each resource would only add to the throttling.
+  if (comparison.throttled) return { ...comparison, differs: false };
+  // A list may lag, fail or leave things out, so a difference counts only once direct reads show it too.
+  if (comparison.differs || comparison.failure) return compare(context, scope, records, runtime.azure.background);
   if (comparison.quiet && JSON.stringify(recorder.reads).length <= maxFingerprintChars) {
     const fingerprint = { reads: recorder.reads, digest: await digestOfReads(recorder.reads, azure, conditions) };
     await store.scopes.settle(scope.scope, { ...settled, seen: fingerprint }, scope.etag).catch((error: unknown) => {
@@ -130,7 +157,7 @@ async function compare(
     now: clock.now(),
     deferred: new Set<string>(),
   };
-  const findClaimConflicts = (ids: string[]): Promise<Map<string, string>> => peekAtClaims(store, scope.scope, ids);
+  const findClaimConflicts = (ids: ArmId[]): Promise<ClaimConflicts> => peekAtClaims(store, scope.scope, ids);
   const planned = await observeAndPlan(context, { kinds, azure, thorough: true, findClaimConflicts });
   const { steps, updates } = computeStatus(planned, context, { wake: scope, slowAfterMs: slowAfterMs(settings) });
 
@@ -147,6 +174,9 @@ async function compare(
   const memoryChanged = [...planned.plan.memory].some(([key, memory]) => !sameJson(memory, records.ledger.memory[key]));
   const differs = steps.length + updates.length > 0 || memoryChanged;
   const quiet =
-    drifted.length === 0 && planned.claimedElsewhere.size === 0 && !states.some(({ state }) => state?.refusal);
-  return { differs, quiet, drifted };
+    !planned.readFailed &&
+    drifted.length === 0 &&
+    planned.claimedElsewhere.size === 0 &&
+    !states.some(({ state }) => state?.refusal);
+  return { differs, quiet, drifted, failure: comparisonFailure(planned), throttled: planned.throttledMs !== undefined };
 }

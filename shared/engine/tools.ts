@@ -1,4 +1,4 @@
-import type { Tools } from "../graph/controller.ts";
+import type { Tools } from "../graph/scope.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import type { Runtime } from "./runtime.ts";
 

@@ -2,7 +2,7 @@
 import type { Write } from "../arm/azure.ts";
 import { type ArmId, armId, lastSegment, parentOf, resourceOf } from "../arm/id.ts";
 import { hasFailed } from "../arm/provisioning.ts";
-import { mergeTags, type Tags } from "../arm/tags.ts";
+import { creatorTag, mergeTags, type Tags } from "../arm/tags.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
 import type { Body } from "../arm/types/resource-type.ts";
 import { listAt } from "../model/json.ts";
@@ -11,13 +11,12 @@ import { tagsAfter, withInitial } from "./diff.ts";
 import type { Declaration, Node } from "./nodes.ts";
 import type { Snapshot } from "./snapshot.ts";
 
-/** Proves a creation whose reply was lost. It has served its purpose by the next write, which drops it. */
-export const creatorTag = "trimtab-created-for";
-
 const mostTags = 50;
 
 export function markerOf(desired: DesiredResource, { identity }: Owner): Tags {
-  const hasRoom = Object.keys(withInitial(desired, desired.body).tags ?? {}).length < mostTags;
+  const hasRoom =
+    !resourceTypeOf(desired.id).untagged &&
+    Object.keys(withInitial(desired, desired.body).tags ?? {}).length < mostTags;
   return desired.marker ?? (hasRoom ? { [creatorTag]: identity } : {});
 }
 
@@ -35,7 +34,9 @@ export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
   const body = bodyOf(id, nodes, live, ({ next }) => next);
   if (!current) return { method: "PUT", id, body };
   const patches = resourceTypeOf(id).write === "PATCH" && !nodes.some(isRecreation);
-  return patches ? { method: "PATCH", id, body, ifMatch: current.etag } : { method: "PUT", id, body, ifMatch: current.etag ?? "*" };
+  return patches
+    ? { method: "PATCH", id, body, ifMatch: current.etag }
+    : { method: "PUT", id, body, ifMatch: current.etag ?? "*" };
 }
 
 function isRecreation({ desired, live }: Node): boolean {
@@ -83,7 +84,11 @@ export function bodyOf(
 }
 
 /** The resource's own fields. Each owner that declares it has its say. */
-function ownBody(own: Declaration[], current: Body, wantedOf: (node: Declaration) => Body | undefined): Body | undefined {
+function ownBody(
+  own: Declaration[],
+  current: Body,
+  wantedOf: (node: Declaration) => Body | undefined,
+): Body | undefined {
   const [first] = own;
   if (!first) return undefined;
   const { type, desired, owner, live } = first;

@@ -5,7 +5,8 @@ import type { Body, ChildName, Violation } from "../arm/types/resource-type.ts";
 import { groupBy } from "../model/collections.ts";
 import { bodyOf } from "./batch.ts";
 import type { PlanContext } from "./controller.ts";
-import { nameOf, type OwnedConflict } from "./diff.ts";
+import type { OwnedConflict } from "./diff.ts";
+import { nameOf } from "./messages.ts";
 import type { Declaration, Node, Removal } from "./nodes.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -26,7 +27,11 @@ export function clashesIn(id: string, body: Body, live: Snapshot): Clash[] {
     .map((violation) => ({ ...violation, child: idOf(violation.child), other: idOf(violation.other) }));
 }
 
-export function conflictsAmong(declarations: Declaration[], removals: Removal[], context: PlanContext): OwnedConflict[] {
+export function conflictsAmong(
+  declarations: Declaration[],
+  removals: Removal[],
+  context: PlanContext,
+): OwnedConflict[] {
   const changed = declarations.filter(({ change, type }) => change && type.write !== "endpoint");
   const leaving = groupBy(removals, ({ resource }) => resource);
   return [...groupBy(changed, ({ resource }) => resource)].flatMap(([resource, nodes]) => {

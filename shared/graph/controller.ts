@@ -127,6 +127,8 @@ export type Progress = {
   serving: boolean;
   /** Nothing is left to write or to wait for. */
   done: boolean;
+  /** Azure is still at work on something that it needs. */
+  isWaiting: boolean;
   changes: Change[];
   /** The resources that this plan writes for it. */
   writes: ArmId[];
@@ -145,6 +147,8 @@ export type Report<State> = Pick<Outcome, "status" | "foreign" | "notices" | "ou
   /** The object is not Ready although Azure matches. `poll` also asks for another look soon. */
   unfinished?: boolean;
   poll?: boolean;
+  /** Some of what its status speaks of was not read, so a Ready object's status stays as it is. */
+  partial?: boolean;
   /** Lets a deletion finish beside leftovers that are in use. They stay for good, or are deleted once they are free. */
   leftovers?: "abandon" | "deleteLater";
 };

@@ -1,4 +1,5 @@
 // Holds each declaration against Azure and the inventory: whose it is, and what has to change.
+
 import { type ArmId, armId, lastSegment, parentOf, resourceOf } from "../arm/id.ts";
 import { hasFailed, provisioningState } from "../arm/provisioning.ts";
 import { mergeTags, type Tags, tagChanges } from "../arm/tags.ts";
@@ -8,6 +9,7 @@ import { quoted } from "../model/cause.ts";
 import type { Change, FieldChange } from "../model/change.ts";
 import { ownersIn } from "./context.ts";
 import type { Conflict, DesiredResource, Owner, PlanContext } from "./controller.ts";
+import { nameOf } from "./messages.ts";
 import { type Declaration, keysOf, tagKey } from "./nodes.ts";
 
 export type OwnedConflict = Conflict & { owner: string };
@@ -52,7 +54,12 @@ function rewrites(resources: DesiredResource[], context: PlanContext): DesiredRe
   });
 }
 
-function declare(desired: DesiredResource, owner: Owner, owners: Map<string, Owner>, context: PlanContext): Declaration {
+function declare(
+  desired: DesiredResource,
+  owner: Owner,
+  owners: Map<string, Owner>,
+  context: PlanContext,
+): Declaration {
   const { id, mode = "managed" } = desired;
   const key = armId(id);
   const resource = resourceOf(key);
@@ -63,7 +70,8 @@ function declare(desired: DesiredResource, owner: Owner, owners: Map<string, Own
   const body = (setsFields && desired.body) || {};
   const stale = setsFields ? staleKeys(desired, type, live, owners, context) : new Set<FieldKey>();
   const changeTo = (wanted: Body): Change | undefined => {
-    if (live ? mode === "observed" : !isCreating(mode) && (mode !== "merged" || type.write !== "endpoint")) return undefined;
+    if (live ? mode === "observed" : !isCreating(mode) && (mode !== "merged" || type.write !== "endpoint"))
+      return undefined;
     if (!live && type.write !== "endpoint") return creation(id, type, withInitial(desired, desired.body));
     const fields = [
       ...(setsFields && desired.body ? fieldChanges(type, wanted, live ?? {}, stale) : []),
@@ -101,7 +109,8 @@ function staleKeys(
 ): Set<FieldKey> {
   const set = prune && live ? type.keys(live) : inventory.of(owner).get(armId(id))?.fields;
   if (!set || !body) return new Set();
-  const isResting = (key: string): boolean => key !== owner && (owners.get(key)?.frozen || owners.get(key)?.held) === true;
+  const isResting = (key: string): boolean =>
+    key !== owner && (owners.get(key)?.frozen || owners.get(key)?.held) === true;
   const staying = new Set([...keysOf(type, body), ...inventory.fieldsOf(id, isResting)]);
   return new Set(set.filter((key) => !staying.has(key)));
 }
@@ -129,7 +138,7 @@ export function withInitial({ initial }: DesiredResource, body: Body = {}): Body
 }
 
 function creation(id: string, type: ResourceType, body: Body): Change {
-  const fields = type.summary(body).flatMap(([path, to]) => (to === undefined ? [] : { path, to }));
+  const fields = type.summary(body).flatMap(([path, to]) => (to === undefined || to === null ? [] : { path, to }));
   return { action: "create", id, fields: [...fields, ...tagChanges({}, body.tags)] };
 }
 
@@ -149,7 +158,13 @@ function ownershipConflict(node: Declaration, { claimedElsewhere, inventory }: P
   }
   if ((desired.mode ?? "managed") !== "managed" || ownership === "owned") return undefined;
   const holder = claimedElsewhere.get(key);
-  if (holder) return { reason: "ClaimedElsewhere", message: `${id} belongs to ${holder}`, remedy: "use another name", target: id };
+  if (holder)
+    return {
+      reason: "ClaimedElsewhere",
+      message: `${id} belongs to ${holder}`,
+      remedy: "use another name",
+      target: id,
+    };
   if (ownership === "onceLanded") return change && !desired.overwrite ? taken(nameOf(id)) : undefined;
   const message = `${id} exists, and Trimtab did not create it`;
   return { reason: "NotOwned", message, remedy: "apply with --adopt to take it over", target: id, adoptable: true };
@@ -161,18 +176,20 @@ function missingTarget(node: Declaration, creatable: Set<ArmId>, { live }: PlanC
   if (node.live || type.write === "endpoint" || desired.mode === "merged") return undefined;
   const needed = desired.mode === "observed" ? id : parentOf(id);
   if (!needed || live.get(needed) || creatable.has(armId(needed))) return undefined;
-  return { reason: "NotFound", message: `${needed} does not exist`, remedy: "create it", target: needed, awaits: needed };
+  return {
+    reason: "NotFound",
+    message: `${needed} does not exist`,
+    remedy: "create it",
+    target: needed,
+    awaits: needed,
+  };
 }
 
 function fixedField({ id, type, change }: Declaration): Conflict | undefined {
-  const field = change?.action === "update" ? change.fields.find(({ path }) => type.immutable?.includes(path)) : undefined;
+  const field =
+    change?.action === "update" ? change.fields.find(({ path }) => type.immutable?.includes(path)) : undefined;
   if (!field) return undefined;
   const message = `Azure cannot change the ${field.path} of ${nameOf(id)}`;
   const remedy = `add a ${type.noun} with another name`;
   return { reason: "Immutable", message, remedy, id, target: id, property: field.path };
-}
-
-/** A resource or a child as a message names it: `rule "http"`. */
-export function nameOf(id: string): string {
-  return `${resourceTypeOf(id).noun} ${JSON.stringify(lastSegment(id))}`;
 }

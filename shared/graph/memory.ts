@@ -53,7 +53,8 @@ export function mergeMemory(current: Memory, overtaken: Memory): Memory {
 function mergeEntry(current: Entry, overtaken: Entry | undefined): Entry {
   if (!overtaken) return current;
   const fields = unique([...(current.fields ?? []), ...(overtaken.fields ?? [])]);
-  const base = current.owned || !overtaken.owned ? current : overtaken;
+  const provesLess = !current.owned || (current.missing && !current.marker);
+  const base = overtaken.owned && provesLess ? overtaken : current;
   const marker = base.missing ? (base.marker ?? overtaken.marker) : base.marker;
   return { ...base, marker, fields: fields.length > 0 ? fields : undefined };
 }
@@ -78,5 +79,8 @@ export function afterDeletion(memory: Memory, id: ArmId): Memory {
 
 /** Replaces an entry, or removes it. */
 export function withEntry(memory: Memory, id: ArmId, entry: Entry | undefined): Memory {
-  return { ...memory, inventory: [...memory.inventory.filter((other) => armId(other.id) !== id), ...(entry ? [entry] : [])] };
+  return {
+    ...memory,
+    inventory: [...memory.inventory.filter((other) => armId(other.id) !== id), ...(entry ? [entry] : [])],
+  };
 }

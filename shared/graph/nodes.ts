@@ -37,6 +37,8 @@ export type Removal = Common & {
   change: Change;
   /** The nodes that have to change or go first. */
   waitsFor: ArmId[];
+  /** What has to be written first. */
+  after: ArmId[];
   /** It is not removed by a write of its own, but goes with its parent. */
   implicit: boolean;
 };
@@ -83,4 +85,9 @@ export function isChanging({ live, running }: PlanContext<unknown>, id: string):
   const node = live.node(resource);
   if (running.has(resource) || isBusy(node?.body)) return true;
   return node !== undefined && !hasFailed(node.body) && node.type.isIncomplete?.(node.body) === true;
+}
+
+/** What the resource shows may not be what is in force: its last write is running, or has failed. */
+export function isUnfinished(context: PlanContext<unknown>, id: string): boolean {
+  return isChanging(context, id) || hasFailed(context.live.get(resourceOf(id)));
 }

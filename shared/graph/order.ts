@@ -16,6 +16,8 @@ export class Order {
   private readonly outstanding: Map<ArmId, Node[]>;
   private readonly outstandingIn: Set<ArmId>;
   private readonly needed: Set<ArmId>;
+  /** Observed nodes that their kind says are not there yet. */
+  private readonly unmet: Set<ArmId>;
   private readonly byOwner: Map<string, Declaration[]>;
 
   constructor(declarations: Declaration[], removals: Removal[], context: PlanContext) {
@@ -25,6 +27,9 @@ export class Order {
     this.outstanding = groupBy<Node, ArmId>([...this.puts, ...this.removals], ({ key }) => key);
     this.outstandingIn = new Set(this.puts.map(({ resource }) => resource));
     this.needed = new Set(declarations.flatMap((node) => (isWanted(node) || node.change ? node.key : [])));
+    this.unmet = new Set(
+      declarations.flatMap(({ key, desired }) => (desired.mode === "observed" && desired.pending ? key : [])),
+    );
     this.byOwner = groupBy(declarations, ({ owner }) => owner.key);
   }
 
@@ -64,7 +69,7 @@ export class Order {
   }
 
   private isMissing(id: ArmId): boolean {
-    return this.needed.has(id) && !this.context.live.get(id);
+    return this.unmet.has(id) || (this.needed.has(id) && !this.context.live.get(id));
   }
 
   /** Starts from all that could be written, and takes out what has to wait until nothing more has to. */
@@ -109,13 +114,14 @@ export class Order {
     const parent = parentOf(node.key);
     if (node.implicit && parent && !this.isInPlace(parent, node, due)) return false;
     const hasLeft = (id: ArmId): boolean => this.outstanding.has(id) && this.isInPlace(id, node, due);
-    if (!node.waitsFor.every(hasLeft)) return false;
+    if (!node.waitsFor.every(hasLeft) || !node.after.every((id) => this.isInPlace(id, node, due))) return false;
     if (isUrgent) return true;
     const key = `${node.owner.key} ${node.resource}`;
     const isReplaced =
       replaced.get(key) ??
       (this.byOwner.get(node.owner.key) ?? []).every((other) => {
-        const isBeside = other.type.write === "endpoint" && other.resource === node.resource;
+        const isBeside =
+          other.desired.mode !== "observed" && other.type.write === "endpoint" && other.resource === node.resource;
         return other.desired.secondary || isBeside || this.isInPlace(other.key, node, due);
       });
     replaced.set(key, isReplaced);

@@ -3,7 +3,7 @@ import { armId } from "../arm/id.ts";
 import type { Change } from "../model/change.ts";
 import { unique } from "../model/collections.ts";
 import type { Blocker, Leftover, Owner, Progress, Report } from "./controller.ts";
-import { nameOf } from "./diff.ts";
+import { nameOf, textOf } from "./messages.ts";
 import type { Rejection } from "./resolve.ts";
 import type { Outcome } from "./scope.ts";
 
@@ -43,7 +43,7 @@ function distinct(changes: Change[]): Change[] {
 
 function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes"> {
   const { owner, progress, report, rejection, awaited } = input;
-  const [blocker] = rejection?.blockers ?? [];
+  const blocker = rejection?.blockers[0] ?? report.blocker;
   if (blocker?.transient) {
     const reason = blocker.unchecked && blocker.reason;
     return { state: "progressing", reason, message: textOf(blocker), unchecked: blocker.unchecked };
@@ -65,10 +65,6 @@ function undeleted({ id, usedBy, refusal }: Leftover): Blocker {
   if (refusal !== undefined) return { reason: "AzureRefused", message: refusal };
   const remedy = "remove that, or delete with --orphan to leave the rest as it is";
   return { reason: "InUse", message: `${nameOf(id)} is still used by ${usedBy}`, remedy };
-}
-
-export function textOf({ message, remedy }: Blocker): string {
-  return remedy ? `${message}; ${remedy}` : message;
 }
 
 function blocked(blockers: Blocker[], changes: Change[]): Omit<Outcome, "changes"> {

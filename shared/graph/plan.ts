@@ -1,5 +1,5 @@
 // The planner. It takes what a kind declares, and gives the writes, the memory and the outcome of each object.
-import { type ArmId, armId, resourceOf } from "../arm/id.ts";
+import { type ArmId, armId, parentOf, resourceOf } from "../arm/id.ts";
 import type { Change } from "../model/change.ts";
 import { groupBy, unique } from "../model/collections.ts";
 import { contextOf, ownersIn } from "./context.ts";
@@ -19,6 +19,8 @@ const lookAgainMs = 500;
 /** An owner's share, with what only the planner needs of it. */
 type Work = Share & {
   nodes: Node[];
+  /** The claims that its kind asks for. */
+  claims: ArmId[];
   /** What has to finish in Azure before it can go on. */
   awaited: string | undefined;
 };
@@ -81,6 +83,7 @@ function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
     composition.resources.filter(({ mode, adopt }) => mode === "absent" && adopt),
     ({ owner }) => owner,
   );
+  const asked = groupBy(composition.claims ?? [], ({ owner }) => owner);
   const foreignIn = foreignFinder(graph);
   return ownersIn(context).map((owner) => {
     const { key, held, settled } = owner;
@@ -88,30 +91,37 @@ function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
     const own = nodes.filter((node) => node.desired !== undefined);
     const awaited = held ? undefined : awaitedBy(owner, nodes, order, graph);
     // For an object at rest, someone else's write in progress is no reason to wait.
-    const isWaiting = awaited !== undefined && !settled;
-    const hasChanges = unfinished.has(key) || nodes.some(({ change, member }) => change && member === key);
+    const isWaiting = awaited !== undefined && (!settled || own.some((node) => isUnmet(node, order)));
+    const hasChanges = unfinished.has(key) || nodes.some(({ change }) => change);
     const progress: Progress = {
       serving: !held && own.every((node) => node.desired.secondary || (!node.change && order.isSettled(node.key))),
       done: !held && !hasChanges && !isWaiting && !writes.has(key),
+      isWaiting: awaited !== undefined,
       changes: changes.get(key) ?? [],
       writes: (writes.get(key) ?? []).map(({ id }) => armId(id)),
       leftovers: graph.leftovers.get(key) ?? [],
       retained: graph.retained.get(key) ?? [],
       foreignIn,
     };
-    return { owner, nodes, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
+    const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));
+    return { owner, nodes, claims, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
   });
 }
 
 /** A change that several objects share is shown once. A request explains it before drift does. */
 function shownChanges(nodes: Node[], root: Owner): Map<string, Change[]> {
-  const rank = ({ owner, member }: Node): number => (!owner.settled ? 0 : member === root.key ? 1 : 2);
+  const rank = ({ owner, member, active }: Node): number =>
+    (active ? 0 : 3) + (!owner.settled ? 0 : member === root.key ? 1 : 2);
   const changed = nodes.filter(({ change }) => change);
-  const shown = [...groupBy(changed, ({ key, active }) => `${key} ${active}`).values()].flatMap((those) =>
+  const shown = [...groupBy(changed, ({ key }) => key).values()].flatMap((those) =>
     those.reduce((best, node) => (rank(node) < rank(best) ? node : best)),
   );
   const byMember = groupBy(shown, ({ member }) => member);
   return new Map([...byMember].map(([member, those]) => [member, those.flatMap(({ change }) => change ?? [])]));
+}
+
+function isUnmet({ desired, key }: Node, order: Order): boolean {
+  return desired?.mode === "observed" && !order.isSettled(key);
 }
 
 function awaitedBy(owner: Owner, nodes: Node[], order: Order, { context }: Graph): string | undefined {
@@ -122,23 +132,36 @@ function awaitedBy(owner: Owner, nodes: Node[], order: Order, { context }: Graph
   for (const node of nodes) {
     const creator = node.live ? undefined : claimedElsewhere.get(node.key);
     if (creator) return `${creator} to create ${node.id}`;
-    if (node.desired?.mode === "observed" && !order.isSettled(node.key)) return node.id;
+    if (isUnmet(node, order))
+      return node.type.write === "endpoint" ? `the ${node.type.noun} of ${parentOf(node.id)}` : node.id;
     const lagging = node.desired ? undefined : node.waitsFor.find((id) => !live.get(id) && order.isSettled(id));
     if (lagging) return `Azure to detach ${node.id}`;
   }
   return undefined;
 }
 
-function foreignFinder({ context: { live, inventory }, declarations, removals, rejections }: Graph): Progress["foreignIn"] {
+function foreignFinder({
+  context: { live, inventory },
+  declarations,
+  removals,
+  rejections,
+}: Graph): Progress["foreignIn"] {
   const asked = [...rejections.values()].flatMap(({ declared }) => declared);
-  const ours = new Set([...declarations.filter((node) => isWanted(node) && node.desired.mode !== "shared"), ...removals].map(({ key }) => key).concat(asked));
+  const ours = new Set(
+    [...declarations.filter((node) => isWanted(node) && node.desired.mode !== "shared"), ...removals]
+      .map(({ key }) => key)
+      .concat(asked),
+  );
   const isOurs = (key: ArmId): boolean => ours.has(key) || inventory.owns(key);
   const find = (id: ArmId): string[] =>
     [...live.nodesOf(id).values()].flatMap(({ id: child, key, type, body, parent }) => {
       if (!parent) return [];
       if (!type.items) return isOurs(key) ? [] : child;
       const declared = declarations.filter((node) => node.key === key);
-      const fields = new Set([...inventory.fieldsOf(key), ...declared.flatMap(({ desired, stale }) => [...type.keys(desired.body ?? {}), ...stale])]);
+      const fields = new Set([
+        ...inventory.fieldsOf(key),
+        ...declared.flatMap(({ desired, stale }) => [...type.keys(desired.body ?? {}), ...stale]),
+      ]);
       const isListed = declared.length > 0 || isOurs(parent.key);
       return isListed ? type.items(parent.id, body).flatMap((item) => (fields.has(item.key) ? [] : item.id)) : [];
     });
@@ -162,7 +185,8 @@ function handOver({ owner, progress }: Work, { context }: Graph): { leftover: Le
 
 function withInherited(memory: Memory | undefined, inherited: Entry[], skipped: ArmId[]): Memory {
   const entries = new Map((memory?.inventory ?? []).map((entry) => [armId(entry.id), entry]));
-  for (const entry of inherited) entries.set(armId(entry.id), { ...entry, fields: entries.get(armId(entry.id))?.fields });
+  for (const entry of inherited)
+    entries.set(armId(entry.id), { ...entry, fields: entries.get(armId(entry.id))?.fields });
   const claims = nonEmpty(unique([...(memory?.claims ?? []), ...resourcesAmong(inherited)]));
   return { ...memory, inventory: [...entries.values()], claims, skipped: nonEmpty(skipped) };
 }
@@ -172,7 +196,7 @@ function resourcesAmong(items: { id: string }[]): ArmId[] {
 }
 
 function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclusion {
-  const { owner, nodes, progress, awaited } = work;
+  const { owner, nodes, progress, awaited, claims: extra } = work;
   const { context, composition } = graph;
   if (owner.goal === "orphaned") {
     const outcome: Outcome = { state: "gone", changes: [] };
@@ -187,19 +211,27 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclus
     ...progress.leftovers.flatMap(({ usedBy }) => usedBy ?? []),
   ];
   const isUnread = blockers.some(({ unchecked, transient }) => unchecked && transient);
-  const isMaking = nodes.some((node) => node.desired && !node.desired.mode && node.key === node.resource && isChanging(context, node.key));
-  const polls = !owner.frozen && (report.poll === true || isUnread || (awaited !== undefined && (!progress.done || isMaking)));
-  if (owner.held) return { outcome, claims: owner.memory?.claims ?? [], awaits, polls };
+  const isMaking = nodes.some(
+    (node) => node.desired && !node.desired.mode && node.key === node.resource && isChanging(context, node.key),
+  );
+  const polls =
+    !owner.frozen && (report.poll === true || isUnread || (awaited !== undefined && (!progress.done || isMaking)));
+  if (owner.held)
+    return {
+      outcome,
+      claims: [...(owner.memory?.claims ?? []), ...extra].filter((id) => !context.claimedElsewhere.has(id)),
+      awaits,
+      polls,
+    };
 
   const entries = [...inventoryAfter(work, written, context).values()];
   const claims = unique([
     ...resourcesAmong(entries.filter(({ owned }) => owned)),
     ...resourcesAmong(nodes.filter((node) => (node.desired ? node.ownership === "owned" : node.active))),
-    ...(composition.claims ?? []).flatMap(({ id, owner: key }) => (key === owner.key ? armId(id) : [])),
+    ...extra,
     ...(progress.done ? [] : (owner.memory?.claims ?? [])),
   ]).filter((id) => !context.claimedElsewhere.has(id));
-  // Between sweeps the root's resources may not all have been read, and then nothing is said of it.
-  const isPartial = outcome.state === "ready" && entries.some(({ id, owned, fields }) => (owned || fields) && !context.live.wasRead(id));
+  const isPartial = outcome.state === "ready" && report.partial;
   const memory: Memory = { inventory: entries, claims: nonEmpty(claims), state: report.state };
   if (outcome.state !== "gone") return { outcome: isPartial ? undefined : outcome, memory, claims, awaits, polls };
   // Whoever sees the object gone may claim its resources at once.

@@ -1,10 +1,9 @@
 // Finds what is owned and no longer declared, and whether it can be removed or has to stay as a leftover.
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
-import { hasFailed } from "../arm/provisioning.ts";
 import { groupBy } from "../model/collections.ts";
 import { ownersIn } from "./context.ts";
 import type { Composition, DesiredResource, Leftover, Owner, PlanContext } from "./controller.ts";
-import { type Declaration, isChanging, isWanted, type Removal } from "./nodes.ts";
+import { type Declaration, isUnfinished, isWanted, type Removal } from "./nodes.ts";
 import type { LiveNode } from "./snapshot.ts";
 import { Usage } from "./usage.ts";
 
@@ -32,12 +31,19 @@ export function prune(
   if (candidates.length === 0) return { removals: [], leftovers: new Map(), retained, refused: [] };
   const byId = groupBy(candidates, ({ node }) => node.key);
   const usage = new Usage(declarations, context, new Set(byId.keys()));
-  const removalOf = ({ node, owner, implicit }: Candidate): Removal => {
+  const removalOf = ({ node, owner, implicit, desired }: Candidate): Removal => {
     const { id, key, type, body } = node;
     const fields = type.summary(body).flatMap(([path, from]) => (from === undefined ? [] : { path, from }));
     const waitsFor = [...usage.of(node, owner).leaving, ...inFlight(key, owner, context)];
     const common = { id, key, resource: resourceOf(key), type, owner, member: owner.key, active: !owner.frozen };
-    return { ...common, live: body, change: { action: "delete", id, fields }, waitsFor, implicit };
+    return {
+      ...common,
+      live: body,
+      change: { action: "delete", id, fields },
+      waitsFor,
+      after: (desired?.after ?? []).map(armId),
+      implicit,
+    };
   };
 
   const refusals: Kept = new Map(
@@ -84,7 +90,8 @@ function candidatesOf(
     for (const [key, desired] of unwanted) {
       const node = wanted.has(key) || claimedElsewhere.has(key) ? undefined : live.node(key);
       // The last owner to leave removes it.
-      if (!node || inventory.ownersOf(key).some((other) => other !== owner.key && isResting(owners.get(other)))) continue;
+      if (!node || inventory.ownersOf(key).some((other) => other !== owner.key && isResting(owners.get(other))))
+        continue;
       const stays = retains?.(node.id, owner) === true;
       if (stays && !node.parent) retained.set(owner.key, [...(retained.get(owner.key) ?? []), node.id]);
       else candidates.push({ node, owner, desired, implicit: stays });
@@ -145,9 +152,8 @@ function lastRequired(
 
 /** What depended on `key` and looks removed, although the write that removes it has not succeeded yet. */
 function inFlight(key: ArmId, owner: Owner, context: PlanContext): ArmId[] {
-  const isUnfinished = (id: ArmId): boolean => isChanging(context, id) || hasFailed(context.live.get(resourceOf(id)));
   return [...context.inventory.of(owner.key)].flatMap(([id, { missing, dependsOn }]) =>
-    missing && dependsOn?.includes(key) && isUnfinished(id) ? id : [],
+    missing && dependsOn?.includes(key) && isUnfinished(context, id) ? id : [],
   );
 }
 

@@ -7,7 +7,7 @@ import { unique } from "../model/collections.ts";
 import { markerOf } from "./batch.ts";
 import type { DesiredResource, Owner, PlanContext, Progress } from "./controller.ts";
 import type { Entry } from "./memory.ts";
-import { type Declaration, isChanging, isWanted, keysOf, type Node } from "./nodes.ts";
+import { type Declaration, isUnfinished, isWanted, keysOf, type Node } from "./nodes.ts";
 
 /** One owner's part of a plan. */
 export type Share = {
@@ -35,7 +35,8 @@ export function inventoryAfter(share: Share, written: ReadonlySet<Node>, context
   const declared = new Set(declarations.filter(isWanted).map(({ key }) => key));
   for (const node of declarations) {
     const earlier = isWanted(node) ? before.get(node.key) : (entries.get(node.key) ?? disowned(before.get(node.key)));
-    const entry = node.live || written.has(node) ? entryOf(node, earlier, written.has(node), progress, context) : earlier;
+    const entry =
+      node.live || written.has(node) ? entryOf(node, earlier, written.has(node), progress, context) : earlier;
     if (!entry) continue;
     const dependsOn = isWanted(node) ? dependenciesOf(node, earlier, declared, progress, before) : entry.dependsOn;
     entries.set(node.key, { ...entry, dependsOn });
@@ -86,8 +87,7 @@ function fieldsOf(
   const wanted = keysOf(type, desired.body);
   if (wanted.length === 0 && !earlier?.fields) return [];
   const [present, asked] = [new Set(keysOf(type, live)), new Set(wanted)];
-  // A running operation may yet add what is not there now.
-  const mayExist = (key: FieldKey): boolean => present.has(key) || asked.has(key) || isChanging(context, id);
+  const mayExist = (key: FieldKey): boolean => present.has(key) || asked.has(key) || isUnfinished(context, id);
   const added = isWritten ? keysOf(type, next).filter((key) => !present.has(key)) : [];
   const taken = done || desired.adopt ? wanted.filter((key) => present.has(key)) : [];
   return unique([...(earlier?.fields ?? []).filter(mayExist), ...added, ...taken]);

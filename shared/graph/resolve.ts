@@ -1,17 +1,19 @@
 // Settles which version of each object is served. One that is blocked falls back to its last good spec, so that it
 // holds up no other and keeps its traffic.
+
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { hasFailed } from "../arm/provisioning.ts";
 import type { Change } from "../model/change.ts";
 import { groupBy } from "../model/collections.ts";
 import { sameJson } from "../model/json.ts";
+import { once } from "../model/once.ts";
 import { conflictsAmong } from "./conflicts.ts";
 import { ownersIn, withOwners } from "./context.ts";
 import type { Blocker, Composition, Controller, DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { diff, type OwnedConflict } from "./diff.ts";
+import { unreadableBlocker } from "./messages.ts";
 import { type Declaration, flatten, isWanted, type Node } from "./nodes.ts";
 import { type Pruning, prune } from "./prune.ts";
-import type { Snapshot } from "./snapshot.ts";
 
 /** Why an object does not get the version that it asks for, and what that version would have changed. */
 export type Rejection = { blockers: Blocker[]; changes: Change[]; declared: ArmId[] };
@@ -109,7 +111,9 @@ function evaluate(
 
   const isNew = ({ owner, id }: Blocker & { owner: string }): boolean =>
     !isSkipped(owner, id) && owners.get(owner)?.held === false;
-  const found = [...(composition.blockers ?? []), ...unreadable(all, context), ...conflicts.map(explained)].filter(isNew);
+  const found = [...(composition.blockers ?? []), ...unreadable(all, context), ...conflicts.map(explained)].filter(
+    isNew,
+  );
   const blockers = found.length > 0 ? found : conflictsAmong(declarations, pruning.removals, context).map(explained);
   return {
     graph: { ...pruning, context, composition, declarations },
@@ -127,15 +131,6 @@ function withoutMoot(declarations: Declaration[], { removals }: Pruning): Declar
   });
 }
 
-export function unreadableBlocker(live: Snapshot, id: string, field?: string): Blocker | undefined {
-  const error = live.errorOf(id);
-  if (!error) return undefined;
-  const { message, transient } = error;
-  const remedy = transient ? "it will try again" : "give it access, or use another";
-  const common = { reason: "AzureUnreadable", unchecked: true, transient, field } as const;
-  return { ...common, message: `Trimtab cannot read ${id} (${message})`, remedy };
-}
-
 function unreadable(declarations: Declaration[], context: PlanContext): (Blocker & { owner: string })[] {
   const { live, inventory } = context;
   if (live.failures.size === 0) return [];
@@ -150,22 +145,26 @@ function unreadable(declarations: Declaration[], context: PlanContext): (Blocker
 }
 
 /**
- * An edit of the root lands whole, also in children that only report their drift. What the edit changes is found by
- * composing the other version of the root as well. The function that is returned makes those nodes the root's.
+ * What an edit of the root changes in its settled children is the root's change. So it lands even in children that only
+ * report their drift, and if Azure refuses it, the root falls back. Composing the root's other version shows which
+ * changes those are. The function that is returned marks them.
  */
-function rootsRequest(controller: Controller, context: PlanContext, resources: DesiredResource[]): (node: Node) => void {
-  const { root, children } = context;
+function rootsRequest(
+  controller: Controller,
+  context: PlanContext,
+  resources: DesiredResource[],
+): (node: Node) => void {
+  const { root } = context;
   const other = root.fallback ? root.object : root.lastGood;
   const isEditing = other && root.spec && !root.settled && !root.frozen;
-  if (!isEditing || !children.some(({ followsRoot }) => followsRoot)) return (): void => {};
   const bodies = (declared: DesiredResource[]): Map<string, unknown> =>
     new Map(declared.map(({ owner, id, body }) => [`${owner} ${armId(id)}`, body ?? {}]));
-  const before = bodies(composed(controller, { ...context, root: { ...root, spec: other } }).resources);
-  const after = bodies(resources);
+  const before = once(() => bodies(composed(controller, { ...context, root: { ...root, spec: other } }).resources));
+  const after = once(() => bodies(resources));
   return (node: Node): void => {
-    const key = `${node.owner.key} ${node.key}`;
-    if (node.owner.followsRoot && !sameJson(before.get(key), after.get(key))) {
-      Object.assign(node, { active: true, member: root.key });
-    }
+    const { owner, change, key } = node;
+    if (!isEditing || !change || !owner.settled || (owner.frozen && !owner.followsRoot)) return;
+    const [was, is] = [before(), after()].map((declared) => declared.get(`${owner.key} ${key}`));
+    if (!sameJson(was, is)) Object.assign(node, { active: true, member: root.key });
   };
 }

@@ -86,10 +86,10 @@ export type Outcome = {
 export type StepRecord = {
   /** The resource that is written. While an operation on it is running, no other step on it starts. */
   id: string;
-  /** The keys of the members whose changes it carries. */
+  /** The keys of the members whose changes it carries. If ARM refuses it, one of them is at fault. */
   members: string[];
-  /** Whose requests are at fault if ARM refuses it. Left out, the members'. */
-  suspects?: string[];
+  /** Per member, the other resources that its changes point to. One of them may be what Azure is missing. */
+  uses?: Record<string, ArmId[]>;
   /** Per member, names that would point to it in ARM's error message. They shorten the bisection. */
   errorHints?: Record<string, string[]>;
   /** `prune` is a PUT that only removes children. A refused `prune` or `delete` never undoes the new state. */

@@ -51,9 +51,10 @@ export class Snapshot {
 
   /** Why nothing is known of it, if a read of it or of its collection failed. */
   errorOf(id: string): ArmError | undefined {
-    if (this.errors.size === 0 || this.wasRead(id)) return undefined;
+    if (this.errors.size === 0) return undefined;
     const resource = resourceOf(id);
-    return [id, resource, collectionOf(resource)].map((read) => this.errors.get(armId(read))).find(Boolean);
+    const wider = this.wasRead(id) ? [] : [resource, collectionOf(resource)];
+    return [id, ...wider].map((read) => this.errors.get(armId(read))).find(Boolean);
   }
 
   get failures(): ReadonlyMap<ArmId, ArmError> {

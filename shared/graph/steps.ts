@@ -2,9 +2,9 @@
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { groupBy, unique } from "../model/collections.ts";
 import { writeOf } from "./batch.ts";
-import type { Command, PlanContext } from "./controller.ts";
 import { ownersIn } from "./context.ts";
-import { isChanging, type Node, type Removal, targetOf } from "./nodes.ts";
+import type { Command, PlanContext } from "./controller.ts";
+import { type Declaration, isChanging, type Node, type Removal, targetOf } from "./nodes.ts";
 import type { Order } from "./order.ts";
 import type { Step } from "./scope.ts";
 
@@ -32,21 +32,25 @@ export function batchesOf(due: Set<Node>, context: PlanContext): Steps {
   };
 }
 
-function batchOf(nodes: [Node, ...Node[]], { root, live, inventory }: PlanContext): Batch {
+function batchOf(nodes: [Node, ...Node[]], { live, inventory }: PlanContext): Batch {
   const write = writeOf(nodes, live);
   const id = resourceOf(write.id);
   const puts = nodes.filter((node) => node.desired !== undefined);
   const action = write.method === "DELETE" ? "delete" : !live.get(id) ? "create" : puts[0] ? "update" : "prune";
-  // While the root is being edited, that edit is what changes its settled children.
-  const isRootsRequest = !root.settled && root.spec !== undefined && !root.fallback && !root.frozen;
-  const suspects = unique(nodes.map(({ owner, member }) => (owner.settled && isRootsRequest ? root.key : member)));
-  const errorHints = [...groupBy(puts, ({ member }) => member)].map(([member, those]) => [
-    member,
-    unique(those.flatMap(({ desired }) => desired.errorHints ?? [])),
-  ]);
+  const perMember = <T>(read: (node: Declaration) => T[]): Record<string, T[]> =>
+    Object.fromEntries(
+      [...groupBy(puts, ({ member }) => member)].map(([key, those]) => [key, unique(those.flatMap(read))]),
+    );
+  const errorHints = perMember(({ desired }) => desired.errorHints ?? []);
+  const uses = perMember(({ type, next, resource }) =>
+    type
+      .uses(next ?? {})
+      .map((used) => armId(resourceOf(used)))
+      .filter((used) => used !== resource),
+  );
   const undo = puts.map(({ owner, key }) => ({ member: owner.key, id: key, entry: inventory.of(owner.key).get(key) }));
   const members = unique(nodes.map(({ member }) => member));
-  return { nodes, step: { id, write, action, members, suspects, undo, errorHints: Object.fromEntries(errorHints) } };
+  return { nodes, step: { id, write, action, members, undo, errorHints, uses } };
 }
 
 /** Steps for the resources that no batch writes: the kind's commands, and further tries at refused deletions. */
@@ -61,7 +65,10 @@ export function otherSteps(
   const isFree = (id: string): boolean => !isChanging(context, id) && taken.size < taken.add(armId(id)).size;
   const acting = new Set(ownersIn(context).flatMap(({ key, frozen, held }) => (frozen || held ? [] : key)));
   const runs = commands
-    .filter(({ id, owner, after = [] }) => acting.has(owner) && after.map(armId).every((id) => order.isSettled(id)) && isFree(id))
+    .filter(
+      ({ id, owner, after = [] }) =>
+        acting.has(owner) && after.map(armId).every((id) => order.isSettled(id)) && isFree(id),
+    )
     .map(({ id, owner, run, remember }): Step => ({ id, members: [owner], run, remember, repeatable: true }));
   const retries = refused
     .filter((removal) => removal.active && isRetryDue(removal, context) && isFree(removal.id))

@@ -65,7 +65,9 @@ export class Usage {
     }
     for (const { key, type, body } of parts) {
       const ours = inventory.fieldsOf(key);
-      users.attached.push(...(type.items?.(node.id, body) ?? []).flatMap((item) => (ours.has(item.key) ? [] : item.id)));
+      users.attached.push(
+        ...(type.items?.(node.id, body) ?? []).flatMap((item) => (ours.has(item.key) ? [] : item.id)),
+      );
     }
     for (const id of node.type.usedBy(node.body)) {
       const user = armId(id);

@@ -2,10 +2,12 @@
 
 import * as z from "zod";
 import { objectStatesOf } from "../engine/object-state.ts";
-import { scopeView } from "../engine/observe-and-plan.ts";
+import { controllerOf, scopeView } from "../engine/observe-and-plan.ts";
 import { etagOf } from "../engine/status.ts";
 import { toolsFor } from "../engine/tools.ts";
+import { contextOf } from "../graph/context.ts";
 import type { Action } from "../graph/controller.ts";
+import { Snapshot } from "../graph/snapshot.ts";
 import type { StoredKind } from "../kinds/kind.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
 import { day, second } from "../model/clock.ts";
@@ -118,7 +120,7 @@ async function act(call: Call, ref: ObjectRef, action: Action): Promise<HttpResp
   if (!scope) throw missing(runtime.kinds, ref);
   return ok(
     await action({
-      scope,
+      context: contextOf(await controllerOf(runtime.kinds, records.scope), scope, new Snapshot()),
       body: await bodyOf(call, actionBody()),
       caller: caller.name,
       tools: toolsFor(runtime, records),

@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import type { Reader } from "../arm/azure.ts";
-import type { Action, AnyController } from "../graph/controller.ts";
+import type { Action, Controller } from "../graph/controller.ts";
 import type { Findings } from "../model/cause.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -65,7 +65,7 @@ export type Storage = {
     load: () => Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>>;
   };
 } & (
-  | { controller: () => Promise<AnyController>; parent?: undefined }
+  | { controller: () => Promise<Controller>; parent?: undefined }
   /** A namespaced kind whose objects live in the scope of the parent that `annotation` names. */
   | { parent: { kind: string; annotation: string }; controller?: undefined }
 );

@@ -1,8 +1,13 @@
 // A record is gzipped JSON, split over binary fields because one field holds 64 KiB. See docs/architecture.md.
 import { gunzipSync, gzipSync } from "node:zlib";
+import { RequestError } from "../model/request-error.ts";
 import { Conflict, type Fields, type Row, type Table } from "./table.ts";
 
-export const formatVersion = 1;
+export const formatVersion = 2;
+
+export function isReadableFormat(format: unknown): boolean {
+  return format === 1 || format === formatVersion;
+}
 
 const partBytes = 64_000;
 // Most records are small, and each call would otherwise leave a 16 KiB buffer for the garbage collector.
@@ -27,9 +32,10 @@ export function fitsInStore(object: unknown): boolean {
 
 /** Stops at a record that a later release wrote, rather than act on a misreading of it. */
 export function checkFormat({ partition, key, fields }: Row): void {
-  if (fields.format === formatVersion) return;
-  throw new Error(
-    `the record ${partition}/${key} has format ${String(fields.format)}, and this release reads format ${formatVersion}; deploy the release that wrote it`,
+  if (isReadableFormat(fields.format)) return;
+  throw new RequestError(
+    503,
+    `the record ${partition}/${key} has format ${String(fields.format)}, and this release reads formats up to ${formatVersion}; deploy the release that wrote it`,
   );
 }
 

@@ -1,8 +1,10 @@
 // The shapes of stored records. Users' stores hold them: add optional fields, or raise `formatVersion` and migrate.
 
 import type { Operation } from "../arm/azure.ts";
+import type { ArmId } from "../arm/id.ts";
 import type { Read } from "../arm/readers.ts";
-import type { Step } from "../graph/controller.ts";
+import type { Memory } from "../graph/memory.ts";
+import type { StepRecord } from "../graph/scope.ts";
 import type { Cause } from "../model/cause.ts";
 import type { Change } from "../model/change.ts";
 import type { Condition, ObjectRef, Suspension } from "../model/contract.ts";
@@ -49,6 +51,9 @@ export type Refusal = {
   stepId: string;
   /** Identifies the change that was refused, since earlier steps towards it may write to the same id and succeed. */
   signature?: string;
+  code?: string;
+  /** The resources that the write pointed to. It is tried again as soon as Trimtab writes one of them. */
+  awaits?: ArmId[];
   message: string;
   /** The last good version was refused too, so nothing is tried. */
   total: boolean;
@@ -82,6 +87,8 @@ export type State = {
   adopted?: string;
   workingSince?: number;
   refusal?: Refusal;
+  /** The transient error that its writes to `stepId` have met `attempts` times in a row. */
+  retrying?: { stepId: string; message: string; attempts: number };
   backOff?: BackOff;
   /** Recent repairs, each with digests of the fields that it put back. */
   repairs?: { at: number; fields: string[] }[];
@@ -89,25 +96,25 @@ export type State = {
   changedDuring?: Record<string, boolean>;
 };
 
-export type RunningOperation = { step: Step; operation: Operation; startedAt: number; signatures: string[] };
+export type RunningOperation = { step: StepRecord; operation: Operation; startedAt: number; signatures: string[] };
 
 /** What the reconciler remembers of a scope. */
 export type Ledger = {
-  memory: Record<string, unknown>;
+  /** By member key. */
+  memory: Record<string, Memory>;
   results: Record<string, unknown>;
-  claims: string[];
-  /** Claims that may have been taken just before a crash. */
-  claiming: string[];
+  /** Claims that may be held although no object's memory lists them: just taken, or still to be released. */
+  claiming: ArmId[];
   watches: string[];
   operations: RunningOperation[];
   /** The members whose writes may have been sent without a response from ARM. */
   sending?: string[];
   /** The memory of such members, kept `until` none of their writes can land any more. */
-  stray?: { memory: Record<string, unknown>; until: number };
+  stray?: { memory: Record<string, Memory>; until: number };
   /** How often the same write has succeeded against the same difference. */
   writes: Record<string, number>;
   /** Retries: the rounds in a row that ended in a wait, with no successful write. */
-  setbacks: number;
+  retries: number;
 };
 
 /** A queue request that is still to be answered. */
@@ -124,10 +131,12 @@ export type Settled = {
   wanted: string;
   inspect: string;
   /** The time of the last resource event that the reconciler has handled. */
-  sightingAt?: number;
+  lastEventAt?: number;
   busy?: boolean;
   dueAt?: number;
   purgeAt?: number;
+  /** Why the last `attempts` invocations could not compare the scope with Azure. */
+  failure?: { message: string; attempts: number };
   seen?: Fingerprint;
 };
 
@@ -146,7 +155,7 @@ export type Wake = {
   at: number;
   correlation?: string;
   /** The last event about one of the scope's resources. */
-  sighting?: ResourceEvent;
+  lastEvent?: ResourceEvent;
   settled: Settled;
 };
 
@@ -156,7 +165,7 @@ export type Restoration = { digest: string; rows: number; received: number; chai
 export type GlobalPause = { suspension?: Suspension; resumedAt?: number; restore?: Restoration };
 
 export function emptyLedger(): Ledger {
-  return { memory: {}, results: {}, claims: [], claiming: [], watches: [], operations: [], writes: {}, setbacks: 0 };
+  return { memory: {}, results: {}, claiming: [], watches: [], operations: [], writes: {}, retries: 0 };
 }
 
 export function isBefore(a: Order, b: Order): boolean {

@@ -1,20 +1,12 @@
 // One partition per scope. Requests write `intent` and `reply` rows together with the `wake` row;
-// the reconciler writes `state` and `ledger` rows together with the `fence` row.
+// the reconciler writes `state`, `ledger` and `memory` rows together with the `fence` row.
+
 import { randomUUID } from "node:crypto";
 import { digest } from "../model/digest.ts";
 import { checkFormat, decode, encode, firstWins, formatVersion, readRecord, type Stored, stored } from "./format.ts";
 import { rootKey } from "./keys.ts";
-import {
-  emptyLedger,
-  type Intent,
-  type Ledger,
-  type Outgoing,
-  type Reply,
-  type ResourceEvent,
-  type Settled,
-  type State,
-  type Wake,
-} from "./records.ts";
+import { isLedgerRow, type LedgerRows, ledgerEdits, readLedger } from "./ledger-rows.ts";
+import type { Intent, Ledger, Outgoing, Reply, ResourceEvent, Settled, State, Wake } from "./records.ts";
 import { type Edit, type Row, type Table, transactionsOf } from "./table.ts";
 
 export type Entry = { intent: Stored<Intent>; state: State | undefined };
@@ -26,6 +18,7 @@ export type ScopeRecords = {
   intents: Map<string, Stored<Intent>>;
   states: Map<string, State>;
   ledger: Ledger;
+  ledgerRows: LedgerRows;
   replies: Map<string, Reply>;
   outbox: Map<string, Outgoing[]>;
   pins: Record<string, string>;
@@ -57,8 +50,12 @@ export class Scopes {
   /** The fence sorts first, so whatever is read after it is at least as new. */
   async read(scope: string): Promise<ScopeRecords> {
     const records = emptyRecords(scope);
-    for await (const row of this.table.query({ partition: scope })) addRow(records, row);
-    return records;
+    const ledgerRows: Row[] = [];
+    for await (const row of this.table.query({ partition: scope })) {
+      if (isLedgerRow(row)) ledgerRows.push(row);
+      else addRow(records, row);
+    }
+    return { ...records, ...readLedger(ledgerRows) };
   }
 
   async readEntry(scope: string, member: string): Promise<Entry | undefined> {
@@ -99,7 +96,7 @@ export class Scopes {
       correlation: reason.correlation ?? "",
       ...(reason.inspect && { inspect: token }),
       ...(reason.retry && { retry: token }),
-      ...(reason.lastEvent && { sighting: JSON.stringify(reason.lastEvent) }),
+      ...(reason.lastEvent && { lastEvent: JSON.stringify(reason.lastEvent) }),
     };
     await this.table.commit(scope, [...edits, { key: "wake", merge }]);
   }
@@ -113,9 +110,10 @@ export class Scopes {
   async save(records: ScopeRecords, progress: Progress): Promise<void> {
     const { ledger, states = new Map<string, State>(), replied = [], outgoing = [] } = progress;
     const batches = outgoing.map((batch, index) => [`${Date.now()}-${index}-${randomUUID()}`, batch] as const);
+    const written = ledger && ledgerEdits(ledger, records.ledgerRows);
     // In this order, a crash between two transactions repeats a result, and never loses one.
     const edits: Edit[] = [
-      ...(ledger ? [{ key: "ledger", put: encode(ledger) }] : []),
+      ...(written?.edits ?? []),
       ...batches.map(([key, batch]) => ({ key: `outbox~${key}`, put: encode(batch) })),
       ...[...states].map(([member, state]) => ({ key: `state~${member}`, put: encode(state) })),
       ...replied.map((key) => ({ key: `reply~${key}`, remove: true as const })),
@@ -128,6 +126,7 @@ export class Scopes {
       records.fence = etag ?? null;
     }
     records.ledger = ledger ?? records.ledger;
+    records.ledgerRows = written?.ledgerRows ?? records.ledgerRows;
     for (const [member, state] of states) records.states.set(member, state);
     for (const key of replied) records.replies.delete(key);
     for (const [key, batch] of batches) records.outbox.set(key, batch);
@@ -177,7 +176,7 @@ export function replyEdit(reply: Reply): Edit {
 
 function emptyRecords(scope: string): ScopeRecords {
   const [intents, states, replies, outbox] = [new Map(), new Map(), new Map(), new Map()];
-  return { scope, fence: null, intents, states, ledger: emptyLedger(), replies, outbox, pins: {} };
+  return { scope, fence: null, intents, states, ...readLedger([]), replies, outbox, pins: {} };
 }
 
 function addRow(records: ScopeRecords, row: Row): void {
@@ -186,7 +185,6 @@ function addRow(records: ScopeRecords, row: Row): void {
   if (type === "fence") records.fence = row.etag;
   else if (type === "intent") records.intents.set(name, stored(row));
   else if (type === "state") records.states.set(name, decode(row));
-  else if (type === "ledger") records.ledger = decode(row);
   else if (type === "reply") records.replies.set(name, decode(row));
   else if (type === "outbox") records.outbox.set(name, decode(row));
   else if (type === "pin") {
@@ -203,7 +201,9 @@ function wakeOf(row: Row): Wake {
     retry = "",
     at,
     correlation,
+    // Format 1 had another name for it.
     sighting,
+    lastEvent = sighting,
     settled,
   } = row.fields as Record<string, string>;
   return {
@@ -214,7 +214,7 @@ function wakeOf(row: Row): Wake {
     retry,
     at: Number(at ?? 0),
     correlation: correlation || undefined,
-    sighting: sighting ? JSON.parse(sighting) : undefined,
+    lastEvent: lastEvent ? JSON.parse(lastEvent) : undefined,
     settled: settled ? JSON.parse(settled) : { wanted: "", inspect: "" },
   };
 }

@@ -11,8 +11,17 @@ export const tableNames = { scopes: "trimtabscopes", records: "trimtabrecords" }
 
 export type Tables = Record<keyof typeof tableNames, Table>;
 
-/** `after` is the last scope that an unfinished sweep compared. */
-export type SweepProgress = { after?: string; finishedAt?: number; expiredAt?: number };
+export type SweepProgress = {
+  /** The last scope that an unfinished sweep compared, and how many it has failed to compare so far. */
+  after?: string;
+  failing?: number;
+  /** The end of the last sweep that compared every scope. */
+  finishedAt?: number;
+  /** How many scopes the last whole sweep failed to compare, and why it failed for one of them. */
+  failures?: number;
+  failure?: string;
+  expiredAt?: number;
+};
 
 export type Singleton<T> = { read: () => Promise<T>; write: (value: T) => Promise<void> };
 

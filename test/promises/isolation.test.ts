@@ -125,7 +125,7 @@ describe("large Services", () => {
 
   test.each([
     ["nine with 240 KB of additional addresses each", 9, 17_000],
-    ["one with 101 additional addresses", 1, 101],
+    ["one with more addresses than a security group holds", 1, 4100],
   ])(
     "are refused, and hold up no other: %s",
     story(async (world, _, count, addresses) => {

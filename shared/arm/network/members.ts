@@ -57,6 +57,9 @@ export function memberChanges(before: Child[], after: Child[]): FieldChange[] {
     if (!live) return [{ path, to: addressOf(member) }];
     return compareChild(memberList, member, live).map((field) => ({ ...field, path: `${path}.${field.path}` }));
   });
-  const removals = [...gone.values()].map((member) => ({ path: `${memberList}[${member.name}]`, from: addressOf(member) }));
+  const removals = [...gone.values()].map((member) => ({
+    path: `${memberList}[${member.name}]`,
+    from: addressOf(member),
+  }));
   return [...changes, ...removals];
 }

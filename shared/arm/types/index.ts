@@ -28,7 +28,7 @@ const described: Record<string, ResourceType> = {
   }),
   "Microsoft.ManagedIdentity/userAssignedIdentities": fixedType({ noun: "identity" }),
   "Microsoft.KeyVault/vaults": defineType({ noun: "vault", write: "PATCH" }),
-  "Microsoft.Authorization/roleAssignments": fixedType({ noun: "role assignment" }),
+  "Microsoft.Authorization/roleAssignments": fixedType({ noun: "role assignment", untagged: true }),
 };
 
 const byName = new Map(Object.entries(described).map(([name, type]) => [name.toLowerCase(), type]));

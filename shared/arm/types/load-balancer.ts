@@ -14,11 +14,23 @@ import { readOnlyFields } from "../network/fields.ts";
 import { memberChanges, memberId, memberList, mergeMembers, nicMembers } from "../network/members.ts";
 import { ipMembers, mergeChild, writableChild } from "../network/merge.ts";
 import { refusals } from "../network/refusals.ts";
-import { type Body, type ChildName, defineType, type FieldKey, type ResourceType, type Violation } from "./resource-type.ts";
+import {
+  type Body,
+  type ChildName,
+  defineType,
+  type FieldKey,
+  type ResourceType,
+  type Violation,
+} from "./resource-type.ts";
 
 /** Stands for the IP members of a pool, which are written together. */
 export function membersId(poolId: string): string {
   return `${poolId}/${memberList}/*`;
+}
+
+/** The body that declares them. */
+export function withMembers(members: Child[]): Child {
+  return { name: "", properties: { [memberList]: members } };
 }
 
 export function memberKey({ name }: Child): FieldKey {

@@ -33,6 +33,8 @@ export type ResourceType = {
   contested?: string[];
   /** While it is Failed, Azure refuses every write to what uses it. */
   failsUsers?: true;
+  /** It cannot have tags. */
+  untagged?: true;
   /** It can be deleted while another operation on it is running. */
   interruptible?: true;
   /** `stale` holds the keys that Trimtab once set and no longer wants. */

@@ -44,6 +44,10 @@ const securityRule: ResourceType = {
   summary: (body: Body): [string, unknown][] => [...meaningOf(body)].filter(([path]) => path !== "priority"),
 };
 
+export function writableRule(rule: SecurityRule): SecurityRule {
+  return plainRule.writable(rule) as SecurityRule;
+}
+
 const rulesOf = (group: Body): SecurityRule[] => listAt<SecurityRule>(group, "properties", "securityRules");
 
 /** Allow rules count up from 500 and deny rules down from 4095, which leaves 100 to 499 for people's overrides. */

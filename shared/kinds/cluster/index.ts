@@ -1,5 +1,5 @@
 import { groupId } from "../../arm/id.ts";
-import type { AnyController } from "../../graph/controller.ts";
+import type { Controller } from "../../graph/controller.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { itemsAt } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
@@ -58,6 +58,6 @@ export const cluster: StoredKind = {
     revert: withoutBridgedNodes,
     references,
     endpoints,
-    controller: async (): Promise<AnyController> => (await import("./controller/index.ts")).controller,
+    controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
   },
 };

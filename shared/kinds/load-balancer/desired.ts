@@ -4,6 +4,7 @@ import {
   type Balancer,
   balancerType,
   type Child,
+  type ChildList,
   type ChildProperties,
   childId,
   childLists,
@@ -93,4 +94,9 @@ export function withNetwork(member: ChildSpec, pool: ChildSpec, spec: LoadBalanc
   if (!member.ipAddress || member.virtualNetworkId || member.subnetId || pool.virtualNetworkId) return member;
   const subnetId = spec.frontendIPConfigurations?.find((frontend) => frontend.subnetId)?.subnetId as string | undefined;
   return { ...member, virtualNetworkId: subnetId?.split("/").slice(0, -2).join("/") };
+}
+
+/** Beside NAT pools, every NAT rule is one that Azure made for a scale set's instance. */
+export function isGenerated(balancer: Balancer | undefined, list: ChildList): boolean {
+  return list === "inboundNatRules" && (balancer?.properties.inboundNatPools?.length ?? 0) > 0;
 }

@@ -6,10 +6,10 @@ import { type Balancer, type Child, childLists } from "../../arm/network/balance
 import { statedFields } from "../../arm/network/compare.ts";
 import { knownFields, type Part } from "../../arm/network/fields.ts";
 import { ipMembers } from "../../arm/network/members.ts";
+import { creatorTag, mergeTags } from "../../arm/tags.ts";
 import { textAt } from "../../model/json.ts";
 import { apiVersion, deletionAnnotation, driftAnnotation } from "../../model/manifest.ts";
-import { specField } from "./desired.ts";
-import { isGenerated } from "./ownership.ts";
+import { isGenerated, specField } from "./desired.ts";
 import { type ChildSpec, kindName, type LoadBalancer, type LoadBalancerSpec, words } from "./schema.ts";
 
 export async function importBalancer(id: string, azure: Reader): Promise<LoadBalancer | undefined> {
@@ -22,13 +22,14 @@ export function manifestOf(id: string, balancer: Balancer): LoadBalancer {
   const { subscriptionId = "", resourceGroup = "" } = parseArmId(id) ?? {};
   const edgeZone = textAt(balancer, "extendedLocation", "name");
   const sku = skuSpec(balancer);
+  const tags = mergeTags(balancer.tags, {}, [creatorTag]);
   const spec: LoadBalancerSpec = {
     subscriptionId,
     resourceGroup,
     location: balancer.location ?? "",
     ...(edgeZone && { edgeZone }),
     ...(sku && { sku }),
-    ...(Object.keys(balancer.tags ?? {}).length > 0 && { tags: balancer.tags }),
+    ...(Object.keys(tags).length > 0 && { tags }),
   };
   for (const list of childLists) {
     const children = isGenerated(balancer, list) ? [] : (balancer.properties[list] ?? []);

@@ -1,8 +1,8 @@
 import type { Reader } from "../../arm/azure.ts";
 import { groupId } from "../../arm/id.ts";
 import { type Balancer, balancerType, childLists } from "../../arm/network/balancer.ts";
-import { mergeBalancer } from "../../arm/network/merge.ts";
-import type { AnyController } from "../../graph/controller.ts";
+import { writableChild } from "../../arm/network/merge.ts";
+import type { Controller } from "../../graph/controller.ts";
 import { fieldPath } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion, type Manifest } from "../../model/manifest.ts";
@@ -31,14 +31,17 @@ export const loadBalancer: Kind = {
       load: async (): Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>> =>
         (await import("./import.ts")).importBalancer,
     },
-    controller: async (): Promise<AnyController> => (await import("./controller.ts")).controller as AnyController,
+    controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
   },
 };
 
 function render(input: JsonObject): Balancer {
   const object = input as LoadBalancer;
   const desired = desiredBalancer(object);
-  return mergeBalancer({ id: balancerId(object), ...desired, properties: {} }, desired.properties);
+  const lists = childLists
+    .filter((list) => list !== "outboundRules" || desired.sku?.name !== "Basic" || desired.properties[list]?.length)
+    .map((list) => [list, (desired.properties[list] ?? []).map((child) => writableChild(list, child))]);
+  return { id: balancerId(object), ...desired, properties: Object.fromEntries(lists) };
 }
 
 function references(object: Manifest): Reference[] {

@@ -1,4 +1,4 @@
-import type { Action, AnyController } from "../../graph/controller.ts";
+import type { Action, Controller } from "../../graph/controller.ts";
 import { type Findings, InvalidInput } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion } from "../../model/manifest.ts";
@@ -40,7 +40,7 @@ export const masterPool: Kind = {
     annotations: [dataAnnotation],
     prepare: withoutSecrets,
     references: poolReferences,
-    controller: async (): Promise<AnyController> => (await import("./controller/index.ts")).controller as AnyController,
+    controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {
       kubeconfig: async (): Promise<Action> => (await import("./controller/actions.ts")).kubeconfig,
       "join-command": async (): Promise<Action> => (await import("./controller/actions.ts")).joinCommand,

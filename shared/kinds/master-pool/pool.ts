@@ -75,10 +75,16 @@ export function readPool(
   return { ...reading, causes, pool: spec && read && { spec, ...read } };
 }
 
+/** Reading a model is slow, and the planner asks for the same one many times. */
+const pools = new WeakMap<object, Pool>();
+
 /** For an object that has passed its checks. */
-export function poolOf(object: unknown): Pool {
+export function poolOf(object: object): Pool {
+  const known = pools.get(object);
+  if (known) return known;
   const { pool, causes } = readPool(object);
   if (!pool) throw new InvalidInput(causes);
+  pools.set(object, pool);
   return pool;
 }
 

@@ -6,7 +6,7 @@ import { canonicalJson } from "../../model/json.ts";
 import { once } from "../../model/once.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { parseWith } from "../../model/schema.ts";
-import { formatVersion } from "../../store/format.ts";
+import { formatVersion, isReadableFormat } from "../../store/format.ts";
 import type { Row } from "../../store/table.ts";
 
 export type ArchivedRow = {
@@ -42,8 +42,8 @@ export const archivedRowSchema: () => z.ZodType<ArchivedRow> = once(() => {
     fields: z
       .record(name, z.union([z.string(), z.number(), z.strictObject({ base64: z.base64() })]))
       .refine(
-        ({ format }) => format === formatVersion,
-        `must have format ${formatVersion}; use the release that wrote it`,
+        ({ format }) => isReadableFormat(format),
+        `must have a format up to ${formatVersion}; use the release that wrote it`,
       ),
   });
 });
@@ -84,9 +84,9 @@ export async function* pagesOf(rows: AsyncIterable<ArchivedRow> | ArchivedRow[])
 }
 
 export function checkArchiveFormat(format: unknown): void {
-  if (format === formatVersion) return;
+  if (isReadableFormat(format)) return;
   throw damaged(
-    `the export has format ${quoted(format)}, and this release reads format ${formatVersion}`,
+    `the export has format ${quoted(format)}, and this release reads formats up to ${formatVersion}`,
     "use the release that wrote it",
   );
 }

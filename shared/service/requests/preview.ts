@@ -1,13 +1,16 @@
 // `diff`: plans a request with the reconciler's own planner, and stores nothing.
 
 import type { Reader } from "../../arm/azure.ts";
+import type { ArmId } from "../../arm/id.ts";
 import { listingReader } from "../../arm/readers.ts";
-import { inParallel, peekAtClaims } from "../../engine/bookkeeping.ts";
+import { inParallel } from "../../engine/bookkeeping.ts";
+import { type ClaimConflicts, peekAtClaims } from "../../engine/claims.ts";
 import { observeAndPlan } from "../../engine/observe-and-plan.ts";
 import type { Runtime } from "../../engine/runtime.ts";
-import type { Outcome } from "../../graph/controller.ts";
+import type { Outcome } from "../../graph/scope.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { Result } from "../../model/contract.ts";
+import { RequestError } from "../../model/request-error.ts";
 import { rootKey } from "../../store/keys.ts";
 import { addressAll, isAddressed } from "./address.ts";
 import type { Addressed, Submission } from "./submission.ts";
@@ -47,14 +50,17 @@ async function previewScope(
     retry: "now",
     deferred: new Set<string>(),
   };
-  const findClaimConflicts = (ids: string[]): Promise<Map<string, string>> => peekAtClaims(store, scope, ids);
+  const findClaimConflicts = (ids: ArmId[]): Promise<ClaimConflicts> => peekAtClaims(store, scope, ids);
   const { outcomes } = (await observeAndPlan(context, { kinds, azure, thorough: true, findClaimConflicts })).plan;
 
   // An edit of a root also changes the children that are not in the request.
   const asked = new Set(group.map(({ member }) => member));
-  const childChanges = [...outcomes].flatMap(([key, { changes }]) => (asked.has(key) ? [] : changes));
+  const others = [...outcomes].flatMap(([key, outcome]) => (asked.has(key) ? [] : outcome));
+  const childChanges = others.flatMap(({ changes }) => changes);
   return decisions.map((decision) => {
     const outcome = decision.intent && outcomes.get(decision.item.member);
+    // An empty diff would say that Azure matches.
+    if (outcome?.unchecked && outcome.state !== "blocked") throw new RequestError(502, outcome.message ?? "");
     const editsRoot = decision.item.member === rootKey && decision.result.action === "updated";
     return withOutcome(
       decision,
@@ -64,10 +70,11 @@ async function previewScope(
 }
 
 function withOutcome(decision: ObjectDecision, outcome: Outcome | undefined): ObjectDecision {
-  const { field = "", reason = "Blocked", message = "", changes = [], foreign = [] } = outcome ?? {};
+  const { field = "", reason = "Blocked", message = "", changes = [], foreign = [], outages = [] } = outcome ?? {};
   const blocks = outcome?.state === "blocked" ? [{ field, reason, message }] : [];
+  const gaps = outages.map((message) => ({ field: "spec", reason: "TrafficInterrupted", message }));
   const causes = [...decision.result.causes, ...(outcome?.adoptable ? [] : blocks)];
-  const warnings = [...decision.result.warnings, ...(outcome?.adoptable ? blocks : [])];
+  const warnings = [...decision.result.warnings, ...(outcome?.adoptable ? blocks : []), ...gaps];
   return {
     ...decision,
     result: { ...decision.result, action: undefined, allowed: causes.length === 0, causes, warnings, changes, foreign },

@@ -2,21 +2,22 @@
 // stay for ever, and defeat any source range that is narrowed later.
 import { createHash } from "node:crypto";
 import { sameText } from "../../../arm/id.ts";
+import { addressFields, listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
+import { writableRule as writable } from "../../../arm/types/security-group.ts";
 import { unique } from "../../../model/collections.ts";
-import { writable } from "../controller/steps.ts";
 import type { Profile } from "../schema.ts";
-import { addressFields, listIn, type SecurityRule, securityStemIn } from "../service/security-rules.ts";
+import { securityPrefixIn } from "../service/security-rules.ts";
 
-/** All the rules that the group is to have, or undefined if none of them is Trimtab's for these stems. */
+/** All the rules that the group is to have, or undefined if none of them is Trimtab's for these prefixes. */
 export function handedBack(
   rules: SecurityRule[],
-  stems: ReadonlySet<string>,
+  prefixes: ReadonlySet<string>,
   profile: Profile,
 ): SecurityRule[] | undefined {
-  const isOurs = ({ name }: SecurityRule): boolean => stems.has(securityStemIn(name) ?? "");
+  const isOurs = ({ name }: SecurityRule): boolean => prefixes.has(securityPrefixIn(name) ?? "");
   if (!rules.some(isOurs)) return undefined;
   const kept = new Map(rules.filter((rule) => !isOurs(rule)).map((rule) => [rule.name.toLowerCase(), writable(rule)]));
-  const taken = new Set(rules.map(({ properties }) => properties.priority));
+  const taken = new Set<unknown>(rules.map(({ properties }) => properties.priority));
   for (const rule of rules.filter(isOurs)) {
     const { description: _, ...properties } = writable(rule).properties;
     const spellings = profile === "current" ? [asCurrent({ ...rule, properties })] : asInTree({ ...rule, properties });
@@ -29,7 +30,7 @@ export function handedBack(
   return [...kept.values()];
 }
 
-function freePriority(taken: Set<number | undefined>): number {
+function freePriority(taken: Set<unknown>): number {
   let priority = 500;
   while (taken.has(priority)) priority++;
   taken.add(priority);
@@ -55,12 +56,12 @@ function asCurrent(rule: SecurityRule): SecurityRule {
 /** One allow rule for each port and source. */
 function asInTree(rule: SecurityRule): SecurityRule[] {
   const { properties } = rule;
-  const stem = securityStemIn(rule.name);
-  if (!sameText(properties.access, "Allow")) return [{ name: `${stem}-deny-${rule.name.slice(-8)}`, properties }];
+  const namePrefix = securityPrefixIn(rule.name);
+  if (!sameText(properties.access, "Allow")) return [{ name: `${namePrefix}-deny-${rule.name.slice(-8)}`, properties }];
   const protocol = properties.protocol === "*" ? "SCTP" : properties.protocol?.toUpperCase();
   return listIn(rule, "destinationPortRange").flatMap((port) =>
     listIn(rule, "sourceAddressPrefix").map((source) => ({
-      name: `${stem}-${protocol}-${port}-${source.replace("/", "_").replaceAll(":", ".")}`.slice(0, 80),
+      name: `${namePrefix}-${protocol}-${port}-${source.replace("/", "_").replaceAll(":", ".")}`.slice(0, 80),
       properties: {
         ...properties,
         ...addressFields("source", [source]),

@@ -23,7 +23,7 @@ export async function audit(objects: unknown[], azure: Reader, validate: Validat
   return {
     cluster: cluster.metadata.name,
     services: surveyed.services.length,
-    profile: surveyed.world.settings.profile,
+    profile: surveyed.view.settings.profile,
     matches: surveyed.matches,
     pools,
     poolMoveHazard: pools.some(({ members }) => members === "nic") ? poolMoveHazard(surveyed) : undefined,
@@ -57,22 +57,22 @@ function identityCauses(service: Manifest): Cause[] {
   return [required(name ? "metadata.uid" : "metadata.name", message)];
 }
 
-function clusterFindings(cluster: Manifest, { world, matches }: Survey): Finding[] {
-  const [stated, matching] = [clusterSettings(cluster).profile, world.settings.profile];
+function clusterFindings(cluster: Manifest, { view, matches }: Survey): Finding[] {
+  const [stated, matching] = [clusterSettings(cluster).profile, view.settings.profile];
   const common = { resource: `Cluster ${cluster.metadata.name}`, blocksMove: true };
   const findings: Finding[] = [];
   if (stated !== matching) {
     const message = `${matches[matching]} Services match the profile ${matching}, and ${matches[stated]} match ${stated}`;
     findings.push({ ...common, code: "ProfileMismatch", message, remedy: `set spec.profile to ${matching}` });
   }
-  if (!world.settings.standard) {
+  if (!view.settings.standard) {
     const remedy = "upgrade the load balancers and public IPs to Standard first";
     findings.push({ ...common, code: "UnsupportedFeature", message: basicIsRetired, remedy });
   }
   // With no Service to trip over it, a mistyped group would look like a clean one.
-  if (!world.securityGroup) {
+  if (!view.securityGroup) {
     const [resource, remedy] = [
-      world.settings.securityGroupId,
+      view.settings.securityGroupId,
       "correct the Cluster's names of group and security group",
     ];
     findings.push({ ...common, resource, code: "SecurityGroupNotFound", message: "it does not exist", remedy });

@@ -1,10 +1,10 @@
 // What was made for Services that no longer exist.
-import { isWithin, lastSegment, sameText } from "../../../arm/id.ts";
+import { lastSegment, sameText } from "../../../arm/id.ts";
 import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { referencesOf } from "../../../arm/network/references.ts";
-import { addressKey, isPublicIpId, type LiveBalancer, type PublicIp } from "../controller/world.ts";
-import { stemIn } from "../service/names.ts";
+import { addressKey, type LiveBalancer } from "../controller/view.ts";
+import { namePrefixIn } from "../service/names.ts";
 import { ownershipIn } from "../service/ownership-tags.ts";
 import type { Finding } from "./report.ts";
 import type { Survey } from "./survey.ts";
@@ -16,12 +16,12 @@ const leakCodes: Record<string, string> = {
 };
 
 /** Whether a name begins as the provider begins those of a Service, and no Service has that beginning. */
-export function isOfLostService(name: string, { liveStems }: Survey): boolean {
-  return /^a[0-9a-f]{31}(-|$)/i.test(name) && !liveStems.has(stemIn(name));
+export function isOfLostService(name: string, { livePrefixes }: Survey): boolean {
+  return /^a[0-9a-f]{31}(-|$)/i.test(name) && !livePrefixes.has(namePrefixIn(name));
 }
 
 export function leakFindings(survey: Survey): Finding[] {
-  const children = Object.values(survey.world.balancers).flatMap((balancer) =>
+  const children = survey.view.balancers.flatMap((balancer) =>
     leakedChildren(balancer, survey).map(({ list, child }) => ({
       code: leakCodes[list] ?? "",
       resource: childId(balancer.id, list, child.name),
@@ -48,33 +48,33 @@ function leakedChildren(balancer: LiveBalancer, survey: Survey): ListedChild[] {
 }
 
 /** Clusters may share a load balancer. Each sends to its own pool, and tags its own addresses. */
-function isAnotherClusters({ child }: ListedChild, { world: { settings, observed } }: Survey): boolean {
+function isAnotherClusters({ child }: ListedChild, { view: { settings, live } }: Survey): boolean {
   const isOwnPool = (name: string): boolean =>
     [settings.name, settings.poolName].some((own) => sameText(name.replace(/-ipv6$/i, ""), own));
   const pools = referencesOf(child).filter(({ list }) => list === "backendAddressPools");
-  const { cluster = settings.name } = ownershipIn(observed.resources.get(addressKey(child))?.tags);
+  const { cluster = settings.name } = ownershipIn(live.get(addressKey(child))?.tags);
   return pools.some(({ name }) => !isOwnPool(name)) || !sameText(cluster, settings.name);
 }
 
 function leakedIps(survey: Survey, leakedIds: Set<string>): Finding[] {
-  const { world, services, unjudged, liveStems } = survey;
+  const { view, services, unjudged, livePrefixes } = survey;
   const inUse = new Set([
     ...unjudged,
     ...services.flatMap(({ published }) => published),
-    ...services.flatMap(({ placement }) => placement?.fronts.flatMap(({ ip }) => ip?.id.toLowerCase() ?? []) ?? []),
+    ...services.flatMap(({ placement }) => placement?.frontends.flatMap(({ ip }) => ip?.id.toLowerCase() ?? []) ?? []),
   ]);
-  const unplaced = services.filter(({ block }) => block).map(({ tenant }) => tenant);
-  const ips = [...world.observed.resources].flatMap(([id, ip]) => (ip && isPublicIpId(id) ? (ip as PublicIp) : []));
-  return ips.flatMap(({ id, name, tags, properties }): Finding[] => {
+  const unplaced = services.filter(({ blocker }) => blocker).map(({ service }) => service);
+  return view.publicIps.flatMap(({ id, name, tags, properties }): Finding[] => {
     const { services: owners, cluster } = ownershipIn(tags);
-    const stem = /-(a[0-9a-f]{31})(-|$)/.exec(name.toLowerCase())?.[1];
+    const namePrefix = /-(a[0-9a-f]{31})(-|$)/.exec(name.toLowerCase())?.[1];
     // When the provider fails to delete an address, it has already emptied the tag that lists its Services.
-    const isManaged = owners.length > 0 || (cluster !== undefined && stem !== undefined && !liveStems.has(stem));
-    if (!isManaged || !sameText(cluster ?? world.settings.name, world.settings.name)) return [];
+    const isManaged =
+      owners.length > 0 || (cluster !== undefined && namePrefix !== undefined && !livePrefixes.has(namePrefix));
+    if (!isManaged || !sameText(cluster ?? view.settings.name, view.settings.name)) return [];
     if (inUse.has(id.toLowerCase()) || inUse.has(canonicalAddress(properties.ipAddress ?? ""))) return [];
-    if (unplaced.some((tenant) => tenant.stem === stem || owners.includes(tenant.name))) return [];
+    if (unplaced.some((service) => service.namePrefix === namePrefix || owners.includes(service.name))) return [];
     const user = (properties.ipConfiguration ?? properties.natGateway)?.id;
-    if (user && !(isWithin(user, world.balancers.public.id) && leakedIds.has(user.toLowerCase()))) return [];
+    if (user && !leakedIds.has(user.toLowerCase())) return [];
     const madeFor = owners.length > 0 ? ` for ${owners.join(", ")}` : "";
     return [
       {

@@ -1,13 +1,12 @@
 // Each Service against its frontends, rules and probes, and what would keep Trimtab from adopting it.
 import { lastSegment } from "../../../arm/id.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
-import type { Outcome } from "../../../graph/controller.ts";
+import type { Outcome } from "../../../graph/scope.ts";
 import { quoted } from "../../../model/cause.ts";
 import type { Change } from "../../../model/change.ts";
 import { textAt } from "../../../model/json.ts";
 import { annotationOf } from "../../../model/manifest.ts";
 import type { Placement } from "../controller/place.ts";
-import { plan } from "../controller/plan.ts";
 import { prefix } from "../service/annotations.ts";
 import type { Finding } from "./report.ts";
 import type { Survey, Surveyed } from "./survey.ts";
@@ -17,19 +16,18 @@ type Fault = Omit<Finding, "service" | "blocksMove"> & { blocksMove?: false };
 export const resync =
   "have the Service reconciled (under the provider, edit any annotation; under Trimtab, run trimtab drift)";
 
-export function serviceFindings({ services, scope, world }: Survey): Finding[] {
-  const { outcomes } = plan(scope, world.observed);
+export function serviceFindings({ services, outcomes }: Survey): Finding[] {
   return services.flatMap((surveyed) => {
-    const { name, key, member } = surveyed.tenant;
+    const { name, key, owner } = surveyed.service;
     // A Service of Trimtab's own class has nowhere to move from.
-    const moves = !textAt(member.object, "spec", "loadBalancerClass");
+    const moves = !textAt(owner.object, "spec", "loadBalancerClass");
     const faults = [...lackingFeatures(surveyed), ...faultsOf(surveyed, outcomes.get(key))];
     return faults.map((fault) => ({ ...fault, service: name, blocksMove: fault.blocksMove ?? moves }));
   });
 }
 
-function lackingFeatures({ tenant }: Surveyed): Fault[] {
-  const text = (name: string): string => annotationOf(tenant.member.object, prefix + name)?.trim() ?? "";
+function lackingFeatures({ service }: Surveyed): Fault[] {
+  const text = (name: string): string => annotationOf(service.owner.object, prefix + name)?.trim() ?? "";
   const features: [name: string, isUsed: boolean, feature: string][] = [
     ["azure-pls-create", text("azure-pls-create").toLowerCase() === "true", "a private link service"],
     ["azure-load-balancer-configurations", text("azure-load-balancer-configurations") !== "", "several load balancers"],
@@ -38,20 +36,20 @@ function lackingFeatures({ tenant }: Surveyed): Fault[] {
     .filter(([, isUsed]) => isUsed)
     .map(([name, , feature]) => ({
       code: "UnsupportedFeature",
-      resource: `Service ${tenant.name}`,
+      resource: `Service ${service.name}`,
       message: `it uses ${feature} (${name}), which Trimtab does not manage`,
       remedy: `stay with the Azure provider, or manage that yourself and remove the annotation ${prefix}${name}`,
     }));
 }
 
 function faultsOf(surveyed: Surveyed, outcome: Outcome | undefined): Fault[] {
-  const resource = `Service ${surveyed.tenant.name}`;
-  const refusal = ({ reason = "Blocked", message = "" }: Pick<Outcome, "reason" | "message">): Fault => {
-    const [, what = message, wayOut = "correct the Service, or delete it"] = /^(.*); ([^;]*)$/s.exec(message) ?? [];
-    return { code: reason === "Invalid" ? "InvalidService" : reason, resource, message: what, remedy: wayOut };
+  const resource = `Service ${surveyed.service.name}`;
+  const refusal = (reason: string, message: string, remedy = "correct the Service, or delete it"): Fault => {
+    return { code: reason === "Invalid" ? "InvalidService" : reason, resource, message, remedy };
   };
-  if (!surveyed.placement) return [refusal(surveyed.block)];
-  const clash = outcome?.state === "blocked" && outcome.reason !== "AdoptionWouldChange" ? [refusal(outcome)] : [];
+  if (!surveyed.placement) return [refusal(surveyed.blocker.reason, surveyed.blocker.message, surveyed.blocker.remedy)];
+  const { reason = "Blocked", finding } = outcome ?? {};
+  const clash = finding && reason !== "AdoptionWouldChange" ? [refusal(reason, finding.problem, finding.remedy)] : [];
   if (surveyed.wasServed) {
     return [...addressFaults(surveyed, surveyed.placement), ...surveyed.changes.map(childFault), ...clash];
   }
@@ -61,10 +59,10 @@ function faultsOf(surveyed: Surveyed, outcome: Outcome | undefined): Fault[] {
 }
 
 /** Adoption goes by what Azure has, and clients go by the status. */
-function addressFaults({ published, tenant }: Surveyed, { fronts, intent }: Placement): Fault[] {
-  const served = [...fronts.flatMap(({ address }) => address ?? []), ...intent.additionalAddresses];
+function addressFaults({ published, service }: Surveyed, { frontends, intent }: Placement): Fault[] {
+  const served = [...frontends.flatMap(({ address }) => address ?? []), ...intent.additionalAddresses];
   const lost = published.filter((address) => !served.map(canonicalAddress).includes(address));
-  const missingIps = fronts.flatMap(({ ip }) => (ip && !ip.live ? ip.id : []));
+  const missingIps = frontends.flatMap(({ ip }) => (ip && !ip.live ? ip.id : []));
   const message = `its status says ${lost.join(", ")}, but Azure has ${served.join(", ") || "no address"} for it`;
   const remedy = `pin the right address in the Service, then ${resync}`;
   return [
@@ -74,7 +72,7 @@ function addressFaults({ published, tenant }: Surveyed, { fronts, intent }: Plac
       message: "it does not exist",
       remedy: resync,
     })),
-    ...(lost.length > 0 ? [{ code: "AddressMismatch", resource: `Service ${tenant.name}`, message, remedy }] : []),
+    ...(lost.length > 0 ? [{ code: "AddressMismatch", resource: `Service ${service.name}`, message, remedy }] : []),
   ];
 }
 

@@ -1,41 +1,47 @@
 // Reads Azure, and places each Service in it just as the Cluster's planner would for an adoption.
 
 import type { Reader } from "../../../arm/azure.ts";
-import { type ArmResource, collectionId, parseArmId } from "../../../arm/id.ts";
+import { collectionId, collectionOf } from "../../../arm/id.ts";
 import { publicIPType } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { snapshotReader } from "../../../arm/readers.ts";
-import type { Member, Scope } from "../../../graph/controller.ts";
+import { contextOf } from "../../../graph/context.ts";
+import type { Blocker, Controller, PlanContext, Reads } from "../../../graph/controller.ts";
+import { type Observation, observe } from "../../../graph/observe.ts";
+import { planGraph } from "../../../graph/plan.ts";
+import type { Member, Outcome, Scope } from "../../../graph/scope.ts";
 import type { Change } from "../../../model/change.ts";
 import { textAt, valueAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
 import { RequestError } from "../../../model/request-error.ts";
 import { adoptionChanges } from "../controller/adoption.ts";
-import { type Memory, uniqueIds } from "../controller/memory.ts";
-import { observe } from "../controller/observe.ts";
+import { controller } from "../controller/index.ts";
 import { locateAll, type Placement, place } from "../controller/place.ts";
-import { attemptOf, Block, type Tenant, tenantOf } from "../controller/tenant.ts";
-import { isPublicIpId, type Observed, type World, worldOf } from "../controller/world.ts";
+import { reads } from "../controller/reads.ts";
+import { isBlocker, type ServiceState, serviceStateOf, versionOf } from "../controller/service-state.ts";
+import type { State } from "../controller/state.ts";
+import { type ClusterView, isPublicIpId, viewOf } from "../controller/view.ts";
 import { type Profile, profiles } from "../schema.ts";
 import { skipReason } from "../service/check.ts";
-import { qualifiedName, stemOf } from "../service/names.ts";
+import { namePrefixOf, qualifiedName } from "../service/names.ts";
 import { clusterSettings } from "../settings.ts";
 
 export type Surveyed = {
-  tenant: Tenant;
+  service: ServiceState;
   /** The addresses in its status, which its clients use. */
   published: string[];
   /** Azure has something of it, or once had. */
   wasServed: boolean;
-} & ({ placement: Placement; changes: Change[]; block?: undefined } | { placement?: undefined; block: Block });
+} & ({ placement: Placement; changes: Change[]; blocker?: undefined } | { placement?: undefined; blocker: Blocker });
 
 export type Survey = {
-  world: World;
-  scope: Scope<Memory>;
+  view: ClusterView;
+  /** What the planner would say of each Service. */
+  outcomes: Map<string, Outcome>;
   services: Surveyed[];
   matches: Record<Profile, number>;
   /** Of every Service of type LoadBalancer, whatever its class. */
-  liveStems: Set<string>;
+  livePrefixes: Set<string>;
   /** The addresses of the Services whose needs are not known. What names them is left unjudged. */
   unjudged: Set<string>;
 };
@@ -50,18 +56,18 @@ export async function survey(cluster: Manifest, all: Manifest[], azure: Reader):
     const scope = scopeOf({ ...cluster, spec: { ...cluster.spec, profile } }, ours);
     candidates.push(surveyUnder(scope, await observeAll(scope, reader), balanced));
   }
-  const score = ({ matches, world }: Survey): number => matches[world.settings.profile];
-  const matches = Object.fromEntries(candidates.map((one) => [one.world.settings.profile, score(one)]));
+  const score = ({ matches, view }: Survey): number => matches[view.settings.profile];
+  const matches = Object.fromEntries(candidates.map((one) => [one.view.settings.profile, score(one)]));
   const best = candidates.reduce((chosen, other) => (score(other) > score(chosen) ? other : chosen));
   return { ...best, matches: { ...best.matches, ...matches } };
 }
 
-function memberOf(object: Manifest, key: string): Member<Memory> {
+function memberOf(object: Manifest, key: string): Member {
   const never = { force: false, settled: false, refused: false, frozen: false, lastGood: undefined, memory: undefined };
   return { key, object, identity: object.metadata.uid ?? key, goal: "present", adopt: true, ...never };
 }
 
-function scopeOf(cluster: Manifest, services: Manifest[]): Scope<Memory> {
+function scopeOf(cluster: Manifest, services: Manifest[]): Scope {
   // Of two Services that clash, the planner favours the first, as Azure has.
   const servedFirst = services.toSorted((a, b) => publishedBy(b).length - publishedBy(a).length);
   const children = servedFirst.map((service) => memberOf(service, qualifiedName(service)));
@@ -70,6 +76,9 @@ function scopeOf(cluster: Manifest, services: Manifest[]): Scope<Memory> {
     children,
     thorough: true,
     claimedElsewhere: new Map(),
+    running: new Set(),
+    now: 0,
+    retry: "",
     results: {},
     pins: {},
   };
@@ -81,50 +90,47 @@ function publishedBy(service: Manifest): string[] {
 }
 
 /** What the planner reads, and all that may hold leftovers besides. */
-async function observeAll(scope: Scope<Memory>, azure: Reader): Promise<Observed> {
-  const { balancerIds, securityGroupId, vnetId, group } = clusterSettings(scope.root.object);
-  const observed = await observe(scope, azure);
-  const [unreadable] = [...observed.unreadable].filter(([id]) => !/\/(virtualnetworks|networkinterfaces)\b/.test(id));
-  if (unreadable) throw new RequestError(502, `cannot read ${unreadable[0]}; Reader is needed there: ${unreadable[1]}`);
-
-  for (const id of [balancerIds.public, balancerIds.internal, securityGroupId]) {
-    observed.resources.set(id.toLowerCase(), await azure.get(id));
-  }
-  if (!observed.unreadable.has(vnetId.toLowerCase())) {
-    observed.resources.set(vnetId.toLowerCase(), await azure.get<ArmResource>(vnetId).catch(() => undefined));
-  }
-  const groups = [group, ...[...observed.resources.keys()].filter(isPublicIpId).flatMap((id) => parseArmId(id) ?? [])];
-  for (const collection of uniqueIds(groups.map((each) => collectionId(each, publicIPType).toLowerCase()))) {
-    for (const ip of await azure.list(collection)) observed.resources.set(`${collection}/${ip.name}`.toLowerCase(), ip);
-  }
-  return observed;
+function readsAll(context: PlanContext<State>): Reads {
+  const { balancerIds, securityGroupId, group } = clusterSettings(context.root.object);
+  const { get, list = [] } = reads(context);
+  const groups = [collectionId(group, publicIPType), ...get.filter(isPublicIpId).map(collectionOf)];
+  return { get: [...get, ...Object.values(balancerIds), securityGroupId], list: [...list, ...groups] };
 }
 
-function surveyUnder(scope: Scope<Memory>, observed: Observed, balanced: Manifest[]): Survey {
-  const tenants = scope.children.map(tenantOf);
-  const world = worldOf(clusterSettings(scope.root.object), observed, tenants, scope.claimedElsewhere);
-  const services = tenants.map((tenant) => surveyOne(tenant, world));
-  const { profile } = world.settings;
+async function observeAll(scope: Scope, azure: Reader): Promise<Observation> {
+  const reader: Controller<State> = { ...controller, reads: readsAll };
+  const observation = await observe(reader, scope, azure);
+  const failures = [...observation.live.failures];
+  const [id, error] =
+    failures.find(([key, { transient }]) => transient || !/\/(virtualnetworks|networkinterfaces)\b/.test(key)) ?? [];
+  if (error) throw new RequestError(502, `cannot read ${id}; Reader is needed there: ${error.message}`);
+  return observation;
+}
+
+function surveyUnder(scope: Scope, observation: Observation, balanced: Manifest[]): Survey {
+  const context = contextOf(controller, scope, observation.live) as PlanContext<State>;
+  const view = viewOf(context, clusterSettings(scope.root.object));
+  const services = context.children.map((owner) => surveyOne(serviceStateOf(owner, context), view));
+  const { profile } = view.settings;
   const matching = services.filter((one) => one.wasServed && one.placement && one.changes.length === 0);
-  const unplaced = services.filter(({ block }) => block).map(({ tenant }) => tenant.member.object);
+  const unplaced = services.filter(({ blocker }) => blocker).map(({ service }) => service.owner.object);
   return {
-    world,
-    scope,
+    view,
+    outcomes: planGraph(controller, scope, observation).outcomes,
     services,
     matches: { current: 0, "in-tree": 0, [profile]: matching.length },
-    liveStems: new Set(balanced.map(({ metadata }) => stemOf(metadata.uid ?? "").toLowerCase())),
+    livePrefixes: new Set(balanced.map(({ metadata }) => namePrefixOf(metadata.uid ?? "").toLowerCase())),
     unjudged: new Set([...unplaced, ...balanced.filter(skipReason)].flatMap(publishedBy)),
   };
 }
 
-function surveyOne(tenant: Tenant, world: World): Surveyed {
-  const { object, identity } = tenant.member;
+function surveyOne(service: ServiceState, view: ClusterView): Surveyed {
+  const { object, identity } = service.owner;
   const published = publishedBy(object);
-  const wasServed =
-    published.length > 0 || Object.values(world.balancers).some(({ byStem }) => byStem.has(tenant.stem));
-  const attempt = attemptOf(object, identity, world.settings);
-  const located = attempt instanceof Block ? attempt : locateAll(tenant, attempt, world);
-  if (located instanceof Block) return { tenant, published, wasServed, block: located };
-  const [placement] = place([located], world) as [Placement];
-  return { tenant, published, wasServed, placement, changes: adoptionChanges(placement, world) };
+  const wasServed = published.length > 0 || view.balancers.some(({ byPrefix }) => byPrefix.has(service.namePrefix));
+  const version = versionOf(object, identity, view.settings);
+  const located = isBlocker(version) ? version : locateAll(service, version, view);
+  if (isBlocker(located)) return { service, published, wasServed, blocker: located };
+  const [placement] = place([located], view) as [Placement];
+  return { service, published, wasServed, placement, changes: adoptionChanges(placement, view) };
 }

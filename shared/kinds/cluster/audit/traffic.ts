@@ -8,7 +8,7 @@ import {
   type Family,
   mergeRanges,
 } from "../../../arm/network/ip.ts";
-import { listIn, type SecurityRule } from "../service/security-rules.ts";
+import { listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
 
 /** One port of one address family. `destinations` are addresses or ranges. */
 export type Listener = { family: Family; protocol: string; port: number; destinations: string[]; isPrivate: boolean };

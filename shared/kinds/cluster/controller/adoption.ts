@@ -1,65 +1,101 @@
 // Taking over a Service that the Azure provider set up.
 import { lastSegment } from "../../../arm/id.ts";
-import { childId } from "../../../arm/network/balancer.ts";
-import { childChange } from "../../../arm/network/compare.ts";
+import { childId, childKey, type ListedChild } from "../../../arm/network/balancer.ts";
+import { compareChild, statedFields } from "../../../arm/network/compare.ts";
+import { nicMembers } from "../../../arm/network/members.ts";
+import type { Blocker } from "../../../graph/controller.ts";
 import { quoted } from "../../../model/cause.ts";
 import type { Change } from "../../../model/change.ts";
 import { type Profile, profiles } from "../schema.ts";
-import { notAdopted } from "./locate.ts";
+import { namePrefixIn, sharedProbeName } from "../service/names.ts";
 import { locateAll, type Placement, place } from "./place.ts";
-import { attemptOf, Block, type Tenant } from "./tenant.ts";
-import type { World } from "./world.ts";
+import { isBlocker, type ServiceState, versionOf } from "./service-state.ts";
+import { type ClusterView, securityRuleId } from "./view.ts";
+
+export type Adoption = {
+  takes: (child: ListedChild) => boolean;
+  takesBalancer: boolean;
+  /** What is named after the Service, and is to be removed. */
+  leftovers: string[];
+};
 
 /** The ids of what bears this Service's names and is not Trimtab's. */
-export function earlierWork({ stem, claimed }: Tenant, world: World): string[] {
-  if (claimed) return [];
-  const children = Object.values(world.balancers).flatMap(({ id, byStem }) =>
-    (byStem.get(stem) ?? []).map(({ list, child }) => childId(id, list, child.name)),
+function earlierWork({ namePrefix, hasNames, owner }: ServiceState, view: ClusterView): string[] {
+  if (hasNames && !owner.adopt) return [];
+  const children = view.balancers.flatMap(({ id, byPrefix }) =>
+    (byPrefix.get(namePrefix) ?? []).map(({ list, child }) => childId(id, list, child.name)),
   );
-  const securityRules = (world.securityRulesByStem.get(stem) ?? []).map(
-    ({ name }) => `${world.settings.securityGroupId}/securityRules/${name}`,
+  const securityRules = (view.securityRulesByPrefix.get(namePrefix) ?? []).map(({ name }) =>
+    securityRuleId(view, name),
   );
-  return [...children, ...securityRules].filter((id) => !world.owned.has(id.toLowerCase()));
+  return [...children, ...securityRules].filter((id) => !view.inventory.owns(id));
 }
 
-export function takesOver({ tenant, fronts }: Placement, world: World): boolean {
-  const takesIp = fronts.some(({ ip }) => ip?.live && ip.managed && !world.owned.has(ip.id.toLowerCase()));
-  return takesIp || earlierWork(tenant, world).length > 0;
+export function isAdopted({ service, frontends }: Placement, view: ClusterView): boolean {
+  const takesIp = frontends.some(({ ip }) => ip?.live && ip.managed && !view.inventory.owns(ip.id));
+  return service.owner.state?.adopted === service.namePrefix || takesIp || earlierWork(service, view).length > 0;
+}
+
+export function adoptionOf({ service, balancer, frontends }: Placement, view: ClusterView): Adoption {
+  const leftovers = earlierWork(service, view);
+  const isAdopting = leftovers.length > 0;
+  // The provider would delete its pool and load balancer after the last Service. Scale sets hold on to a pool of NICs.
+  const pools = frontends.map(({ want }) => balancer.children.get(childKey("backendAddressPools", want.poolName)));
+  const takesPools = isAdopting && pools.every((pool) => pool && nicMembers(pool.child).length === 0);
+  const takes = ({ list, child: { name } }: ListedChild): boolean => {
+    if (list === "backendAddressPools") return takesPools;
+    if (isAdopting)
+      return name === sharedProbeName || /^a[0-9a-f]{31}(-|$)/.test(name) || namePrefixIn(name) === service.namePrefix;
+    return list === "frontendIPConfigurations" && service.hasNames && namePrefixIn(name) === service.namePrefix;
+  };
+  return { takes, takesBalancer: takesPools, leftovers };
 }
 
 /** How an address, a rule or a probe would change if Trimtab served this placement. */
-export function adoptionChanges({ tenant, balancer, fronts, children }: Placement, world: World): Change[] {
-  const inPlace = new Set(fronts.flatMap(({ live }) => live?.name ?? []));
+export function adoptionChanges({ service, balancer, frontends, children }: Placement, view: ClusterView): Change[] {
+  const inPlace = new Set(frontends.flatMap(({ live }) => live?.name ?? []));
   const altered = children
     .filter(({ list, child }) => list !== "frontendIPConfigurations" || !inPlace.has(child.name))
-    .map(({ list, key, child }) =>
-      childChange(list, childId(balancer.id, list, child.name), child, balancer.children.get(key)?.child),
-    );
+    .flatMap(({ list, key, child }): Change[] => {
+      const [id, live] = [childId(balancer.id, list, child.name), balancer.children.get(key)?.child];
+      if (!live)
+        return [{ action: "create", id, fields: statedFields(list, child).map(([path, to]) => ({ path, to })) }];
+      const fields = compareChild(list, child, live);
+      return fields.length > 0 ? [{ action: "update", id, fields }] : [];
+    });
   const wanted = new Set(children.map(({ key }) => key));
-  const dropped = Object.values(world.balancers).flatMap(({ id, byStem, users }) =>
-    (byStem.get(tenant.stem) ?? [])
+  const dropped = view.balancers.flatMap(({ id, byPrefix, users }) =>
+    (byPrefix.get(service.namePrefix) ?? [])
       .filter(({ key }) => id !== balancer.id || !wanted.has(key))
       // A frontend that only other Services still use stays as it is.
       .filter(({ list, key }) => list !== "frontendIPConfigurations" || !users.has(key))
-      .map(({ list, child }) => childChange(list, childId(id, list, child.name), undefined, child)),
+      .map(({ list, child }): Change => {
+        const fields = statedFields(list, child).map(([path, from]) => ({ path, from }));
+        return { action: "delete", id: childId(id, list, child.name), fields };
+      }),
   );
-  return [...altered, ...dropped].filter((change) => change !== undefined);
+  return [...altered, ...dropped];
 }
 
 /** What adopting the Service under a profile would change. Undefined if it could not be served at all. */
-function changesUnder(profile: Profile, tenant: Tenant, world: World): Change[] | undefined {
-  const adopter = { ...tenant, member: { ...tenant.member, adopt: true } };
-  const attempt = attemptOf(tenant.member.object, tenant.member.identity, { ...world.settings, profile });
-  const located = attempt instanceof Block ? attempt : locateAll(adopter, attempt, world);
-  return located instanceof Block ? undefined : place([located], world).flatMap((one) => adoptionChanges(one, world));
+function changesUnder(profile: Profile, service: ServiceState, view: ClusterView): Change[] | undefined {
+  const adopter = { ...service, owner: { ...service.owner, adopt: true } };
+  const version = versionOf(service.owner.object, service.owner.identity, { ...view.settings, profile });
+  const located = isBlocker(version) ? version : locateAll(adopter, version, view);
+  return isBlocker(located) ? undefined : place([located], view).flatMap((one) => adoptionChanges(one, view));
+}
+
+export function notAdopted(id: string): Blocker {
+  const message = `${id} exists and Trimtab did not make it, so the Azure provider may be serving this Service`;
+  return { reason: "NotAdopted", message, remedy: "stop that, then apply with --adopt" };
 }
 
 /** Stops a Service that was set up before Trimtab, and shows what adopting it would change. */
-export function unadoptedBlock(tenant: Tenant, world: World): Block | undefined {
-  const [earlier] = tenant.member.adopt ? [] : earlierWork(tenant, world);
+export function unadoptedBlocker(service: ServiceState, view: ClusterView): Blocker | undefined {
+  const [earlier] = service.owner.adopt ? [] : earlierWork(service, view);
   if (!earlier) return undefined;
-  const changes = changesUnder(world.settings.profile, tenant, world);
-  return Object.assign(notAdopted(earlier), changes?.length === 0 ? { adoptable: true } : { changes: changes ?? [] });
+  const changes = changesUnder(view.settings.profile, service, view);
+  return { ...notAdopted(earlier), changes: changes ?? [], adoptable: changes !== undefined };
 }
 
 function describe({ action, id, fields }: Change): string {
@@ -67,17 +103,21 @@ function describe({ action, id, fields }: Change): string {
   return `${action} ${id.split("/").at(-2)}/${lastSegment(id)}${action === "update" ? ` (${details.join(", ")})` : ""}`;
 }
 
-export function adoptionBlock(placement: Placement, world: World): Block | undefined {
-  const { tenant } = placement;
-  const isServed = Object.values(world.balancers).some(({ byStem }) => byStem.has(tenant.stem));
-  if (!isServed || tenant.member.force || earlierWork(tenant, world).length === 0) return undefined;
-  const changes = adoptionChanges(placement, world);
+export function adoptionBlocker(placement: Placement, view: ClusterView): Blocker | undefined {
+  const { service } = placement;
+  const isServed = view.balancers.some(({ byPrefix }) => byPrefix.has(service.namePrefix));
+  if (service.hasNames || !isServed || service.owner.force || earlierWork(service, view).length === 0) return undefined;
+  const changes = adoptionChanges(placement, view);
   if (changes.length === 0) return undefined;
-  const profile = profiles.find((one) => changesUnder(one, tenant, world)?.length === 0);
-  const wayOut = profile
+  const profile = profiles.find((one) => changesUnder(one, service, view)?.length === 0);
+  const remedy = profile
     ? `the profile ${profile} matches, so set the Cluster's spec.profile to it`
     : "no profile matches, so make the Service and the Cluster say what Azure has, or force it";
   const more = changes.length > 5 ? ` and ${changes.length - 5} more` : "";
-  const message = `adopting it would ${changes.slice(0, 5).map(describe).join(", ")}${more}; ${wayOut}`;
-  return Object.assign(new Block("AdoptionWouldChange", message), { changes });
+  return {
+    reason: "AdoptionWouldChange",
+    message: `adopting it would ${changes.slice(0, 5).map(describe).join(", ")}${more}`,
+    remedy,
+    changes,
+  };
 }

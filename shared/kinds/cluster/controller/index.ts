@@ -1,9 +1,7 @@
 import type { Controller } from "../../../graph/controller.ts";
-import { type Memory, mergeMemory } from "./memory.ts";
-import { observe } from "./observe.ts";
-import { perform } from "./perform.ts";
-import { plan } from "./plan.ts";
-import type { ClusterStep } from "./steps.ts";
-import type { Observed } from "./world.ts";
+import { compose, givesBack } from "./compose.ts";
+import { reads, select } from "./reads.ts";
+import type { State } from "./state.ts";
+import { upgrade } from "./upgrade.ts";
 
-export const controller: Controller<Observed, Memory, ClusterStep> = { observe, plan, perform, mergeMemory };
+export const controller: Controller<State> = { select, reads, compose, givesBack, upgrade };

@@ -3,59 +3,71 @@ import { sameText } from "../../../arm/id.ts";
 import { childKey } from "../../../arm/network/balancer.ts";
 import { addressFamily, cidrContains, type Family } from "../../../arm/network/ip.ts";
 import { ipMembers, nicMembers } from "../../../arm/network/members.ts";
-import type { Member } from "../../../graph/controller.ts";
+import type { Blocker, PlanContext } from "../../../graph/controller.ts";
+import { unreadableBlocker } from "../../../graph/messages.ts";
 import { poolName } from "../service/names.ts";
-import { type ClusterSettings, clusterSettings } from "../settings.ts";
-import type { Memory } from "./memory.ts";
-import { Block } from "./tenant.ts";
-import type { LiveBalancer, World } from "./world.ts";
+import type { ClusterSettings } from "../settings.ts";
+import { settingsOf } from "./service-state.ts";
+import type { State } from "./state.ts";
+import { type LiveBalancer, type Network, viewOf } from "./view.ts";
 
-export const families: Family[] = ["IPv4", "IPv6"];
+const families: Family[] = ["IPv4", "IPv6"];
 
-export type Workable = { settings: ClusterSettings; block?: Block };
+/** The Cluster's settings without the parts that would do harm, and why those are left out. */
+export type Workable = { settings: ClusterSettings; blocker?: Blocker };
 
-/** The Cluster's settings, without the parts that would do harm. */
-export function workableSettings(root: Member<Memory>, world: World): Workable {
-  const before = root.lastGood && clusterSettings(root.lastGood);
-  if (root.refused) {
-    const settings = {
-      ...world.settings,
-      nodes: before?.nodes ?? [],
-      tags: before?.tags ?? {},
-      poolName: (before ?? world.settings).poolName,
-    };
-    return { settings, block: new Block("AzureRefused", "Azure refused this version") };
-  }
-  const { settings, block } = withSoundNodes(world);
-  const moves = before && !root.force && !sameText(before.poolName, settings.poolName);
-  const hazard = moves
-    ? Object.values(world.balancers).flatMap((balancer) => moveHazards(balancer, before.poolName, settings))[0]
-    : undefined;
-  if (!before || !hazard) return { settings, block };
-  return {
-    settings: { ...settings, poolName: before.poolName },
-    block: new Block("PoolMoveUnsafe", hazard, "spec.backendPoolName"),
-  };
+export function workableSettings(context: PlanContext<State>): Workable {
+  const { object, spec, lastGood, force } = context.root;
+  const asked = settingsOf(object);
+  // The nodes are a fact about the cluster, so they never fall back with the rest of the spec.
+  const version =
+    spec === object ? asked : { ...(spec ? settingsOf(spec) : { ...asked, tags: {} }), nodes: asked.nodes };
+  const { settings, blocker } = withSoundNodes(version, context);
+  const before = lastGood && settingsOf(lastGood).poolName;
+  const hazard =
+    before && !force && !sameText(before, settings.poolName) ? moveHazard(before, settings, context) : undefined;
+  return before && hazard ? { settings: { ...settings, poolName: before }, blocker: hazard } : { settings, blocker };
 }
 
-function withSoundNodes({ settings, network, observed }: World): Workable {
+function withSoundNodes(settings: ClusterSettings, { live, root, children }: PlanContext<State>): Workable {
   const { nodes, vnetId } = settings;
-  if (nodes.length === 0 || !observed.resources.has(vnetId.toLowerCase())) return { settings };
+  if (!live.wasRead(vnetId)) {
+    // Without the right to read the network, Azure is left to judge.
+    const unreadable = unreadableBlocker(live, vnetId);
+    return { settings, blocker: unreadable?.transient || root.state?.hadNetwork ? unreadable : undefined };
+  }
+  const network = live.get<Network>(vnetId);
   const space = network?.properties.addressSpace?.addressPrefixes ?? [];
   const inside = nodes.filter(({ address }) => space.some((range) => cidrContains(range, address)));
   const index = nodes.findIndex((node, at) => node !== inside[at]);
-  if (index < 0) return { settings };
-  const block = network
-    ? new Block(
-        "NodeOutsideNetwork",
-        `${nodes[index]?.address} is outside ${vnetId}, so it is left out; correct it`,
-        `spec.nodes[${index}].address`,
-      )
-    : new Block("NetworkNotFound", `the virtual network ${vnetId} does not exist; create it`, "spec.vnetName");
-  return { settings: { ...settings, nodes: inside }, block };
+  const sound = index < 0 ? settings : { ...settings, nodes: inside };
+  // A Cluster may be applied before its network exists, as long as nothing needs that yet.
+  if (!network && !root.state?.hadNetwork && (children.length === 0 || index < 0)) return { settings: sound };
+  if (!network) {
+    const message = `the virtual network ${vnetId} does not exist`;
+    return {
+      settings: sound,
+      blocker: { reason: "NetworkNotFound", message, remedy: "create it", field: "spec.vnetName", awaits: vnetId },
+    };
+  }
+  const message = `${nodes[index]?.address} is outside ${vnetId}, so it is left out`;
+  const outside = {
+    reason: "NodeOutsideNetwork",
+    message,
+    remedy: "correct it",
+    field: `spec.nodes[${index}].address`,
+  };
+  return { settings: sound, blocker: index < 0 ? undefined : outside };
 }
 
-function moveHazards({ side, children, users }: LiveBalancer, from: string, settings: ClusterSettings): string[] {
+/** Why the Services' rules cannot leave the pool `from` for the one that `settings` names. */
+export function moveHazard(from: string, settings: ClusterSettings, context: PlanContext<State>): Blocker | undefined {
+  const [message] = viewOf(context, settings).balancers.flatMap((balancer) => moveHazards(balancer, from, settings));
+  return message ? { reason: "PoolMoveUnsafe", message, field: "spec.backendPoolName" } : undefined;
+}
+
+function moveHazards({ resource, children, users }: LiveBalancer, from: string, settings: ClusterSettings): string[] {
+  const isPublic = resource?.properties.frontendIPConfigurations?.some(({ properties }) => !properties.subnet);
   return families.flatMap((family) => {
     const [oldKey, newKey] = [from, settings.poolName].map((name) =>
       childKey("backendAddressPools", poolName(name, family)),
@@ -67,10 +79,10 @@ function moveHazards({ side, children, users }: LiveBalancer, from: string, sett
     const willHaveMembers = nicMembers(target).length + ipMembers(target).length > 0 || hasNodes(settings, family);
     if (!willHaveMembers) return [`the new pool would have no ${family} members; list the nodes first`];
     const givesOutbound =
-      side === "public" && !settings.disableOutboundSnat && nicMembers(children.get(oldKey ?? "")?.child).length > 0;
+      isPublic && !settings.disableOutboundSnat && nicMembers(children.get(oldKey ?? "")?.child).length > 0;
     if (!givesOutbound || oldUsers.some(({ list }) => list === "outboundRules")) return [];
-    const wayOut = "give that pool an outbound rule first or, if they use a NAT gateway, set spec.disableOutboundSNAT";
-    return [`the nodes may reach the internet through the rules of the pool ${poolName(from, family)}; ${wayOut}`];
+    const remedy = "give that pool an outbound rule first or, if they use a NAT gateway, set spec.disableOutboundSNAT";
+    return [`the nodes may reach the internet through the rules of the pool ${poolName(from, family)}; ${remedy}`];
   });
 }
 

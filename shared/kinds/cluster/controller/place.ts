@@ -9,131 +9,167 @@ import {
   listChildren,
 } from "../../../arm/network/balancer.ts";
 import { compareChild } from "../../../arm/network/compare.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { ipMembers } from "../../../arm/network/members.ts";
+import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
+import type { Blocker } from "../../../graph/controller.ts";
+import { unreadableBlocker } from "../../../graph/messages.ts";
 import { digest } from "../../../model/digest.ts";
-import { sharedProbeName, stemIn } from "../service/names.ts";
+import { namePrefixIn, sharedProbeName } from "../service/names.ts";
 import { type Location, locate } from "./locate.ts";
-import { unreadableBlock } from "./observe.ts";
-import { type Attempt, Block, type Tenant } from "./tenant.ts";
-import type { LiveBalancer, World } from "./world.ts";
+import { usesNetwork } from "./reads.ts";
+import { isBlocker, type ServiceState, type Version } from "./service-state.ts";
+import { balancerFor, type ClusterView, type LiveBalancer } from "./view.ts";
 
-export type Located = Attempt & { tenant: Tenant; balancer: LiveBalancer; locations: Location[] };
+export type Located = Version & { service: ServiceState; balancer: LiveBalancer; locations: Location[] };
 
-export type Front = Location & { frontend: Child };
+export type Frontend = Location & { child: Child };
 
 /** All that a Service is to have on its load balancer. */
-export type Placement = Omit<Located, "locations"> & { fronts: Front[]; children: ListedChild[] };
+export type Placement = Omit<Located, "locations"> & { frontends: Frontend[]; children: ListedChild[] };
 
-export function locateAll(tenant: Tenant, attempt: Attempt, world: World): Located | Block {
-  const { intent } = attempt;
-  const balancer = world.balancers[intent.side];
-  const block =
-    balancerBlock(balancer, world) ??
-    (intent.access && securityGroupBlock(world)) ??
-    sharedProbeBlock(tenant, attempt, world);
-  if (block) return block;
+export function locateAll(service: ServiceState, version: Version, view: ClusterView): Located | Blocker {
+  const { intent } = version;
+  const balancer = balancerFor(intent, view);
+  const blocker =
+    balancerBlocker(balancer, view) ??
+    (intent.access && securityGroupBlocker(view)) ??
+    sharedProbeBlocker(service, version, view) ??
+    poolBlocker(service, version, view) ??
+    [usesNetwork(intent) ? unreadableBlocker(view.live, view.settings.vnetId) : undefined].find(
+      (found) => found?.transient,
+    );
+  if (blocker) return blocker;
   const locations: Location[] = [];
   for (const want of intent.families) {
-    const location = locate(tenant, intent, want, world);
-    if (location instanceof Block) return location;
+    const location = locate({ service, intent, want, balancer, view });
+    if (isBlocker(location)) return location;
     locations.push(location);
   }
-  return { ...attempt, tenant, balancer, locations };
+  return { ...version, service, balancer, locations };
 }
 
-function balancerBlock({ id, resource }: LiveBalancer, { observed, settings }: World): Block | undefined {
-  const unfit = (fault: string): Block =>
-    new Block("LoadBalancerUnfit", `${id} ${fault}; use a Cluster with another loadBalancerName`);
+function balancerBlocker({ id, resource }: LiveBalancer, { live, settings }: ClusterView): Blocker | undefined {
+  const remedy = "use a Cluster with another loadBalancerName";
+  const unfit = (fault: string): Blocker => ({ reason: "LoadBalancerUnfit", message: `${id} ${fault}`, remedy });
   if (resource && !sameText(resource.sku?.name, "Standard")) return unfit("does not have the Standard SKU");
   if (resource && !sameLocation(resource.location, settings.location)) return unfit(`is in ${resource.location}`);
-  return unreadableBlock(observed, id);
+  return unreadableBlocker(live, id);
 }
 
-function securityGroupBlock({ securityGroup, observed, settings: { securityGroupId } }: World): Block | undefined {
-  if (securityGroup) return undefined;
-  return (
-    unreadableBlock(observed, securityGroupId) ??
-    new Block("SecurityGroupNotFound", `the Cluster's security group ${securityGroupId} does not exist; create it`)
-  );
+function securityGroupBlocker({
+  securityGroup,
+  live,
+  settings: { securityGroupId: id },
+}: ClusterView): Blocker | undefined {
+  const message = `the Cluster's security group ${id} does not exist`;
+  const missing = { reason: "SecurityGroupNotFound", message, remedy: "create it", awaits: id };
+  return securityGroup ? undefined : (unreadableBlocker(live, id) ?? missing);
 }
 
-function sharedProbeBlock(tenant: Tenant, { intent }: Attempt, world: World): Block | undefined {
-  const { id, children } = world.balancers[intent.side];
+/** A pool in which the names of this Cluster's nodes stand for other addresses is another cluster's. */
+function poolBlocker(service: ServiceState, { intent }: Version, view: ClusterView): Blocker | undefined {
+  if (service.hasNames || service.owner.adopt || view.root.adopt) return undefined;
+  const { id, children } = balancerFor(intent, view);
+  const taken = intent.families.find(({ poolName }) => {
+    const poolId = childId(id, "backendAddressPools", poolName);
+    const members = view.inventory.owns(poolId)
+      ? []
+      : ipMembers(children.get(childKey("backendAddressPools", poolName))?.child);
+    const ours = view.inventory.fieldsOf(membersId(poolId));
+    const named = members.filter(
+      (member) => !ours.has(memberKey(member)) && view.settings.nodes.some(({ name }) => sameText(name, member.name)),
+    );
+    return named.some(
+      ({ properties }) =>
+        !view.settings.nodes.some(
+          ({ address }) => canonicalAddress(address) === canonicalAddress(properties.ipAddress ?? ""),
+        ),
+    );
+  });
+  const message = `the pool ${taken?.poolName} of ${id} has members with this Cluster's node names at other addresses`;
+  return taken && { reason: "NotAdopted", message, remedy: "give the Cluster another clusterName or backendPoolName" };
+}
+
+function sharedProbeBlocker(service: ServiceState, { intent }: Version, view: ClusterView): Blocker | undefined {
+  const { id, children } = balancerFor(intent, view);
   const wanted = intent.families[0]?.probes.find(({ name }) => name === sharedProbeName);
   const live = wanted && children.get(childKey("probes", sharedProbeName))?.child;
   const probeId = childId(id, "probes", sharedProbeName);
-  if (!live || tenant.member.adopt || world.owned.has(probeId.toLowerCase())) return undefined;
+  if (!live || service.owner.adopt || view.inventory.owns(probeId)) return undefined;
   if (compareChild("probes", wanted, live).length === 0) return undefined;
-  return new Block(
-    "SharedProbeConflict",
-    `${probeId} is someone else's and has other settings; give the Cluster the same`,
-  );
+  const message = `${probeId} is someone else's and has other settings`;
+  return { reason: "SharedProbeConflict", message, remedy: "give the Cluster the same" };
 }
 
 /** The frontends that the Services of one plan have chosen, so that those which share an address share a frontend. */
-type Seating = { taken: Set<string>; planned: Map<string, Child> };
+type Choices = { taken: Set<string>; planned: Map<string, Child> };
 
-function seat({ side }: LiveBalancer, name: string): string {
-  return `${side}/${name.toLowerCase()}`;
+function frontendKey({ id }: LiveBalancer, name: string): string {
+  return `${id}/${name.toLowerCase()}`;
 }
 
-export function place(all: Located[], world: World): Placement[] {
+export function place(all: Located[], view: ClusterView): Placement[] {
   const kept = all.flatMap(({ balancer, locations }) =>
-    locations.flatMap(({ live }) => (live ? seat(balancer, live.name) : [])),
+    locations.flatMap(({ live }) => (live ? frontendKey(balancer, live.name) : [])),
   );
-  const seating: Seating = { taken: new Set(kept), planned: new Map() };
+  const choices: Choices = { taken: new Set(kept), planned: new Map() };
   return all.map((located) => {
     const { locations, ...rest } = located;
-    const fronts = locations.map((location) => ({
+    const frontends = locations.map((location) => ({
       ...location,
-      frontend: location.live
-        ? keptFrontend(location, location.live, located, world)
-        : newFrontend(location, located, seating, world),
+      child: location.live
+        ? keptFrontend(location, location.live, located, view)
+        : newFrontend(location, located, choices),
     }));
-    return { ...rest, fronts, children: childrenOf(fronts, located.balancer) };
+    return { ...rest, frontends, children: childrenOf(frontends, located.balancer) };
   });
 }
 
-function keptFrontend({ want: { source } }: Location, live: Child, { tenant, balancer }: Located, world: World): Child {
+function keptFrontend(
+  { want: { source } }: Location,
+  live: Child,
+  { service, balancer }: Located,
+  view: ClusterView,
+): Child {
   const id = childId(balancer.id, "frontendIPConfigurations", live.name);
-  const isOurs = stemIn(live.name) === tenant.stem || world.owned.has(id.toLowerCase());
+  const isOurs = namePrefixIn(live.name) === service.namePrefix || view.inventory.owns(id);
   const mustPin = isOurs && source.from === "subnet" && source.address !== undefined;
   const { name, properties } = live;
   return { name, properties: mustPin ? { ...properties, privateIPAllocationMethod: "Static" } : properties };
 }
 
-function newFrontend(location: Location, located: Located, { taken, planned }: Seating, world: World): Child {
+function newFrontend(location: Location, located: Located, { taken, planned }: Choices): Child {
   const { want, ip, address, subnetId = "" } = location;
   const key = ip?.id.toLowerCase() ?? address;
   const shared = key === undefined ? undefined : planned.get(key);
   if (shared) return shared;
-  const isFree = !taken.has(seat(located.balancer, want.frontendName)) && mayRepoint(location, located);
+  const isFree = !taken.has(frontendKey(located.balancer, want.frontendName)) && mayRepoint(location, located);
   const name = isFree
     ? want.frontendName
-    : `${located.intent.stem}-${digest(key ?? subnetId, want.family).slice(0, 8)}`;
-  const replaces = located.balancer.children.has(childKey("frontendIPConfigurations", name));
-  const zones = replaces || world.settings.zones.length === 0 ? {} : { zones: world.settings.zones };
+    : `${located.intent.namePrefix}-${digest(key ?? subnetId, want.family).slice(0, 8)}`;
   const allocation = { privateIPAllocationMethod: address ? "Static" : "Dynamic", privateIPAddress: address };
   const frontend = ip
     ? { name, properties: { publicIPAddress: { id: ip.id } } }
-    : { name, ...zones, properties: { subnet: { id: subnetId }, privateIPAddressVersion: want.family, ...allocation } };
-  taken.add(seat(located.balancer, name));
+    : { name, properties: { subnet: { id: subnetId }, privateIPAddressVersion: want.family, ...allocation } };
+  taken.add(frontendKey(located.balancer, name));
   if (key !== undefined) planned.set(key, frontend);
   return frontend;
 }
 
 /** A frontend can be given a new address only if nobody else listens on it, and the new address is known first. */
-function mayRepoint({ want, ip, address }: Location, { tenant, balancer }: Located): boolean {
+function mayRepoint({ want, ip, address }: Location, { service, balancer }: Located): boolean {
   const key = childKey("frontendIPConfigurations", want.frontendName);
   const current = balancer.children.get(key)?.child.properties;
   if (!current) return true;
-  const isShared = (balancer.users.get(key) ?? []).some(({ child }) => stemIn(child.name) !== tenant.stem);
+  const isShared = (balancer.users.get(key) ?? []).some(({ child }) => namePrefixIn(child.name) !== service.namePrefix);
   const sameFamily = sameText(current.privateIPAddressVersion ?? "IPv4", want.family);
   return !isShared && (ip !== undefined || (address !== undefined && sameFamily));
 }
 
-function childrenOf(fronts: Front[], balancer: LiveBalancer): ListedChild[] {
+function childrenOf(frontends: Frontend[], balancer: LiveBalancer): ListedChild[] {
   const reference = (list: ChildList, name: string): { id: string } => ({ id: childId(balancer.id, list, name) });
-  const rules = fronts.flatMap(({ want, frontend }) =>
+  const rules = frontends.flatMap(({ want, child: frontend }) =>
     want.loadBalancingRules.map(({ name, properties }) => {
       const live = balancer.children.get(childKey("loadBalancingRules", name))?.child.properties;
       // TCP reset means nothing for UDP, and the in-tree provider sets it all the same.
@@ -143,15 +179,14 @@ function childrenOf(fronts: Front[], balancer: LiveBalancer): ListedChild[] {
     }),
   );
   const listed = listChildren({
-    frontendIPConfigurations: fronts.map(({ frontend }) => frontend),
-    backendAddressPools: fronts.map(({ want }) => ({ name: want.poolName, properties: {} })),
-    probes: fronts.flatMap(({ want }) => want.probes),
+    frontendIPConfigurations: frontends.map(({ child }) => child),
+    backendAddressPools: frontends.map(({ want }) => ({ name: want.poolName, properties: {} })),
+    probes: frontends.flatMap(({ want }) => want.probes),
     loadBalancingRules: rules,
   });
   return [...new Map(listed.map((child) => [child.key, child])).values()];
 }
 
-export function differs({ list, key, child }: ListedChild, { children }: LiveBalancer): boolean {
-  const live = children.get(key)?.child;
-  return !live || compareChild(list, child, live).length > 0;
+export function frontendIdOf({ balancer }: Placement, { child }: Frontend): string {
+  return childId(balancer.id, "frontendIPConfigurations", child.name);
 }

@@ -1,123 +1,159 @@
 // The members of the pools that a Cluster's Services send to.
-import type { Write } from "../../../arm/azure.ts";
-import { type ArmResource, lastSegment, sameText } from "../../../arm/id.ts";
+import { type ArmResource, armId, isWithin, lastSegment, sameText } from "../../../arm/id.ts";
 import { networkNamePattern } from "../../../arm/names.ts";
 import { type Child, childId, childKey } from "../../../arm/network/balancer.ts";
 import { addressFamily, canonicalAddress, type Family } from "../../../arm/network/ip.ts";
-import { addressOf, ipMember, ipMembers, memberId, nicMembers, planMembers } from "../../../arm/network/members.ts";
-import type { Change } from "../../../model/change.ts";
-import { unique } from "../../../model/collections.ts";
+import { addressOf, ipMember, ipMembers, nicMembers } from "../../../arm/network/members.ts";
+import { memberKey, membersId, withMembers } from "../../../arm/types/load-balancer.ts";
+import type { DesiredResource } from "../../../graph/controller.ts";
+import { isChanging } from "../../../graph/nodes.ts";
 import { digest } from "../../../model/digest.ts";
 import { textAt } from "../../../model/json.ts";
 import type { Node } from "../schema.ts";
-import type { Course } from "./course.ts";
-import type { Holdings } from "./holdings.ts";
-import type { PoolMemory } from "./memory.ts";
-import type { Tenant } from "./tenant.ts";
-import { balancerOf, type LiveBalancer, resourceAt, type World } from "./world.ts";
+import { coversNode, rulesToNodes } from "./destinations.ts";
+import type { Placement } from "./place.ts";
+import type { PoolState } from "./state.ts";
+import type { ClusterView, LiveBalancer } from "./view.ts";
 
-export type PoolWork = {
-  id: string;
+export type Pool = PoolState & {
+  name: string;
   balancer: LiveBalancer;
+  family: Family;
+  live: Child | undefined;
   members: "nic" | "ip";
+  /** The nodes that are to be in it. With none, its members are left alone. */
+  nodes: Node[];
   isEmpty: boolean;
-  /** It is empty, and there are nodes to put in it. */
+  /** It has none of its nodes yet. */
   awaitsNodes: boolean;
-  memory: PoolMemory;
-  foreign: string[];
-  change?: Change;
-  write?: Write;
 };
 
-type Pool = { id: string; name: string; balancer: LiveBalancer; family: Family };
-
-/** By lower-cased id. A pool stays the Cluster's concern while it has nodes in it, even if no Service uses it. */
-export function planPools(root: Tenant, courses: Course[], holdings: Holdings, world: World): Map<string, PoolWork> {
+/** A pool stays the Cluster's concern while it has nodes in it, even if no Service uses it. */
+export function poolsOf(placements: Placement[], view: ClusterView): Pool[] {
   const pools = new Map<string, Pool>();
-  for (const id of Object.keys(root.memory.pools ?? {})) {
-    const balancer = balancerOf(world, id);
-    const key = childKey("backendAddressPools", lastSegment(id));
-    const live = balancer?.children.get(key)?.child;
-    if (!balancer || !live) continue;
-    // Addresses in a pool that its NICs have left would keep them from coming back.
-    const isServed = balancer.users.get(key)?.some(({ list }) => list === "loadBalancingRules");
-    if (!isServed && ipMembers(live).length === 0) continue;
-    const { name } = live;
-    const family = id.endsWith("-ipv6") ? "IPv6" : "IPv4";
-    pools.set(id, { id: childId(balancer.id, "backendAddressPools", name), name, balancer, family });
-  }
-  for (const { placement, tenant } of courses) {
-    if (!placement) continue;
-    const { balancer, fronts } = placement;
-    for (const { poolName: name, family } of fronts.map(({ want }) => want)) {
-      const id = childId(balancer.id, "backendAddressPools", name);
-      const willExist = !tenant.member.frozen || balancer.children.has(childKey("backendAddressPools", name));
-      if (willExist) pools.set(id.toLowerCase(), { id, name, balancer, family });
+  const add = (balancer: LiveBalancer, name: string): void => {
+    const id = childId(balancer.id, "backendAddressPools", name);
+    if (!pools.has(armId(id))) pools.set(armId(id), poolOf(id, balancer, view));
+  };
+  for (const { balancer, frontends, service } of placements) {
+    for (const { poolName } of frontends.map(({ want }) => want)) {
+      const willExist =
+        !service.owner.frozen || !view.root.settled || balancer.children.has(childKey("backendAddressPools", poolName));
+      if (willExist) add(balancer, poolName);
     }
   }
-  return new Map([...pools].map(([key, pool]) => [key, planPool(pool, root, holdings, world)]));
+  for (const { id } of view.root.state?.pools ?? []) {
+    const key = childKey("backendAddressPools", lastSegment(id));
+    const balancer = view.balancers.find((candidate) => isWithin(id, candidate.id));
+    const live = balancer?.children.get(key)?.child;
+    // Addresses in a pool that its NICs have left would keep them from coming back.
+    const isServed = balancer?.users.get(key)?.some(({ list }) => list === "loadBalancingRules");
+    if (balancer && live && (isServed || ipMembers(live).length > 0)) add(balancer, live.name);
+  }
+  return [...pools.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
-function planPool(pool: Pool, root: Tenant, holdings: Holdings, world: World): PoolWork {
-  const { id, name, balancer, family } = pool;
-  const key = childKey("backendAddressPools", name);
-  const live = balancer.children.get(key)?.child;
-  const before = root.memory.pools?.[id.toLowerCase()] ?? { added: [], found: [] };
-  const nodes = world.settings.nodes.filter(({ address }) => addressFamily(address) === family);
+function poolOf(id: string, balancer: LiveBalancer, view: ClusterView): Pool {
+  const { root, settings, inventory, thorough } = view;
+  const name = lastSegment(id);
+  const family = /-ipv6$/i.test(name) && !sameText(name, settings.poolName) ? "IPv6" : "IPv4";
+  const live = balancer.children.get(childKey("backendAddressPools", name))?.child;
+  const before = root.state?.pools?.find((pool) => sameText(pool.id, id));
+  const nodes =
+    root.goal === "present" ? settings.nodes.filter(({ address }) => addressFamily(address) === family) : [];
+  const common = { id, name, balancer, family, live, nodes } as const;
   const nics = nicMembers(live);
   if (nics.length > 0) {
-    const missingNodes = missingFrom(nics, nodes, world) ?? (world.observed.complete ? undefined : before.missingNodes);
-    return {
-      id,
-      balancer,
-      members: "nic",
-      isEmpty: false,
-      awaitsNodes: false,
-      memory: { added: [], found: [], missingNodes },
-      foreign: [],
-    };
+    const missingNodes = missingFrom(nics, nodes, view) ?? (thorough ? undefined : before?.missingNodes);
+    return { ...common, members: "nic", isEmpty: false, awaitsNodes: false, missingNodes };
   }
-  const present = new Set(ipMembers(live).map(addressOf));
-  const isGoing = !holdings.isHeld(id) && holdings.isOwned(id);
-  // A Cluster that goes takes out the nodes that it put in, unless a rule still sends to them.
-  const withdraws = root.member.goal === "absent" && !balancer.users.has(key) && !isGoing;
-  const manages = nodes.length > 0 && root.member.goal === "present" && !isGoing;
-  const listed = manages ? nodes.map(({ address }) => canonicalAddress(address)) : [];
-  const [wasAdded, wasFound] = [new Set(before.added), new Set(before.found)];
-  const isAdded = (address: string): boolean => wasAdded.has(address) || !present.has(address);
-  const known = unique([...[...wasAdded, ...wasFound].filter((address) => present.has(address)), ...listed]);
-  const memory = { added: known.filter(isAdded), found: known.filter((address) => !isAdded(address)) };
-  const ours = new Set(withdraws ? memory.added : known);
-  const { change, write, foreign } = planMembers(
-    balancer.id,
-    balancer.resource,
-    name,
-    manages ? membersFor(nodes, live, world) : [],
-    (member) => (manages || withdraws) && ours.has(addressOf(member)),
-  );
-  const strangers = foreign.filter((member) => !ours.has(addressOf(member))).map((member) => memberId(id, member));
-  const isEmpty = present.size === 0;
+  const [ours, listed] = [
+    inventory.fieldsOf(membersId(id)),
+    new Set(nodes.map(({ address }) => canonicalAddress(address))),
+  ];
+  const found = ipMembers(live)
+    .filter(
+      (member) =>
+        before?.found?.includes(addressOf(member)) || (!ours.has(memberKey(member)) && listed.has(addressOf(member))),
+    )
+    .map(addressOf);
+  const isEmpty = ipMembers(live).length === 0;
+  // A write shows in the pool before its operation has put the members in force.
+  const isFilling = before?.filling === true && isChanging(view, id);
+  const awaitsNodes = nodes.length > 0 && (isEmpty || isFilling);
   return {
-    id,
-    balancer,
+    ...common,
     members: "ip",
     isEmpty,
-    awaitsNodes: manages && isEmpty,
-    memory,
-    foreign: strangers,
-    change,
-    write,
+    awaitsNodes,
+    filling: awaitsNodes || undefined,
+    found: found[0] ? found : undefined,
   };
 }
 
+export function declarePools(pools: Pool[], view: ClusterView): DesiredResource[] {
+  const { root, inventory } = view;
+  return pools.flatMap((pool): DesiredResource[] => {
+    const { id, name, balancer, nodes, live, found = [] } = pool;
+    if (pool.members === "nic") return [];
+    const common = {
+      id: membersId(id),
+      owner: root.key,
+      mode: "merged",
+      overwrite: root.adopt || inventory.owns(id),
+    } as const;
+    if (nodes.length > 0)
+      return [{ ...common, body: withMembers(membersFor(nodes, live, view)), ...joinOrder(pool, view) }];
+    // A Cluster that goes takes out the nodes that it put in, unless a rule still sends to them.
+    const withdraws = root.goal === "absent" && !balancer.users.has(childKey("backendAddressPools", name));
+    const ours = inventory.fieldsOf(common.id);
+    const staying = ipMembers(live).filter(
+      (member) => ours.has(memberKey(member)) && (!withdraws || found.includes(addressOf(member))),
+    );
+    return live ? [{ ...common, body: withMembers(staying) }] : [];
+  });
+}
+
+/**
+ * Without floating IP, a node may join only once the security rules name it. Until then it would get no traffic, or
+ * traffic that is meant to be denied. Nodes that are named already do not wait for the others.
+ */
+function joinOrder(pool: Pool, view: ClusterView): Pick<DesiredResource, "after" | "interim"> {
+  const { nodes, live } = pool;
+  const present = new Set(ipMembers(live).map(addressOf));
+  const joining = nodes.filter(({ address }) => !present.has(canonicalAddress(address)));
+  const rules = joining.length > 0 ? rulesToNodes(pool.balancer, pool.name, pool.family, view) : [];
+  if (rules.length === 0) return {};
+  if (isChanging(view, view.settings.securityGroupId)) return { after: [view.settings.securityGroupId] };
+  const unnamed = new Set(joining.filter(({ address }) => !rules.every((rule) => coversNode(rule, address))));
+  if (unnamed.size === 0) return {};
+  if (unnamed.size === joining.length) return { after: rules.map(({ id }) => id) };
+  return {
+    interim: withMembers(
+      membersFor(
+        nodes.filter((node) => !unnamed.has(node)),
+        live,
+        view,
+      ),
+    ),
+  };
+}
+
+export function memberName(node: string): string {
+  return networkNamePattern.test(node) ? node : `${node.slice(0, 71)}-${digest(node).slice(0, 8)}`;
+}
+
 /** An address that is in the pool keeps the name that it has there. */
-function membersFor(nodes: Node[], pool: Child | undefined, { settings }: World): Child[] {
+function membersFor(nodes: Node[], pool: Child | undefined, { settings }: ClusterView): Child[] {
   const nodeNames = new Set(nodes.map(({ name }) => name.toLowerCase()));
   const liveNames = new Map(ipMembers(pool).map((member) => [addressOf(member), member.name]));
   return nodes.map(({ name, address }) => {
     const given = liveNames.get(canonicalAddress(address));
-    const own = networkNamePattern.test(name) ? name : `${name.slice(0, 71)}-${digest(name).slice(0, 8)}`;
-    const member = ipMember(given && !nodeNames.has(given.toLowerCase()) ? given : own, address, settings.vnetId);
+    const member = ipMember(
+      given && !nodeNames.has(given.toLowerCase()) ? given : memberName(name),
+      address,
+      settings.vnetId,
+    );
     // Azure wants the network named on the pool or on its members, and refuses both.
     const hasNetwork = pool?.properties.virtualNetwork || sameText(given, member.name);
     return hasNetwork ? { name: member.name, properties: { ipAddress: address } } : member;
@@ -125,12 +161,11 @@ function membersFor(nodes: Node[], pool: Child | undefined, { settings }: World)
 }
 
 /** Undefined if an interface could not be read. A scale set's instance is known by the host name that it gets. */
-function missingFrom(nics: string[], nodes: Node[], { observed }: World): string[] | undefined {
+function missingFrom(nics: string[], nodes: Node[], { live }: ClusterView): string[] | undefined {
   const marks = nics.map((id) => {
     const [, set, instance] = /\/virtualMachineScaleSets\/([^/]+)\/virtualMachines\/(\d+)\//i.exec(id) ?? [];
     if (set) return `${set}${Number(instance).toString(36).padStart(6, "0")}`.toLowerCase();
-    const nic = resourceAt<ArmResource<{ ipConfigurations?: ArmResource[] }>>(
-      observed,
+    const nic = live.get<ArmResource<{ ipConfigurations?: ArmResource[] }>>(
       id.replace(/\/ipConfigurations\/[^/]+$/i, ""),
     );
     const configuration = nic?.properties.ipConfigurations?.find(({ name }) => sameText(name, lastSegment(id)));

@@ -1,65 +1,92 @@
 // An adopted Service has to leave the Azure provider's security rules, or they would defeat its source ranges.
 import { sameText } from "../../../arm/id.ts";
+import { childId, childKey } from "../../../arm/network/balancer.ts";
 import { canonicalAddress, cidrContains } from "../../../arm/network/ip.ts";
-import { stemIn } from "../service/names.ts";
-import { listIn, openPorts, type SecurityRule } from "../service/security-rules.ts";
-import type { Holdings } from "./holdings.ts";
-import type { Front, Placement } from "./place.ts";
-import { destinationsOf, frontendIdOf, removalOf, type SecurityEdit, securityRuleId } from "./security.ts";
-import type { World } from "./world.ts";
+import { addressFields, listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
+import type { DesiredResource } from "../../../graph/controller.ts";
+import { namePrefixIn } from "../service/names.ts";
+import { openPorts } from "../service/security-rules.ts";
+import { isAdopted } from "./adoption.ts";
+import { destinationsOf, nodeDestinations } from "./destinations.ts";
+import type { Frontend, Placement } from "./place.ts";
+import type { Guard } from "./security.ts";
+import { type ClusterView, securityRuleId } from "./view.ts";
 
-type SharedRule = { rule: SecurityRule; destinations: Set<string>; ports: string[] };
-
-export type ProviderRules = { shared: SharedRule[]; inTree: SecurityRule[] };
-
-export function providerRules(world: World): ProviderRules {
-  const candidates = (world.securityRulesByStem.get(undefined) ?? []).filter(
-    ({ properties: { priority = 0, direction } }) => priority >= 500 && sameText(direction, "Inbound"),
+export function declareWithdrawals(
+  placements: Placement[],
+  guards: Map<Placement, Guard>,
+  view: ClusterView,
+): DesiredResource[] {
+  const candidates = (view.securityRulesByPrefix.get(undefined) ?? []).filter(
+    ({ properties: { priority, direction } }) => (priority ?? 0) >= 500 && sameText(direction, "Inbound"),
+  );
+  const adopted = candidates.length > 0 ? placements.filter((placement) => isAdopted(placement, view)) : [];
+  const rulesOf = (placement: Placement): DesiredResource[] => guards.get(placement)?.rules ?? [];
+  const inTree = adopted.flatMap((placement) =>
+    candidates
+      .filter(({ name }) => /^a[a-z0-9]{31}-/i.test(name) && namePrefixIn(name) === placement.service.namePrefix)
+      .map(
+        ({ name }): DesiredResource => ({
+          id: securityRuleId(view, name),
+          owner: placement.service.key,
+          mode: "absent",
+        }),
+      ),
+  );
+  // Several Services can leave one rule in one write, which also brings their own rules.
+  const acting = adopted.filter(
+    (placement) => !placement.service.owner.frozen && !rulesOf(placement).some(({ pending }) => pending),
   );
   const shared = candidates.filter(({ name }) => /^(k8s-azure-lb|shared-(TCP|UDP|SCTP)-\d+-)/i.test(name));
-  return {
-    shared: shared.map((rule) => ({
-      rule,
-      destinations: new Set(listIn(rule, "destinationAddressPrefix").map(canonicalAddress)),
-      ports: listIn(rule, "destinationPortRange"),
-    })),
-    inTree: candidates.filter(({ name }) => /^a[a-z0-9]{31}-/i.test(name)),
-  };
+  const withdrawn = shared.flatMap((rule) => {
+    const leaving = acting.flatMap((placement) => {
+      const addresses = placement.frontends.flatMap((frontend) => addressesIn(rule, placement, frontend, view));
+      return addresses.length > 0 ? { placement, addresses } : [];
+    });
+    const gone = new Set(leaving.flatMap(({ addresses }) => addresses));
+    const left = listIn(rule, "destinationAddressPrefix").filter((address) => !gone.has(canonicalAddress(address)));
+    const after = leaving.flatMap(({ placement }) => rulesOf(placement).map(({ id }) => id));
+    const edit =
+      left.length > 0
+        ? { mode: "merged" as const, body: { properties: addressFields("destination", left) } }
+        : { mode: "absent" as const };
+    return leaving.map(({ placement }) => ({
+      id: securityRuleId(view, rule.name),
+      owner: placement.service.key,
+      after,
+      ...edit,
+    }));
+  });
+  return [...inTree, ...withdrawn];
 }
 
-export function withdrawals(
-  placement: Placement,
-  rules: ProviderRules,
-  holdings: Holdings,
-  world: World,
-): SecurityEdit[] {
-  const own = rules.inTree.filter(({ name }) => stemIn(name) === placement.tenant.stem);
-  const fronts = rules.shared.length > 0 ? placement.fronts : [];
-  const withdrawn = fronts.flatMap((front) => {
-    const mine = destinationsOf(placement, front, world);
-    return rules.shared.flatMap((shared): SecurityEdit[] => {
-      const { rule, destinations } = shared;
-      const addresses = front.want.floating
-        ? mine.filter((address) => destinations.has(address))
-        : [...destinations].filter((address) =>
-            mine.some((range) => range === address || cidrContains(range, address)),
-          );
-      if (addresses.length === 0 || !servesOnly(shared, placement, front, holdings)) return [];
-      const fields = addresses.map((address) => ({ path: `destinationAddressPrefixes[${address}]`, from: address }));
-      const change = { action: "update", id: securityRuleId(world, rule.name), fields } as const;
-      return [{ action: "withdraw", name: rule.name, addresses, change }];
-    });
-  });
-  return [...own.map((rule) => removalOf(rule, world)), ...withdrawn];
+function addressesIn(rule: SecurityRule, placement: Placement, frontend: Frontend, view: ClusterView): string[] {
+  const { poolName, family, floating } = frontend.want;
+  const mine = destinationsOf(placement, frontend, () => nodeDestinations(placement.balancer, poolName, family, view));
+  const addresses = listIn(rule, "destinationAddressPrefix")
+    .map(canonicalAddress)
+    .filter((address) => mine.some((range) => range === address || (!floating && cidrContains(range, address))));
+  return addresses.length > 0 && servesOnly(rule, placement, frontend, view) ? addresses : [];
 }
 
 /** An address may be shared with a Service that the provider still serves, whose rules must keep it. */
-function servesOnly({ rule, ports }: SharedRule, placement: Placement, front: Front, holdings: Holdings): boolean {
-  const { floating } = front.want;
-  const frontendId = frontendIdOf(placement, front);
-  if (sameText(rule.properties.access, "Deny")) return floating && !holdings.isHeldByStranger(frontendId);
-  if (floating && !holdings.isHeld(frontendId, placement.tenant.key)) return true;
-  return openPorts(placement.intent, floating).some(
+function servesOnly(
+  rule: SecurityRule,
+  { balancer, service, intent }: Placement,
+  { want, child }: Frontend,
+  view: ClusterView,
+): boolean {
+  const others = (balancer.users.get(childKey("frontendIPConfigurations", child.name)) ?? []).filter(
+    (user) => namePrefixIn(user.child.name) !== service.namePrefix,
+  );
+  if (sameText(rule.properties.access, "Deny")) {
+    return (
+      want.floating && others.every((user) => view.inventory.owns(childId(balancer.id, user.list, user.child.name)))
+    );
+  }
+  if (want.floating && others.length === 0) return true;
+  const ports = listIn(rule, "destinationPortRange");
+  return openPorts(intent, want.floating).some(
     (open) => sameText(open.protocol, rule.properties.protocol) && ports.every((port) => open.ports.includes(port)),
   );
 }

@@ -1,120 +1,204 @@
-// What each Service needs changed in the security group.
+// The security rules of the Services, and how they are ordered against the load balancer's rules.
 import { sameText } from "../../../arm/id.ts";
-import { childId, childKey } from "../../../arm/network/balancer.ts";
-import { addressFamily, canonicalAddress, cidrContains, cidrFamily, subnetRanges } from "../../../arm/network/ip.ts";
-import { addressOf, ipMembers } from "../../../arm/network/members.ts";
-import type { Change, FieldChange } from "../../../model/change.ts";
+import { canonicalAddress, cidrContains } from "../../../arm/network/ip.ts";
+import { addressFields, listIn, type SecurityRule, securityLimits } from "../../../arm/network/security-rule.ts";
+import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
+import { isChanging } from "../../../graph/nodes.ts";
 import { unique } from "../../../model/collections.ts";
-import { listIn, type Passage, passagesOf, type SecurityRule, securityRuleOf } from "../service/security-rules.ts";
-import type { Course } from "./course.ts";
-import type { Front, Placement } from "./place.ts";
-import type { World } from "./world.ts";
+import { type DesiredSecurityRule, securityRuleOf, securityRulesOf } from "../service/security-rules.ts";
+import {
+  bySubnet,
+  coversNode,
+  destinationsOf,
+  familyOf,
+  isRange,
+  listedNodes,
+  nodeDestinations,
+  pooledNodes,
+} from "./destinations.ts";
+import { Listeners } from "./listeners.ts";
+import { type Frontend, frontendIdOf, type Placement } from "./place.ts";
+import { type ClusterView, rulesNamed, securityRuleId } from "./view.ts";
 
-export type SecurityEdit = { change: Change; name: string } & (
-  | { action: "put"; passage: Passage; priority: number | undefined }
-  | { action: "remove" }
-  /** Takes these addresses out of a rule that the Azure provider shares between Services. */
-  | { action: "withdraw"; addresses: string[] }
-);
+/** A Service's security rules, and what its load balancer rules wait for. */
+export type Guard = { rules: DesiredResource[]; ordering: Pick<DesiredResource, "dependsOn" | "after"> };
 
-export function securityRuleId({ settings }: World, name: string): string {
-  return `${settings.securityGroupId}/securityRules/${name}`;
-}
+export type Security = {
+  resources: DesiredResource[];
+  guards: Map<Placement, Guard>;
+  blockers: (Blocker & { owner: string })[];
+};
 
-export function frontendIdOf({ balancer }: Placement, { frontend }: Front): string {
-  return childId(balancer.id, "frontendIPConfigurations", frontend.name);
-}
+type PlannedRule = { rule: DesiredSecurityRule; frontend: Frontend };
 
-/** Without a list of nodes, the pool's addresses will do; and for a pool of NICs, the whole subnet. */
-function nodeDestinations({ balancer }: Placement, { want }: Front, { settings, network }: World): string[] {
-  const pool = balancer.children.get(childKey("backendAddressPools", want.poolName))?.child;
-  const listed = settings.nodes.map(({ address }) => canonicalAddress(address));
-  const known = (listed.length > 0 ? listed : ipMembers(pool).map(addressOf)).filter(
-    (address) => addressFamily(address) === want.family,
-  );
-  if (known.length > 0) return known;
-  const subnet = network?.properties.subnets?.find(({ name }) => sameText(name, settings.subnetName));
-  const ranges = subnetRanges(subnet?.properties ?? {}).filter((range) => cidrFamily(range) === want.family);
-  return ranges.length > 0 ? ranges : ["VirtualNetwork"];
-}
+/** With more nodes than this, a rule that names their subnet goes on doing so. */
+const fewNodes = 50;
 
-export function destinationsOf(placement: Placement, front: Front, world: World): string[] {
-  const { want, address } = front;
-  const main = want.floating ? [address ?? []].flat().map(canonicalAddress) : nodeDestinations(placement, front, world);
-  if (main.length === 0 || main[0] === "VirtualNetwork") return main;
-  const additional = placement.intent.additionalAddresses.filter(
-    (extra) => addressFamily(extra) === want.family && !main.some((range) => cidrContains(range, extra)),
-  );
-  return unique([...main, ...additional]);
-}
-
-export function passagesFor(
-  placement: Placement,
-  world: World,
-  isExclusive: (frontendId: string) => boolean,
-): Passage[] {
-  if (!placement.intent.access) return [];
-  return placement.fronts.flatMap((front) => {
-    const { family, floating } = front.want;
-    return passagesOf(placement.intent, {
-      family,
-      floating,
-      destinations: destinationsOf(placement, front, world),
-      identity: floating ? (front.ip?.id.toLowerCase() ?? front.address ?? "") : "nodes",
-      exclusive: isExclusive(frontendIdOf(placement, front)),
-    });
-  });
-}
-
-const pending = "(known after apply)";
-
-/** What a rule means, in the words of a diff. */
-function meaningOf(rule: SecurityRule): Record<string, unknown> {
-  const { access, direction, protocol } = rule.properties;
-  const sorted = (list: string[]): string[] => list.map(canonicalAddress).sort();
-  const destinations = sorted(listIn(rule, "destinationAddressPrefix"));
+export function declareSecurity(placements: Placement[], view: ClusterView): Security {
+  const listeners = new Listeners(placements, view);
+  const resting = restingRules(view);
+  const planAll = (useSubnets: boolean): Map<Placement, PlannedRule[]> =>
+    new Map(placements.map((placement) => [placement, planRules(placement, listeners, useSubnets, view)]));
+  // A security group holds only so many addresses. Past that, the rules name the nodes' subnets instead.
+  const listing = planAll(false);
+  const useSubnets = countDestinations(listing, resting, view) > securityLimits.addresses;
+  const guards = new Map<Placement, Guard>();
+  const [waits, blockers]: [DesiredResource[], Security["blockers"]] = [[], []];
+  for (const [placement, planned] of useSubnets ? planAll(true) : listing) {
+    const { key: owner } = placement.service;
+    const stale = listeners.staleRules(placement);
+    guards.set(placement, guardOf(placement, planned, stale.allows, listeners, view));
+    // It is not Ready while another Service's deny rule has yet to leave its address.
+    waits.push(...stale.denies.map((id): DesiredResource => ({ id, owner, mode: "observed", secondary: true })));
+    if (stale.blocker) blockers.push({ ...stale.blocker, owner });
+  }
+  const following = resting.flatMap((rule) => followNodes(rule, useSubnets, view));
   return {
-    access,
-    direction,
-    protocol,
-    sourceAddressPrefixes: sorted(listIn(rule, "sourceAddressPrefix")),
-    sourcePortRanges: listIn(rule, "sourcePortRange"),
-    destinationAddressPrefixes: destinations.length > 0 ? destinations : pending,
-    destinationPortRanges: listIn(rule, "destinationPortRange").sort(),
+    resources: [...[...guards.values()].flatMap(({ rules }) => rules), ...waits, ...following],
+    guards,
+    blockers,
   };
 }
 
-function ruleChange(id: string, wanted: SecurityRule | undefined, live: SecurityRule | undefined): Change {
-  const [to, from] = [wanted && meaningOf(wanted), live && meaningOf(live)];
-  const fields = Object.keys(to ?? from ?? {})
-    .filter((path) => !sameText(String(from?.[path]), String(to?.[path])))
-    .map((path): FieldChange => ({ path, from: from?.[path], to: to?.[path] }));
-  return { action: !live ? "create" : wanted ? "update" : "delete", id, fields };
-}
-
-/** The Service's own rules. One that exists keeps its priority, unless that puts a deny rule before an allow rule. */
-export function securityEdits({ stems }: Course, passages: Passage[], world: World): SecurityEdit[] {
-  const live = new Map(
-    stems.flatMap((stem) => world.securityRulesByStem.get(stem) ?? []).map((rule) => [rule.name.toLowerCase(), rule]),
+function namesSubnet(rules: SecurityRule[], { settings }: ClusterView): boolean {
+  return (
+    settings.nodes.length > fewNodes && rules.some((rule) => listIn(rule, "destinationAddressPrefix").some(isRange))
   );
-  const prioritiesOf = (access: string): number[] =>
-    passages.flatMap(
-      (passage) => (passage.access === access && live.get(passage.name.toLowerCase())?.properties.priority) || [],
-    );
-  const disordered = Math.max(...prioritiesOf("Allow")) > Math.min(...prioritiesOf("Deny"));
-  const puts = passages.flatMap((passage): SecurityEdit[] => {
-    const { name } = passage;
-    const rule = live.get(name.toLowerCase());
-    live.delete(name.toLowerCase());
-    const change = ruleChange(securityRuleId(world, name), securityRuleOf(passage, 0, ""), rule);
-    const misplaced = rule && (disordered || !sameText(rule.properties.direction, "Inbound"));
-    if (misplaced) change.fields.push({ path: "priority", from: rule.properties.priority, to: pending });
-    const priority = misplaced ? undefined : rule?.properties.priority;
-    return change.fields.length > 0 ? [{ action: "put", name, passage, priority, change }] : [];
-  });
-  return [...puts, ...[...live.values()].map((rule) => removalOf(rule, world))];
 }
 
-export function removalOf(rule: SecurityRule, world: World): SecurityEdit {
-  return { action: "remove", name: rule.name, change: ruleChange(securityRuleId(world, rule.name), undefined, rule) };
+function planRules(placement: Placement, listeners: Listeners, useSubnets: boolean, view: ClusterView): PlannedRule[] {
+  const { intent, balancer, service, frontends } = placement;
+  return (intent.access ? frontends : []).flatMap((frontend) => {
+    const { family, floating, poolName } = frontend.want;
+    const nodes = (): string[] => {
+      const listed = nodeDestinations(balancer, poolName, family, view);
+      const widens = useSubnets || namesSubnet(view.securityRulesByPrefix.get(service.namePrefix) ?? [], view);
+      return widens ? bySubnet(listed, view) : listed;
+    };
+    const destinations = destinationsOf(placement, frontend, nodes);
+    const identity = floating ? (frontend.ip?.id.toLowerCase() ?? frontend.address ?? "") : "nodes";
+    const exclusive = !listeners.isShared(placement, frontend);
+    return securityRulesOf(intent, { family, floating, destinations, identity, exclusive }).map((rule) => ({
+      rule,
+      frontend,
+    }));
+  });
+}
+
+function countDestinations(planned: Map<Placement, PlannedRule[]>, resting: SecurityRule[], view: ClusterView): number {
+  const counts = new Map<string, number>();
+  const count = (name: string, size: number): unknown => counts.set(name.toLowerCase(), size || 1);
+  for (const rule of view.securityGroup?.properties.securityRules ?? []) {
+    const listed = resting.includes(rule) && !namesSubnet([rule], view) ? listedNodes(view, familyOf(rule)).length : 0;
+    count(rule.name, Math.max(listIn(rule, "destinationAddressPrefix").length, listed));
+  }
+  for (const { rule } of [...planned.values()].flat()) count(rule.name, rule.destinations.length);
+  return [...counts.values()].reduce((sum, size) => sum + size, 0);
+}
+
+function guardOf(
+  placement: Placement,
+  planned: PlannedRule[],
+  staleAllows: string[],
+  listeners: Listeners,
+  view: ClusterView,
+): Guard {
+  const { service, intent, frontends } = placement;
+  const { key: owner, namePrefix } = service;
+  const live = new Map(
+    (view.securityRulesByPrefix.get(namePrefix) ?? []).map((rule) => [rule.name.toLowerCase(), rule]),
+  );
+  const liveOf = ({ rule }: PlannedRule): SecurityRule | undefined => live.get(rule.name.toLowerCase());
+  const priorities = (access: string): number[] =>
+    planned.flatMap((one) => (one.rule.access === access && liveOf(one)?.properties.priority) || []);
+  // A rule keeps its priority, unless that puts a deny rule before an allow rule.
+  const isDisordered = Math.max(...priorities("Allow")) > Math.min(...priorities("Deny"));
+  // A write shows in a resource before it is in force, so neither side goes by what the other is still writing.
+  const changing = (id: string): string[] => (isChanging(view, id) ? [id] : []);
+  const busy = view.balancers.flatMap(({ id }) => changing(id));
+  const rules = planned.map((one) => {
+    const { rule, frontend } = one;
+    const current = liveOf(one);
+    const isMisplaced = current && (isDisordered || !sameText(current.properties.direction, "Inbound"));
+    const body = securityRuleOf(
+      rule,
+      isMisplaced ? null : undefined,
+      `Service ${service.name} of ${view.settings.name}`,
+    );
+    const exposed = listeners.exposedBy(rule, placement, frontend);
+    const pending = rule.destinations.length === 0;
+    const after = [...exposed, ...busy, ...(pending && !frontend.ip ? [frontendIdOf(placement, frontend)] : [])];
+    const id = securityRuleId(view, rule.name);
+    const desired = { id, owner, body, pending, after, adopt: service.owner.adopt, errorHints: [namePrefix] };
+    // If it has to wait for another Service's rule to move, the Service fails closed meanwhile.
+    return { desired, comesFirst: exposed.length === 0 && !isOnlyBehindNodes(one, current, placement, view) };
+  });
+  // Until a security rule lets the Internet in, Azure's default rules keep it out. So a new Service's rules can be
+  // written side by side, unless it needs a deny rule against the virtual network.
+  const isServing = view.balancers.some((any) => rulesNamed(any, namePrefix).length > 0);
+  const needsDeny = intent.access?.denyOthers && frontends.some(({ ip, want }) => !ip || !want.floating);
+  const isSecuredFirst = isServing || needsDeny || service.owner.lastGood !== undefined;
+  const dependsOn = isSecuredFirst ? rules.flatMap(({ desired, comesFirst }) => (comesFirst ? desired.id : [])) : [];
+  const after = [...staleAllows, ...(intent.access ? changing(view.settings.securityGroupId) : [])];
+  return { rules: rules.map(({ desired }) => desired), ordering: { dependsOn, after } };
+}
+
+/** The rule names every node that gets traffic, and only has to catch up with the list. That holds up no other edit. */
+function isOnlyBehindNodes(
+  { rule, frontend }: PlannedRule,
+  live: SecurityRule | undefined,
+  { balancer }: Placement,
+  view: ClusterView,
+): boolean {
+  if (!live || frontend.want.floating || view.root.settled) return false;
+  const addresses = new Set(listIn(live, "destinationAddressPrefix").map(canonicalAddress));
+  const sameSources = String(listIn(live, "sourceAddressPrefix").sort()) === String(rule.sources.toSorted());
+  const unnamed = rule.destinations.filter((address) => !addresses.has(address));
+  return (
+    sameSources && unnamed.length > 0 && !pooledNodes([balancer], view).some((address) => unnamed.includes(address))
+  );
+}
+
+/** The rules without floating IP of the Services that this plan writes nothing for. */
+function restingRules(view: ClusterView): SecurityRule[] {
+  const { children, inventory, live, settings } = view;
+  const resting =
+    settings.nodes.length > 0
+      ? children.filter(({ held, frozen, goal }) => (held || frozen) && goal !== "orphaned")
+      : [];
+  const rules = resting.flatMap(({ key }) =>
+    inventory.ownedBy(key).flatMap((id) => (/\/securityRules\//i.test(id) ? (live.get<SecurityRule>(id) ?? []) : [])),
+  );
+  if (rules.length === 0) return [];
+  const nodes = new Set([
+    ...settings.nodes.map(({ address }) => canonicalAddress(address)),
+    ...pooledNodes(view.balancers, view),
+  ]);
+  return rules.filter((rule) =>
+    listIn(rule, "destinationAddressPrefix").some((to) => isRange(to) || nodes.has(canonicalAddress(to))),
+  );
+}
+
+/** A suspended or blocked Service keeps its traffic when the nodes change. Nothing else in its rules is touched. */
+function followNodes(rule: SecurityRule, useSubnets: boolean, view: ClusterView): DesiredResource[] {
+  const { root, network, children, inventory, balancers } = view;
+  const id = securityRuleId(view, rule.name);
+  const current = listIn(rule, "destinationAddressPrefix").map(canonicalAddress);
+  const listed = listedNodes(view, familyOf(rule));
+  const staying = new Set([...listed, ...pooledNodes(balancers, view)]);
+  const additional = children.find(({ key }) => key === inventory.ownersOf(id)[0])?.state?.served?.additional ?? [];
+  const space = network?.properties.addressSpace?.addressPrefixes ?? [];
+  const isNode = (address: string): boolean =>
+    !additional.includes(address) && space.some((range) => cidrContains(range, address));
+  const covered = { addresses: new Set(current), ranges: current.filter(isRange) };
+  const joining = root.settled && !useSubnets ? [] : listed.filter((address) => !coversNode(covered, address));
+  const kept = current.filter((address) => root.settled || staying.has(address) || !isNode(address));
+  const all = [...kept, ...joining];
+  const next = useSubnets
+    ? unique([...bySubnet(all.filter(isNode), view), ...all.filter((address) => !isNode(address))])
+    : all;
+  const after = balancers.flatMap((balancer) => (isChanging(view, balancer.id) ? balancer.id : []));
+  return next.length > 0
+    ? [{ id, owner: root.key, mode: "merged", body: { properties: addressFields("destination", next) }, after }]
+    : [];
 }

@@ -1,5 +1,8 @@
 // What `trimtab migrate` needs of Azure, so that whoever runs it needs no rights there.
+
+import type { SecurityGroup } from "../../../arm/network/security-rule.ts";
 import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
+import { securityGroup, writableRule } from "../../../arm/types/security-group.ts";
 import { InvalidInput } from "../../../model/cause.ts";
 import type { HandBack } from "../../../model/contract.ts";
 import { RequestError } from "../../../model/request-error.ts";
@@ -7,9 +10,7 @@ import type { EndpointRequest } from "../../endpoint.ts";
 import { handedBack } from "../audit/hand-back.ts";
 import { audit } from "../audit/index.ts";
 import type { Report } from "../audit/report.ts";
-import { writable } from "../controller/steps.ts";
-import type { SecurityGroup } from "../controller/world.ts";
-import { stemOf } from "../service/names.ts";
+import { namePrefixOf } from "../service/names.ts";
 import { clusterSettings } from "../settings.ts";
 
 export async function auditObjects({ objects, azure, validate }: EndpointRequest): Promise<Report> {
@@ -24,8 +25,10 @@ export async function handBack({ target, azure }: EndpointRequest, { uids }: { u
   const cluster = await target();
   const suspension = await cluster.suspension();
   if (suspension !== undefined) throw new RequestError(409, `nothing may be written now: ${suspension}`);
-  const stems = new Set(uids.map((uid) => stemOf(uid).toLowerCase()));
-  const managed = (await cluster.members()).find(({ identity }) => stems.has(stemOf(identity).toLowerCase()))?.ref;
+  const prefixes = new Set(uids.map((uid) => namePrefixOf(uid).toLowerCase()));
+  const managed = (await cluster.members()).find(({ identity }) =>
+    prefixes.has(namePrefixOf(identity).toLowerCase()),
+  )?.ref;
   if (managed) {
     throw new RequestError(409, `Trimtab still manages ${managed.namespace}/${managed.name}; orphan it first`);
   }
@@ -34,10 +37,9 @@ export async function handBack({ target, azure }: EndpointRequest, { uids }: { u
   const group = await azure.get<SecurityGroup>(id);
   if (!group || isBusy(group)) return { done: !group };
   const live = group.properties.securityRules ?? [];
-  const securityRules =
-    handedBack(live, stems, profile) ?? (hasFailed(group) ? live.map((rule) => writable(rule)) : undefined);
+  const securityRules = handedBack(live, prefixes, profile) ?? (hasFailed(group) ? live.map(writableRule) : undefined);
   if (securityRules) {
-    const body = writable(group, ["defaultSecurityRules", "networkInterfaces", "subnets", "flowLogs"]);
+    const body = securityGroup.writable(group);
     await azure.send({
       method: "PUT",
       id,

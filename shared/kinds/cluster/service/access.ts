@@ -1,6 +1,7 @@
 // Who may reach a Service.
 
 import { addressFamily, cidrFamily, hasHostBits, mergeRanges } from "../../../arm/network/ip.ts";
+import { securityLimits } from "../../../arm/network/security-rule.ts";
 import { forbidden, invalid, quoted, tooMany } from "../../../model/cause.ts";
 import { annotation, annotationList, fieldOf, isOn } from "./annotations.ts";
 import type { Reading } from "./reading.ts";
@@ -12,8 +13,6 @@ export type Access = {
   /** Whether to shut out what Azure lets in by default: the rest of the virtual network. */
   denyOthers: boolean;
 };
-
-export const securityLimits = { rules: 1000, addresses: 4000 };
 
 /** Undefined if the Service needs no security rules. */
 export function accessOf(reading: Reading): Access | undefined {

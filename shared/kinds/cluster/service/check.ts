@@ -1,4 +1,5 @@
 import { cidrFamily } from "../../../arm/network/ip.ts";
+import { securityLimits } from "../../../arm/network/security-rule.ts";
 import {
   type Cause,
   type Findings,
@@ -8,6 +9,7 @@ import {
   notSupported,
   quoted,
   required,
+  tooMany,
 } from "../../../model/cause.ts";
 import { isObject, type JsonObject, textAt, valueAt } from "../../../model/json.ts";
 import { nearMiss } from "../../../model/near-miss.ts";
@@ -50,7 +52,15 @@ export function checkService(object: JsonObject, options: ValidateOptions): Find
     ...withoutEffect(reading, intent),
     ...misspeltFields(object),
   ];
-  return { causes: [...causes, ...missing.filter(isHopeless), ...retired], warnings: distinct(warnings) };
+  return {
+    causes: [...causes, ...missing.filter(isHopeless), ...retired, ...tooManyAddresses(intent)],
+    warnings: distinct(warnings),
+  };
+}
+
+function tooManyAddresses({ additionalAddresses: { length } }: Intent): Cause[] {
+  const message = `lists ${length} addresses, and a security group holds ${securityLimits.addresses}; list fewer`;
+  return length > securityLimits.addresses ? [tooMany(fieldOf(annotation.additionalIps), message)] : [];
 }
 
 function typeCauses(object: JsonObject): Cause[] {

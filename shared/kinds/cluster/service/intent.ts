@@ -32,7 +32,7 @@ export type FamilyIntent = Rules & {
 export type Intent = {
   /** `namespace/name` */
   service: string;
-  stem: string;
+  namePrefix: string;
   side: Side;
   families: FamilyIntent[];
   ports: ServicePort[];
@@ -64,7 +64,7 @@ function intentOf(reading: Reading): Intent {
   const { service, settings, names } = reading;
   return {
     service: qualifiedName(service),
-    stem: names.stem,
+    namePrefix: names.namePrefix,
     side: names.side,
     families: names.families.map((family) => ({
       ...soundRules(reading, family),

@@ -8,7 +8,7 @@ export const sharedProbeName = "cluster-service-shared-health-probe";
 
 export type Names = {
   /** What the names of all the Service's own children start with. */
-  stem: string;
+  namePrefix: string;
   side: Side;
   families: Family[];
   /** Undefined for the Cluster's subnet. */
@@ -23,12 +23,12 @@ export function qualifiedName({ metadata }: Pick<Service, "metadata">): string {
   return `${metadata.namespace || "default"}/${metadata.name}`;
 }
 
-export function stemOf(uid: string): string {
+export function namePrefixOf(uid: string): string {
   return `a${uid.replaceAll("-", "")}`.slice(0, 32);
 }
 
-/** The lower-cased stem that the name of a frontend, rule or probe starts with. */
-export function stemIn(childName: string): string {
+/** The lower-cased prefix that the name of a frontend, rule or probe starts with. */
+export function namePrefixIn(childName: string): string {
   return (childName.split("-", 1)[0] ?? "").slice(0, 32).toLowerCase();
 }
 
@@ -44,29 +44,29 @@ function familiesOf({ spec }: Service, inTree: boolean): Family[] {
 export function namesOf(service: Service, settings: ClusterSettings, uid: string): Names {
   const inTree = settings.profile === "in-tree";
   const longest = inTree ? 80 : 75;
-  const stem = stemOf(uid);
+  const namePrefix = namePrefixOf(uid);
   const families = familiesOf(service, inTree);
   const side = annotationText(service, annotation.internal) === "true" ? "internal" : "public";
   const given = annotationText(service, annotation.subnet);
   const subnet = side === "internal" && given?.trim() ? given : undefined;
   const suffix = (family: Family): string => (families.length === 2 && family === "IPv6" ? "-IPv6" : "");
   return {
-    stem,
+    namePrefix,
     side,
     families,
     subnet,
     frontend: (family: Family): string => {
-      const whole = subnet ? `${stem}-${subnet}` : stem;
+      const whole = subnet ? `${namePrefix}-${subnet}` : namePrefix;
       const cut = whole.slice(0, longest);
       return (inTree || cut === whole ? cut : cut.replace(/\P{L}$/u, "_")) + suffix(family);
     },
     rule: (protocol: Protocol, port: number, family: Family): string => {
       const tail = `-${protocol}-${port}`;
-      return (subnet ? `${stem}-${subnet}` : stem).slice(0, longest - tail.length) + tail + suffix(family);
+      return (subnet ? `${namePrefix}-${subnet}` : namePrefix).slice(0, longest - tail.length) + tail + suffix(family);
     },
     pool: (family: Family): string => poolName(settings.poolName, family),
     publicIp: (family: Family, prefixName?: string): string => {
-      const whole = [settings.name, stem, prefixName ?? []].flat().join("-");
+      const whole = [settings.name, namePrefix, prefixName ?? []].flat().join("-");
       return whole.slice(0, longest).replace(/[.-]$/, "_") + suffix(family);
     },
   };

@@ -1,18 +1,14 @@
 // A Service's rules in the network security group. Each Service has its own, so no two writers share a rule.
 
 import { cidrFamily, type Family } from "../../../arm/network/ip.ts";
+import { addressFields, type SecurityRule } from "../../../arm/network/security-rule.ts";
 import { unique } from "../../../model/collections.ts";
 import { digest } from "../../../model/digest.ts";
 import type { Intent } from "./intent.ts";
 import type { Protocol } from "./schema.ts";
 
-export type SecurityRule = {
-  name: string;
-  properties: { priority?: number; access?: string; direction?: string; protocol?: string; [field: string]: unknown };
-};
-
 /** An inbound rule, without its priority. */
-export type Passage = {
+export type DesiredSecurityRule = {
   name: string;
   access: "Allow" | "Deny";
   protocol: string;
@@ -33,7 +29,7 @@ export type Target = {
   exclusive: boolean;
 };
 
-export function securityStemIn(name: string): string | undefined {
+export function securityPrefixIn(name: string): string | undefined {
   return /^trimtab_([a-z0-9]+)_/.exec(name.toLowerCase())?.[1];
 }
 
@@ -46,19 +42,22 @@ export function openPorts({ ports }: Intent, floating: boolean): { protocol: str
   });
 }
 
-export function passagesOf(intent: Intent, { family, floating, destinations, identity, exclusive }: Target): Passage[] {
+export function securityRulesOf(
+  intent: Intent,
+  { family, floating, destinations, identity, exclusive }: Target,
+): DesiredSecurityRule[] {
   if (!intent.access) return [];
   const { serviceTags, denyOthers } = intent.access;
   const ranges = intent.access.ranges.filter((range) => cidrFamily(range) === family);
-  const passage = (
-    access: Passage["access"],
+  const rule = (
+    access: DesiredSecurityRule["access"],
     sources: string[],
     protocol: string,
     ports: string[],
     role = "",
-  ): Passage => {
+  ): DesiredSecurityRule => {
     const hash = digest(identity, protocol, ports, role.toLowerCase()).slice(0, 8);
-    const name = `trimtab_${intent.stem}_${access.toLowerCase()}_${family}_${hash}`;
+    const name = `trimtab_${intent.namePrefix}_${access.toLowerCase()}_${family}_${hash}`;
     return { name, access, protocol, sources, destinations, ports };
   };
   // Probes go to the node's own port. Without floating IP the deny rule covers that, and must not stop them.
@@ -66,41 +65,26 @@ export function passagesOf(intent: Intent, { family, floating, destinations, ide
   const open = openPorts(intent, floating);
   const allowed = open.flatMap(({ protocol, ports }) => [
     // Ranges take over the rule that was open to the internet, so narrowing it is one write.
-    ...(ranges.length > 0 ? [passage("Allow", ranges, protocol, ports, "main")] : []),
+    ...(ranges.length > 0 ? [rule("Allow", ranges, protocol, ports, "main")] : []),
     ...tags.map((tag) =>
-      passage("Allow", [tag], protocol, ports, tag === "Internet" && ranges.length === 0 ? "main" : tag),
+      rule("Allow", [tag], protocol, ports, tag === "Internet" && ranges.length === 0 ? "main" : tag),
     ),
   ]);
   const closed = floating && exclusive ? [{ protocol: "*", ports: ["*"] }] : open;
-  return [
-    ...allowed,
-    ...(denyOthers ? closed : []).map(({ protocol, ports }) => passage("Deny", ["*"], protocol, ports)),
-  ];
+  return [...allowed, ...(denyOthers ? closed : []).map(({ protocol, ports }) => rule("Deny", ["*"], protocol, ports))];
 }
 
-/** ARM has a singular and a plural form of each list. */
-export function listIn(
-  { properties }: SecurityRule,
-  field: "sourceAddressPrefix" | "destinationAddressPrefix" | "sourcePortRange" | "destinationPortRange",
-): string[] {
-  const plural = properties[field.endsWith("x") ? `${field}es` : `${field}s`];
-  return [properties[field], plural].flat().filter((item): item is string => typeof item === "string" && item !== "");
-}
-
-export function addressFields(side: "source" | "destination", addresses: string[]): SecurityRule["properties"] {
-  const single = addresses.length === 1;
-  return {
-    [`${side}AddressPrefix`]: single ? addresses[0] : undefined,
-    [`${side}AddressPrefixes`]: single ? [] : addresses,
-  };
-}
-
-export function securityRuleOf(passage: Passage, priority: number, description: string): SecurityRule {
-  const { name, access, protocol, sources, destinations, ports } = passage;
+/** Azure's form of it. It keeps the priority that it has, unless `priority` is null. */
+export function securityRuleOf(
+  rule: DesiredSecurityRule,
+  priority: null | undefined,
+  description: string,
+): SecurityRule {
+  const { name, access, protocol, sources, destinations, ports } = rule;
   const anyPort = ports[0] === "*";
   const properties = {
     description: description.slice(0, 140),
-    priority,
+    ...(priority === null && { priority }),
     direction: "Inbound",
     access,
     protocol,

@@ -3,7 +3,8 @@ import { randomInt } from "node:crypto";
 import * as z from "zod";
 import { ArmError } from "../../../arm/arm-error.ts";
 import type { Azure } from "../../../arm/azure.ts";
-import type { Action, Scope } from "../../../graph/controller.ts";
+import { runScript } from "../../../arm/write.ts";
+import type { Action, PlanContext } from "../../../graph/controller.ts";
 import { describeCauses } from "../../../model/cause.ts";
 import { day, hour, isoTime, second, systemClock } from "../../../model/clock.ts";
 import { type JsonObject, textAt } from "../../../model/json.ts";
@@ -15,8 +16,7 @@ import { type Authorities, issueAdmin, publicKeyHash } from "../pki.ts";
 import { poolOf } from "../pool.ts";
 import { apiPort } from "../resources/names.ts";
 import { layoutOf } from "./layout.ts";
-import { type Memory, pinName } from "./memory.ts";
-import { runScript } from "./perform.ts";
+import { pinName, type State } from "./state.ts";
 import { readAuthorities } from "./vault.ts";
 
 type Request = Parameters<Action>[0];
@@ -39,36 +39,36 @@ function lifetimeMs(body: JsonObject): number {
   return value.seconds ? value.seconds * second : hour;
 }
 
-async function clusterOf({ root, pins }: Scope, azure: Azure): Promise<Cluster> {
-  const memory = root.memory as Memory | undefined;
-  const version = memory && pins[pinName(memory.lineage)];
-  if (!memory?.initialised || !memory.endpoint || !version || root.goal !== "present") {
+async function clusterOf({ root, pins, live }: PlanContext, azure: Azure): Promise<Cluster> {
+  const state = root.state as State | undefined;
+  const version = state && pins[pinName(state.clusterId)];
+  if (!state?.initialised || !state.endpoint || !version || root.goal !== "present") {
     const wayOut = root.goal === "present" ? "has no control plane yet; wait until it is Ready" : "is being deleted";
     throw new RequestError(409, `the pool ${root.object.metadata.name} ${wayOut}`);
   }
-  const { vaultId, masters } = layoutOf(poolOf(root.object), memory, () => undefined);
+  const { vaultId, masters } = layoutOf(poolOf(root.object), state, live);
   const vaultUri = textAt(await azure.get(vaultId), "properties", "vaultUri");
   if (!vaultUri) throw new RequestError(409, `the pool's vault, ${vaultId}, is gone; run trimtab drift to recover it`);
   return {
-    endpoint: `${memory.endpoint}:${apiPort}`,
+    endpoint: `${state.endpoint}:${apiPort}`,
     authorities: await readAuthorities(azure, vaultUri, version),
-    serving: masters.filter(({ index }) => memory.masters[index]?.health === "up").map(({ vm }) => vm.id),
+    serving: masters.filter(({ index }) => state.masters[index]?.health === "up").map(({ vm }) => vm.id),
   };
 }
 
-export async function kubeconfig({ scope, body, caller, tools }: Request): Promise<JsonObject> {
+export async function kubeconfig({ context, body, caller, tools }: Request): Promise<JsonObject> {
   const now = systemClock.now();
   const until = now + lifetimeMs(body);
-  const { endpoint, authorities } = await clusterOf(scope, tools.azure);
+  const { endpoint, authorities } = await clusterOf(context, tools.azure);
   // The cluster's audit log then shows who asked.
   const admin = await issueAdmin(authorities, `trimtab:${caller}`, now, until);
-  const name = scope.root.object.metadata.name;
+  const name = context.root.object.metadata.name;
   return { kubeconfig: kubeconfigOf(name, `https://${endpoint}`, authorities, admin), expiresAt: isoTime(until) };
 }
 
-export async function joinCommand({ scope, body, tools }: Request): Promise<JsonObject> {
+export async function joinCommand({ context, body, tools }: Request): Promise<JsonObject> {
   const [now, lifetime] = [systemClock.now(), lifetimeMs(body)];
-  const { endpoint, authorities, serving } = await clusterOf(scope, tools.azure);
+  const { endpoint, authorities, serving } = await clusterOf(context, tools.azure);
   let failure = "no master is up";
   for (const vmId of serving) {
     // Made here and not on the master, because a run command's output stays readable in ARM.

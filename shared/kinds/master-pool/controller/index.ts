@@ -1,8 +1,14 @@
-import type { Controller } from "../../../graph/controller.ts";
-import type { Memory } from "./memory.ts";
-import { type Observed, observe } from "./observe.ts";
-import { perform } from "./perform.ts";
-import { plan } from "./plan.ts";
-import type { PoolStep } from "./steps.ts";
+import type { Composition, Controller, PlanContext } from "../../../graph/controller.ts";
+import { composeDeletion } from "./deletion.ts";
+import { composePool } from "./pool.ts";
+import { reads } from "./reads.ts";
+import type { State } from "./state.ts";
+import { upgrade } from "./upgrade.ts";
 
-export const controller: Controller<Observed, Memory, PoolStep> = { observe, plan, perform };
+function compose(context: PlanContext<State>): Composition<State> {
+  const { spec, goal } = context.root;
+  if (spec) return composePool(spec, context);
+  return goal === "absent" ? composeDeletion(context) : { resources: [] };
+}
+
+export const controller: Controller<State> = { reads, compose, upgrade };

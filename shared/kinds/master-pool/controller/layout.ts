@@ -1,21 +1,29 @@
 // The resources of a deployed pool: the shared description, with what booting needs laid on top.
+
 import { createHash } from "node:crypto";
-import { type ArmResource, resourceId } from "../../../arm/id.ts";
+import { resourceId } from "../../../arm/id.ts";
+import type { Body } from "../../../arm/types/resource-type.ts";
+import type { Snapshot } from "../../../graph/snapshot.ts";
 import { digest } from "../../../model/digest.ts";
 import { type JsonObject, textAt } from "../../../model/json.ts";
 import { type Design, masterIndexes, ownerTag, zoneOf } from "../model/design.ts";
 import { imageReference } from "../model/images.ts";
 import type { Pool } from "../pool.ts";
-import { type Companion, describeCompanions, describeNic, type Terms } from "../resources/companions.ts";
+import {
+  describeInfrastructure,
+  describeNic,
+  type SupportingResource,
+  type Terms,
+} from "../resources/infrastructure.ts";
 import { type Names, namesOf, types } from "../resources/names.ts";
 import type { Value } from "../resources/value.ts";
 import { describeMaster, diskSku, generator } from "../resources/virtual-machine.ts";
-import type { Memory } from "./memory.ts";
+import type { State } from "./state.ts";
 
 export const authoritiesSecret = "certificate-authorities";
 const secretsUserRole = "4633458b-17de-408a-b874-0445c86b69e6";
 
-export type Wanted = { id: string; type: string; needs: string[]; body: JsonObject };
+export type Wanted = { id: string; needs: string[]; body: Body };
 
 export type Master = {
   index: number;
@@ -28,7 +36,7 @@ export type Master = {
 
 export type Layout = {
   /** In an order that works. */
-  companions: Wanted[];
+  infrastructure: Wanted[];
   masters: Master[];
   /** The identity that reads the vault. */
   identityId: string;
@@ -36,28 +44,26 @@ export type Layout = {
   publicAddressId: string;
 };
 
-export type Lookup = (id: string) => ArmResource | undefined;
+type Place = { pool: Pool; state: State; names: Names<string>; id: (type: string, ...names: string[]) => string };
 
-type Place = { pool: Pool; memory: Memory; names: Names<string>; id: (type: string, ...names: string[]) => string };
-
-/** `found` fills in what only Azure knows, such as the identity's principal. */
-export function layoutOf(pool: Pool, memory: Memory, found: Lookup): Layout {
+/** `live` fills in what only Azure knows, such as the identity's principal. */
+export function layoutOf(pool: Pool, state: State, live: Snapshot): Layout {
   const design = deployedDesign(pool);
   const names = namesOf(design.suffix, design.dnsLabel);
   const id = (type: string, ...path: string[]): string => resourceId(pool.spec, type, ...path);
-  const place = { pool, memory, names, id };
+  const place = { pool, state, names, id };
   const terms: Terms = {
     location: String(design.location),
     names: namesOf(design.suffix as Value, design.dnsLabel),
     id: (type: string, name: Value, child: Value[] = []): string => id(type, ...[name, ...child].map(String)),
   };
   const described = [
-    ...describeCompanions(design, terms),
+    ...describeInfrastructure(design, terms),
     ...design.network.addresses.map((address, index) => describeNic(design, terms, index, address)),
   ];
-  const [identity, vault, role] = vaultAccess(place, found);
+  const [identity, vault, role] = vaultAccess(place, live);
   return {
-    companions: [...described.map((companion) => tagged(place, companion)), identity, vault, role],
+    infrastructure: [...described.map((resource) => tagged(place, resource)), identity, vault, role],
     masters: masterIndexes(design).map((index) => masterOf(place, index, identity.id, role.id)),
     identityId: identity.id,
     vaultId: vault.id,
@@ -71,21 +77,21 @@ function deployedDesign({ design, model }: Pool): Design {
   return unasked ? { ...design, network: { ...design.network, secondaryAddresses: 0 } } : design;
 }
 
-function tagged({ pool, memory, id }: Place, { type, name, needs, body }: Companion): Wanted {
-  const common = { location: pool.design.location, tags: { [ownerTag]: memory.lineage } };
-  return { id: id(type, String(name)), type, needs: needs.map(String), body: { ...common, ...body } };
+function tagged({ pool, state, id }: Place, { type, name, needs, body }: SupportingResource): Wanted {
+  const common = { location: pool.design.location, tags: { [ownerTag]: state.clusterId } };
+  return { id: id(type, String(name)), needs: needs.map(String), body: { ...common, ...body } };
 }
 
 /** An identity of the pool's own, since a VM's gets its role only after the VM has begun to boot. */
-function vaultAccess(place: Place, found: Lookup): [identity: Wanted, vault: Wanted, role: Wanted] {
-  const { pool, memory, names } = place;
+function vaultAccess(place: Place, live: Snapshot): [identity: Wanted, vault: Wanted, role: Wanted] {
+  const { pool, state, names } = place;
   const identity = tagged(place, { type: types.identity, name: `${names.prefix}identity`, needs: [], body: {} });
-  const principalId = textAt(found(identity.id), "properties", "principalId");
-  const tenantId = textAt(found(identity.id), "properties", "tenantId");
+  const principalId = textAt(live.get(identity.id), "properties", "principalId");
+  const tenantId = textAt(live.get(identity.id), "properties", "tenantId");
   const vault = tagged(place, {
     type: types.vault,
     // Vault names are global, hold 24 characters, and stay taken for months after a deletion.
-    name: `k8s${pool.design.suffix}-${digest(memory.lineage).slice(0, 12)}`,
+    name: `k8s${pool.design.suffix}-${digest(state.clusterId).slice(0, 12)}`,
     needs: [identity.id],
     body: {
       properties: {
@@ -99,7 +105,6 @@ function vaultAccess(place: Place, found: Lookup): [identity: Wanted, vault: Wan
   const roleDefinitionId = `/subscriptions/${pool.spec.subscriptionId}/providers/Microsoft.Authorization/roleDefinitions/${secretsUserRole}`;
   const role = {
     id: `${vault.id}/providers/${types.roleAssignment}/${guidOf(`${vault.id} ${principalId}`)}`,
-    type: types.roleAssignment,
     needs: [identity.id, vault.id],
     body: { properties: { roleDefinitionId, principalId, principalType: "ServicePrincipal" } },
   };
@@ -113,16 +118,16 @@ function guidOf(text: string): string {
 
 /** The etcd disk is made on its own and attached, so that a first master and its replacement are made alike. */
 function masterOf(place: Place, index: number, identityId: string, roleId: string): Master {
-  const { pool, memory, names, id } = place;
+  const { pool, state, names, id } = place;
   const { design } = pool;
   const [name, zone, sku] = [names.virtualMachine(index), zoneOf(design, index), diskSku(design)];
-  const blank = { creationData: { createOption: "Empty" }, diskSizeGB: memory.etcdDiskSizeGB };
+  const blank = { creationData: { createOption: "Empty" }, diskSizeGB: state.etcdDiskSizeGB };
   const diskBody = { sku: { name: sku }, zones: zone && [zone], properties: blank };
   const disk = tagged(place, { type: types.disk, name: names.etcdDisk(index), needs: [], body: diskBody });
 
   const { body, needs } = describedMaster(place, index);
   const { storageProfile: storage } = body.properties;
-  body.tags[ownerTag] = memory.lineage;
+  body.tags[ownerTag] = state.clusterId;
   body.identity = {
     type: design.identity.type === "SystemAssigned" ? "SystemAssigned, UserAssigned" : "UserAssigned",
     userAssignedIdentities: { ...(body.identity?.userAssignedIdentities as JsonObject), [identityId]: {} },
@@ -136,8 +141,7 @@ function masterOf(place: Place, index: number, identityId: string, roleId: strin
     caching: "None",
     deleteOption: "Detach",
   }));
-  const type = types.virtualMachine;
-  const vm = { id: id(type, name), type, needs: [...needs, disk.id, identityId, roleId], body };
+  const vm = { id: id(types.virtualMachine, name), needs: [...needs, disk.id, identityId, roleId], body: body as Body };
   return { index, name, zone, address: String(design.network.addresses[index]), vm, disk };
 }
 
@@ -181,14 +185,4 @@ function describedMaster(
 export function allDiskIds({ design, spec }: Pool): string[] {
   const names = namesOf(design.suffix, design.dnsLabel);
   return [0, 1, 2, 3, 4].map((index) => resourceId(spec, types.disk, names.etcdDisk(index)));
-}
-
-/** Of a resource that a layout can hold. */
-export function typeOf(id: string): string {
-  return id.split("/").slice(-3, -1).join("/");
-}
-
-/** Stands for the settings that reach a master only through its custom data. */
-export function bootDigest({ version, cloudInit }: Design): string {
-  return digest(version, cloudInit).slice(0, 12);
 }

@@ -1,13 +1,17 @@
 // The certificate authorities live in one secret. A vault takes every write, so a pin says which version counts.
-import { SecretClient } from "@azure/keyvault-secrets";
+
+import type { SecretClient } from "@azure/keyvault-secrets";
 import { ArmError } from "../../../arm/arm-error.ts";
 import type { Azure } from "../../../arm/azure.ts";
+import type { Command } from "../../../graph/controller.ts";
+import type { Tools } from "../../../graph/scope.ts";
 import { textAt, valueAt } from "../../../model/json.ts";
 import { messageOf } from "../../../model/request-error.ts";
 import type { Authorities } from "../pki.ts";
 import { authoritiesSecret } from "./layout.ts";
 
-function clientFor({ dataPlane }: Azure, vaultUri: string): SecretClient {
+async function clientFor({ dataPlane }: Azure, vaultUri: string): Promise<SecretClient> {
+  const { SecretClient } = await import("@azure/keyvault-secrets");
   return new SecretClient(vaultUri, dataPlane.credential, { ...dataPlane.options, retryOptions: { maxRetries: 0 } });
 }
 
@@ -17,15 +21,20 @@ function failure(error: unknown): never {
   throw new ArmError({ status, code: textAt(error, "code") ?? "KeyVaultError", message: messageOf(error) });
 }
 
-/** Returns the new version. */
-export async function writeAuthorities(azure: Azure, vaultUri: string, authorities: Authorities): Promise<string> {
-  const { properties } = await clientFor(azure, vaultUri)
-    .setSecret(authoritiesSecret, JSON.stringify(authorities), { contentType: "application/json" })
-    .catch(failure);
-  return properties.version ?? failure(new Error("Key Vault gave the secret no version"));
+/** Writes new certificate authorities, and pins their version unless another handler's was pinned first. */
+export function makeAuthorities(vaultUri: string, pinName: string): Command["run"] {
+  return async ({ azure, pin }: Tools): Promise<undefined> => {
+    const authorities = await (await import("../pki.ts")).makeAuthorities(Date.now());
+    const { properties } = await (await clientFor(azure, vaultUri))
+      .setSecret(authoritiesSecret, JSON.stringify(authorities), { contentType: "application/json" })
+      .catch(failure);
+    await pin(pinName, properties.version ?? failure(new Error("Key Vault gave the secret no version")));
+  };
 }
 
 export async function readAuthorities(azure: Azure, vaultUri: string, version: string): Promise<Authorities> {
-  const { value = "" } = await clientFor(azure, vaultUri).getSecret(authoritiesSecret, { version }).catch(failure);
+  const { value = "" } = await (await clientFor(azure, vaultUri))
+    .getSecret(authoritiesSecret, { version })
+    .catch(failure);
   return JSON.parse(value);
 }

@@ -70,7 +70,7 @@ export const ruleNames = {
   outbound: "LBOutboundRule",
 };
 
-/** The names of all the rules, frontends, pools and subnets that a pool can put into its companions. */
+/** The names of all the rules, frontends, pools and subnets that a pool can put into its infrastructure. */
 export function ownChildNames(suffix: string, dnsLabel: string): string[] {
   const { publicFrontend, internalFrontend, pool, sshRule } = namesOf(suffix, dnsLabel);
   const sshRules = sshPorts.map((_, index) => sshRule(index));

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../../model/json.ts";
 import { type BootFacts, cloudInitOf, placeholder } from "../boot/cloud-init.ts";
 import { type Design, masterIndexes, zoneOf } from "../model/design.ts";
 import { imageReference, type MarketplaceImage } from "../model/images.ts";
-import { type Companion, describeCompanions, describeNic, type Terms } from "./companions.ts";
+import { describeInfrastructure, describeNic, type SupportingResource, type Terms } from "./infrastructure.ts";
 import { apiPort, namesOf, types } from "./names.ts";
 import {
   certificateParameter,
@@ -129,13 +129,13 @@ function variablesOf(design: Design, terms: Terms): JsonObject {
 }
 
 function resourcesOf(design: Design, terms: Terms): JsonObject[] {
-  const companions = describeCompanions(design, terms);
+  const infrastructure = describeInfrastructure(design, terms);
   const nic = describeNic(design, terms, loop.index, masterAddress);
   // The VM's own list is aks-engine's, which leaves the identity out. Its NIC waits for the identity instead.
-  const identities = companions.filter(({ type }) => type === types.identity);
+  const identities = infrastructure.filter(({ type }) => type === types.identity);
   nic.needs.push(...identities.map(({ type, name }) => terms.id(type, name)));
   return [
-    ...companions.map(declared),
+    ...infrastructure.map(declared),
     ...(design.managedDisks ? [] : [storageAccount(design)]),
     { ...declared(nic), copy: { name: "nicLoopNode", count: loop.count } },
     virtualMachine(design),
@@ -143,7 +143,7 @@ function resourcesOf(design: Design, terms: Terms): JsonObject[] {
   ];
 }
 
-function declared({ type, name, needs, body }: Companion): JsonObject {
+function declared({ type, name, needs, body }: SupportingResource): JsonObject {
   const other = type === types.identity ? identityVersion : "2023-09-01";
   const apiVersion = type === types.availabilitySet ? variable("apiVersionCompute") : other;
   return { type, apiVersion, name, dependsOn: needs.length > 0 ? needs : undefined, ...body };

@@ -11,10 +11,10 @@ export type Terms = {
   id: (type: string, name: Value, child?: [list: string, name: Value]) => Value;
 };
 
-export type Companion = {
+export type SupportingResource = {
   type: string;
   name: Value;
-  /** The ids of the companions that must exist first. */
+  /** The ids of the infrastructure that must exist first. */
   needs: Value[];
   body: JsonObject;
 };
@@ -22,10 +22,10 @@ export type Companion = {
 const everyZone = ["1", "2", "3"];
 
 /** Everything but the NICs, in an order that works. */
-export function describeCompanions(design: Design, terms: Terms): Companion[] {
+export function describeInfrastructure(design: Design, terms: Terms): SupportingResource[] {
   const { network, identity } = design;
   const makesIdentity = identity.type === "UserAssigned" && !identity.nameOrId.includes("/");
-  const companions = [
+  const infrastructure = [
     securityGroup(design, terms),
     hasRouteTable(design) && { type: types.routeTable, name: terms.names.routeTable, needs: [], body: {} },
     network.subnet.range !== undefined && virtualNetwork(design, terms),
@@ -35,11 +35,11 @@ export function describeCompanions(design: Design, terms: Terms): Companion[] {
     design.zones.length === 0 && availabilitySet(design, terms),
     makesIdentity && { type: types.identity, name: identity.nameOrId, needs: [], body: {} },
   ];
-  return companions.filter((companion) => companion !== false).map((companion) => located(companion, terms));
+  return infrastructure.filter((resource) => resource !== false).map((resource) => located(resource, terms));
 }
 
-function located(companion: Companion, { location }: Terms): Companion {
-  return { ...companion, body: { location, ...companion.body } };
+function located(resource: SupportingResource, { location }: Terms): SupportingResource {
+  return { ...resource, body: { location, ...resource.body } };
 }
 
 function hasRouteTable({ network }: Design): boolean {
@@ -79,13 +79,13 @@ function inboundRule(name: string, priority: number, port: number, sources: stri
   return { name, properties: { ...allow, ...source, sourcePortRange: "*", ...destination } };
 }
 
-function securityGroup({ network }: Design, { names }: Terms): Companion {
+function securityGroup({ network }: Design, { names }: Terms): SupportingResource {
   const securityRules = [inboundRule(ruleNames.api, 100, apiPort, [network.apiSource])];
   if (network.sshSources.length > 0) securityRules.push(inboundRule(sshRuleName, 101, 22, network.sshSources));
   return { type: types.securityGroup, name: names.securityGroup, needs: [], body: { properties: { securityRules } } };
 }
 
-function virtualNetwork(design: Design, { id, names }: Terms): Companion {
+function virtualNetwork(design: Design, { id, names }: Terms): SupportingResource {
   const networkSecurityGroup = { id: id(types.securityGroup, names.securityGroup) };
   const routeTable = hasRouteTable(design) ? { id: id(types.routeTable, names.routeTable) } : undefined;
   const subnet = { addressPrefix: design.network.subnet.range, networkSecurityGroup, routeTable };
@@ -98,7 +98,7 @@ function virtualNetwork(design: Design, { id, names }: Terms): Companion {
   };
 }
 
-function publicAddress(design: Design, { names }: Terms): Companion {
+function publicAddress(design: Design, { names }: Terms): SupportingResource {
   const dnsSettings = design.network.isPrivate ? undefined : { domainNameLabel: design.dnsLabel };
   const body = {
     sku: { name: design.network.balancerSku },
@@ -128,7 +128,7 @@ function apiRule(design: Design, terms: Terms, balancer: Value, name: string, se
   };
 }
 
-function publicBalancer(design: Design, terms: Terms): Companion {
+function publicBalancer(design: Design, terms: Terms): SupportingResource {
   const { names } = terms;
   const { balancerSku, isPrivate } = design.network;
   const standard = balancerSku === "Standard";
@@ -154,7 +154,7 @@ function publicBalancer(design: Design, terms: Terms): Companion {
   return { type: types.balancer, name: names.publicBalancer, needs: [publicIPAddress.id], body };
 }
 
-function internalBalancer(design: Design, terms: Terms): Companion {
+function internalBalancer(design: Design, terms: Terms): SupportingResource {
   const { internalBalancer: name, internalFrontend, pool } = terms.names;
   const frontend = staticAddress(design, terms, design.network.internalAddress);
   const properties = {
@@ -170,7 +170,7 @@ function staticAddress(design: Design, terms: Terms, privateIPAddress: Value | u
   return { subnet: { id: subnetId(design, terms) }, privateIPAllocationMethod: "Static", privateIPAddress };
 }
 
-function availabilitySet({ availabilitySet: set, managedDisks }: Design, { names }: Terms): Companion {
+function availabilitySet({ availabilitySet: set, managedDisks }: Design, { names }: Terms): SupportingResource {
   const properties = {
     platformFaultDomainCount: set.faultDomains,
     platformUpdateDomainCount: set.updateDomains,
@@ -180,7 +180,7 @@ function availabilitySet({ availabilitySet: set, managedDisks }: Design, { names
   return { type: types.availabilitySet, name: names.availabilitySet, needs: [], body };
 }
 
-export function describeNic(design: Design, terms: Terms, index: Value | number, address: Value): Companion {
+export function describeNic(design: Design, terms: Terms, index: Value | number, address: Value): SupportingResource {
   const { id, names } = terms;
   const { subnet, plugin, secondaryAddresses, dnsServer } = design.network;
   const balancers = [

@@ -1,14 +1,27 @@
 // The addresses of frontends. A public one is read from its own resource once, and remembered.
 
-import type { Reader } from "../../arm/azure.ts";
-import { sameText } from "../../arm/id.ts";
-import { type Balancer, type Child, type ChildList, childId, childKey, findChild } from "../../arm/network/balancer.ts";
-import { usersOf } from "../../arm/network/references.ts";
-import type { Member } from "../../graph/controller.ts";
-import { unique } from "../../model/collections.ts";
-import { type JsonObject, textAt } from "../../model/json.ts";
-import { specOf } from "./desired.ts";
-import type { KnownAddress, Memory } from "./ownership.ts";
+import { sameText } from "../../../arm/id.ts";
+import {
+  type Balancer,
+  type Child,
+  type ChildList,
+  childId,
+  childKey,
+  findChild,
+} from "../../../arm/network/balancer.ts";
+import { usersOf } from "../../../arm/network/references.ts";
+import type { Owner } from "../../../graph/controller.ts";
+import type { Member } from "../../../graph/scope.ts";
+import type { Snapshot } from "../../../graph/snapshot.ts";
+import { unique } from "../../../model/collections.ts";
+import { type JsonObject, textAt } from "../../../model/json.ts";
+import { specOf } from "../desired.ts";
+
+/** `source` is the id of the subnet, public IP or prefix. `detached`: the frontend was missing at the last look. */
+type KnownAddress = { source: string; address: string; detached?: true };
+
+/** `addresses` is by the frontend's key. `creating`: Trimtab found no load balancer, and set out to make the first. */
+export type State = { addresses: Addresses; creating?: true };
 
 const list = "frontendIPConfigurations";
 
@@ -24,34 +37,25 @@ function namedFrontends({ object, lastGood }: Member, balancer: Balancer | undef
   return unique(specs.flatMap(({ name }) => findChild(balancer, list, name) ?? []));
 }
 
-/** By the frontend's key. An address cannot change while its public IP is attached, so one that is known is not read. */
-export async function readPublicAddresses(
-  member: Member<Memory>,
-  balancer: Balancer,
-  azure: Reader,
-): Promise<Addresses> {
+/** The public IPs and prefixes to read. An address cannot change while it is attached, so a known one is left out. */
+export function addressSources(owner: Owner<State>, balancer: Balancer): string[] {
   // An id that someone else put in a frontend may lie outside Trimtab's scopes.
-  const named = [member.object, member.lastGood ?? member.object]
+  const named = [owner.object, owner.lastGood ?? owner.object]
     .flatMap((version) => specOf(version)[list] ?? [])
     .map((frontend) => String(frontend.publicIPAddressId ?? frontend.publicIPPrefixId).toLowerCase());
-  const read = namedFrontends(member, balancer).map(async (frontend): Promise<[string, KnownAddress][]> => {
-    const [key, source] = [childKey(list, frontend.name), sourceOf(frontend)];
-    const known = member.memory?.addresses[key];
-    if (!named.includes(source.toLowerCase()) || (sameText(known?.source, source) && !known?.detached)) return [];
-    const resource = await azure.get(source);
-    const address = textAt(resource, "properties", "ipAddress") ?? textAt(resource, "properties", "ipPrefix");
-    return address ? [[key, { source, address }]] : [];
+  return namedFrontends(owner, balancer).flatMap((frontend) => {
+    const [known, source] = [owner.state?.addresses[childKey(list, frontend.name)], sourceOf(frontend)];
+    return !named.includes(source.toLowerCase()) || (sameText(known?.source, source) && !known?.detached) ? [] : source;
   });
-  return Object.fromEntries((await Promise.all(read)).flat());
 }
 
 /** What to remember of addresses, and which have changed unasked. */
 export function trackAddresses(
-  member: Member<Memory>,
+  member: Owner<State>,
   balancer: Balancer | undefined,
-  read: Addresses,
+  live: Snapshot,
 ): { addresses: Addresses; notices: string[] } {
-  const before = member.memory?.addresses ?? {};
+  const before = member.state?.addresses ?? {};
   const addresses: Addresses = {};
   const notices: string[] = [];
   for (const { name } of specOf(member.object)[list] ?? []) {
@@ -62,7 +66,9 @@ export function trackAddresses(
     const [key, source] = [childKey(list, frontend.name), sourceOf(frontend)];
     const { privateIPAddress, privateIPAllocationMethod } = frontend.properties;
     const known = sameText(before[key]?.source, source) ? before[key] : undefined;
-    const address = privateIPAddress ?? read[key]?.address ?? (known?.detached ? undefined : known?.address);
+    const read =
+      textAt(live.get(source), "properties", "ipAddress") ?? textAt(live.get(source), "properties", "ipPrefix");
+    const address = privateIPAddress ?? read ?? (known?.detached ? undefined : known?.address);
     if (!address) continue;
     addresses[key] = { source, address };
     if (known && known.address !== address && !sameText(privateIPAllocationMethod, "Static")) {

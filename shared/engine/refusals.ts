@@ -1,0 +1,38 @@
+// What is remembered of a write that Azure refused, and when it is tried again.
+import type { ArmError } from "../arm/arm-error.ts";
+import type { StepRecord } from "../graph/scope.ts";
+import { doubling, minute, second } from "../model/clock.ts";
+import type { Refusal, State } from "../store/records.ts";
+import type { Failure } from "./bisect.ts";
+import type { ObjectState, ReconcileContext } from "./object-state.ts";
+
+export function refusalMessage({ id }: StepRecord, error: ArmError): string {
+  return `Azure refused the write to ${id} (Trimtab will try again): ${error.message}`;
+}
+
+export function retryTime(attempts: number, now: number): number {
+  return now + doubling(attempts, 10 * second, 10 * minute);
+}
+
+export function refusalOf(
+  { step, error, signatures }: Failure,
+  state: State,
+  { member }: ObjectState,
+  { now, retry }: ReconcileContext,
+): Refusal {
+  // Azure refused the last good spec too. Keep showing why it refused the requested one.
+  if (member.refused && state.refusal) return { ...state.refusal, total: true };
+  const attempts = (state.refusal?.attempts ?? 0) + 1;
+  return {
+    stepId: step.id,
+    signature: signatures?.find((signature) => signature.startsWith(`${member.key} `)),
+    code: error.code,
+    message: refusalMessage(step, error),
+    // A refused clean-up never undoes the new state.
+    total: member.settled || member.goal !== "present" || step.action === "prune",
+    awaits: step.uses?.[member.key],
+    attempts,
+    retryAt: retryTime(attempts, now),
+    retry,
+  };
+}

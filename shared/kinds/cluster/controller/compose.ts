@@ -1,0 +1,177 @@
+// What a Cluster and its Services declare.
+import { armId, sameText } from "../../../arm/id.ts";
+import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
+import { tagValue } from "../../../arm/tags.ts";
+import { membersId } from "../../../arm/types/load-balancer.ts";
+import type { Blocker, Composition, DesiredResource, Owner, PlanContext } from "../../../graph/controller.ts";
+import { namePrefixIn } from "../service/names.ts";
+import { adoptionBlocker, adoptionOf, unadoptedBlocker } from "./adoption.ts";
+import { workableSettings } from "./nodes.ts";
+import { type Located, locateAll, type Placement, place } from "./place.ts";
+import { declarePools, type Pool, poolsOf } from "./pools.ts";
+import { declareWithdrawals } from "./provider-rules.ts";
+import { declarePublicIps, isSharedWithProvider, labelBlockers } from "./public-ips.ts";
+import { clusterReport, explain, serviceReport } from "./report.ts";
+import { declareSecurity, type Guard } from "./security.ts";
+import { asksForLoadBalancer, isBlocker, type ServiceState, serviceStateOf, versionToServe } from "./service-state.ts";
+import type { State } from "./state.ts";
+import { type ClusterView, rulesNamed, securityRuleId, viewOf } from "./view.ts";
+
+/** Marks a load balancer that Trimtab made for Services, so that the last Cluster to leave it can remove it. */
+const madeFor = { "trimtab-made-for": "services" };
+
+export function compose(context: PlanContext<State>): Composition<State> {
+  const { settings, blocker } = workableSettings(context);
+  const view = viewOf(context, settings);
+  const services = new Map(context.children.map((owner) => [owner.key, serviceStateOf(owner, context)]));
+  const { placements, blockers } = placeAll([...services.values()], view);
+  const pools = poolsOf(placements, view);
+  const security = declareSecurity(placements, view);
+  const placed = new Map(placements.map((placement) => [placement.service.key, placement]));
+  return {
+    resources: [
+      ...declarePublicIps(placements, [...services.values()], view),
+      ...placements.flatMap((placement) => declareService(placement, security.guards.get(placement), pools, view)),
+      ...security.resources,
+      ...declareWithdrawals(placements, security.guards, view),
+      ...declarePools(pools, view),
+      ...declareCluster(view),
+    ],
+    blockers: [...blockers, ...security.blockers],
+    claims: [
+      ...placements.flatMap(({ service, intent }) => (intent.access ? service : [])),
+      // The rules that keep a Service from being served may be those of another Cluster's.
+      ...[...services.values()].filter(
+        ({ namePrefix, hasNames }) => !hasNames && view.securityRulesByPrefix.has(namePrefix),
+      ),
+    ].map((service) => ({ id: namesClaim(service, view), owner: service.key })),
+    retains: (id, { key }) => isSharedWithProvider(id, services.get(key), services, view),
+    explain: (conflict, { key }) => explain(conflict, placed.get(key), services),
+    report(owner, progress) {
+      const service = services.get(owner.key);
+      return service
+        ? serviceReport(service, placed.get(owner.key), progress, pools, view)
+        : clusterReport(blocker, progress, pools, view);
+    },
+  };
+}
+
+/** A Service that cannot be served gives back what it was given, unless that could take traffic down. */
+export function givesBack(owner: Owner<State>, context: PlanContext<State>): boolean {
+  if (owner.key === context.root.key) return true;
+  const { namePrefix } = serviceStateOf(owner, context);
+  const hasRules = context.inventory
+    .ownedBy(owner.key)
+    .some((id) => armId(id).includes(`/loadbalancingrules/${namePrefix}`) && context.live.get(id));
+  return owner.state?.adopted !== namePrefix && (owner.refused || !hasRules);
+}
+
+function placeAll(
+  services: ServiceState[],
+  view: ClusterView,
+): { placements: Placement[]; blockers: (Blocker & { owner: string })[] } {
+  const holders = new Map(services.filter(({ hasNames }) => hasNames).map((service) => [service.namePrefix, service]));
+  const blockers: (Blocker & { owner: string })[] = [];
+  const located = services.flatMap((service): Located[] => {
+    const { spec } = service.owner;
+    if (!asksForLoadBalancer(spec)) return [];
+    const taken = namesBlocker(service, holders.get(service.namePrefix), view);
+    if (!taken) holders.set(service.namePrefix, service);
+    const version = taken ?? versionToServe(service, spec, view.settings);
+    const found = isBlocker(version) ? version : locateAll(service, version, view);
+    if (isBlocker(found)) blockers.push({ ...found, owner: service.key });
+    return isBlocker(found) ? [] : [found];
+  });
+  const placements = place(located, view);
+  for (const placement of placements) {
+    const blocker = adoptionBlocker(placement, view);
+    if (blocker) blockers.push({ ...blocker, owner: placement.service.key });
+  }
+  return { placements, blockers: blockers.length > 0 ? blockers : labelBlockers(placements) };
+}
+
+/** Stands for all the security rules that are named after a Service, since Clusters may share a security group. */
+function namesClaim({ namePrefix }: ServiceState, view: ClusterView): string {
+  return securityRuleId(view, `trimtab_${namePrefix}`);
+}
+
+function namesBlocker(service: ServiceState, holder: ServiceState | undefined, view: ClusterView): Blocker | undefined {
+  const rival = view.claimedElsewhere.get(armId(namesClaim(service, view)));
+  if (rival) {
+    const message = `${rival} has a Service with this uid in the same security group`;
+    return { reason: "ClaimedElsewhere", message, remedy: "remove the Service there first", field: "metadata.uid" };
+  }
+  if (service.hasNames) return undefined;
+  if (!holder) return unadoptedBlocker(service, view);
+  if (holder.owner.goal !== "present" || !asksForLoadBalancer(holder.owner.object)) {
+    return {
+      reason: "Waiting",
+      message: `waiting for the Service ${holder.name}, which has the same Azure names, to go`,
+      transient: true,
+    };
+  }
+  const message = `its uid gives the same Azure names as that of the Service ${holder.name}, as only 31 digits count`;
+  return { reason: "NameConflict", message, remedy: "use another uid", field: "metadata.uid" };
+}
+
+function declareService(
+  placement: Placement,
+  guard: Guard | undefined,
+  pools: Pool[],
+  view: ClusterView,
+): DesiredResource[] {
+  const { service, balancer, children, frontends } = placement;
+  const { key: owner, namePrefix } = service;
+  const { location, tags, zones } = view.settings;
+  const adoption = adoptionOf(placement, view);
+  const own = pools.filter(
+    (pool) => pool.balancer === balancer && frontends.some(({ want }) => sameText(want.poolName, pool.name)),
+  );
+  const unfilled = own.filter(({ awaitsNodes }) => awaitsNodes);
+  const sendsElsewhere = ({ child }: ListedChild): boolean =>
+    !own.some(({ id }) => sameText(id, child.properties.backendAddressPool?.id));
+  // Rules that carry traffic are not moved to a pool until that has members.
+  const pending = unfilled.length > 0 && rulesNamed(balancer, namePrefix).some(sendsElsewhere);
+  const marks = frontends.flatMap(({ ip, address }) => ip?.id.split("/").at(-1) ?? address ?? []);
+  const declared = children.map((listed): DesiredResource => {
+    const { list, child } = listed;
+    const common = { id: childId(balancer.id, list, child.name), owner, body: child, adopt: adoption.takes(listed) };
+    if (list === "loadBalancingRules")
+      return { ...common, ...guard?.ordering, pending, errorHints: [namePrefix, ...marks] };
+    if (list === "probes" && namePrefixIn(child.name) === namePrefix) return common;
+    return { ...common, mode: "shared", initial: child.properties.subnet && zones.length > 0 ? { zones } : undefined };
+  });
+  const initial = { location, sku: { name: "Standard" }, tags };
+  return [
+    { id: balancer.id, owner, mode: "shared", initial, marker: madeFor, adopt: adoption.takesBalancer },
+    ...declared,
+    ...adoption.leftovers.map((id): DesiredResource => ({ id, owner, mode: "absent", adopt: true })),
+    ...unfilled.map(
+      ({ id }): DesiredResource => ({ id: membersId(id), owner, mode: "observed", pending: !service.owner.settled }),
+    ),
+  ];
+}
+
+function declareCluster(view: ClusterView): DesiredResource[] {
+  const { root, children, balancers, settings, inventory, network } = view;
+  const tagged = balancers.filter(({ id, resource }) => resource && root.goal === "present" && inventory.owns(id));
+  const unclaimed = balancers.filter(
+    ({ id, resource }) => tagValue(resource?.tags, "trimtab-made-for") && !inventory.owns(id),
+  );
+  const lastToLeave = unclaimed.flatMap(({ id }) =>
+    [root, ...children]
+      .filter(
+        ({ key, held }) => !held && inventory.ownedBy(key).some((owned) => armId(owned).startsWith(`${armId(id)}/`)),
+      )
+      .map(({ key }): DesiredResource => ({ id, owner: key, mode: "absent" })),
+  );
+  return [
+    ...tagged.map(
+      ({ id }): DesiredResource => ({ id, owner: root.key, mode: "merged", body: { tags: settings.tags } }),
+    ),
+    ...lastToLeave,
+    ...(network && root.goal === "present"
+      ? [{ id: settings.vnetId, owner: root.key, mode: "observed", secondary: true } as const]
+      : []),
+  ];
+}

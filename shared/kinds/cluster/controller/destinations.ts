@@ -1,0 +1,103 @@
+// Where a Service's packets are addressed when they reach a node. With floating IP that is the Service's own address.
+// Without, it is the node's, so the security rules have to follow the nodes.
+import { sameText } from "../../../arm/id.ts";
+import { childId, childKey } from "../../../arm/network/balancer.ts";
+import {
+  addressFamily,
+  canonicalAddress,
+  cidrContains,
+  cidrFamily,
+  type Family,
+  subnetRanges,
+} from "../../../arm/network/ip.ts";
+import { addressOf, ipMembers } from "../../../arm/network/members.ts";
+import { listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
+import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
+import { unique } from "../../../model/collections.ts";
+import { namePrefixIn } from "../service/names.ts";
+import type { Frontend, Placement } from "./place.ts";
+import { type ClusterView, type LiveBalancer, securityRuleId } from "./view.ts";
+
+export type NodeRule = { id: string; addresses: Set<string>; ranges: string[] };
+
+const anyNode = "VirtualNetwork";
+
+export function isRange(destination: string): boolean {
+  return destination.includes("/") || sameText(destination, anyNode);
+}
+
+export function listedNodes({ settings }: ClusterView, family: Family): string[] {
+  return settings.nodes.flatMap(({ address }) => (addressFamily(address) === family ? canonicalAddress(address) : []));
+}
+
+/** The addresses in these load balancers' pools. `onlyOurs` leaves out other people's members. */
+export function pooledNodes(balancers: LiveBalancer[], { inventory }: ClusterView, onlyOurs = false): string[] {
+  return balancers.flatMap(({ id, resource }) =>
+    (resource?.properties.backendAddressPools ?? []).flatMap((pool) => {
+      const ours = inventory.fieldsOf(membersId(childId(id, "backendAddressPools", pool.name)));
+      return ipMembers(pool).flatMap((member) => (!onlyOurs || ours.has(memberKey(member)) ? addressOf(member) : []));
+    }),
+  );
+}
+
+/** The nodes that are listed, and those that have yet to leave the pool. With no list, the pool's members will do. */
+export function nodeDestinations(
+  balancer: LiveBalancer,
+  poolName: string,
+  family: Family,
+  view: ClusterView,
+): string[] {
+  const pool = balancer.children.get(childKey("backendAddressPools", poolName))?.child;
+  const known =
+    view.settings.nodes.length > 0
+      ? [...listedNodes(view, family), ...pooledNodes([balancer], view, true)]
+      : ipMembers(pool).map(addressOf);
+  const own = unique(known).filter((address) => addressFamily(address) === family);
+  if (own.length > 0) return own;
+  const subnet = view.network?.properties.subnets?.find(({ name }) => sameText(name, view.settings.subnetName));
+  const ranges = subnetRanges(subnet?.properties ?? {}).filter((range) => cidrFamily(range) === family);
+  return ranges.length > 0 ? ranges : [anyNode];
+}
+
+/** Each address is replaced by the range of its subnet, where that is known. */
+export function bySubnet(destinations: string[], { network }: ClusterView): string[] {
+  const ranges = (network?.properties.subnets ?? []).flatMap(({ properties }) => subnetRanges(properties));
+  return unique(destinations.map((address) => ranges.find((range) => cidrContains(range, address)) ?? address));
+}
+
+export function destinationsOf({ intent }: Placement, { want, address }: Frontend, nodes: () => string[]): string[] {
+  const main = want.floating ? [address ?? []].flat().map(canonicalAddress) : nodes();
+  if (main.length === 0 || main[0] === anyNode) return main;
+  const additional = intent.additionalAddresses.filter(
+    (extra) => addressFamily(extra) === want.family && !main.some((range) => cidrContains(range, extra)),
+  );
+  return unique([...main, ...additional]);
+}
+
+export function familyOf({ name }: SecurityRule): Family {
+  return /_IPv6_/i.test(name) ? "IPv6" : "IPv4";
+}
+
+/** Trimtab's security rules for the Services that send to this pool without floating IP. */
+export function rulesToNodes(balancer: LiveBalancer, poolName: string, family: Family, view: ClusterView): NodeRule[] {
+  const users = balancer.users.get(childKey("backendAddressPools", poolName)) ?? [];
+  const direct = users.filter(({ list, child }) => list === "loadBalancingRules" && !child.properties.enableFloatingIP);
+  return unique(direct.map(({ child }) => namePrefixIn(child.name)))
+    .flatMap((namePrefix) => view.securityRulesByPrefix.get(namePrefix) ?? [])
+    .filter((rule) => familyOf(rule) === family && view.inventory.owns(securityRuleId(view, rule.name)))
+    .map((rule) => {
+      const destinations = listIn(rule, "destinationAddressPrefix").map(canonicalAddress);
+      return {
+        id: securityRuleId(view, rule.name),
+        addresses: new Set(destinations),
+        ranges: destinations.filter(isRange),
+      };
+    });
+}
+
+export function coversNode({ addresses, ranges }: Omit<NodeRule, "id">, node: string): boolean {
+  return (
+    addresses.has(canonicalAddress(node)) ||
+    ranges.some((range) => sameText(range, anyNode) || cidrContains(range, node))
+  );
+}

@@ -1,0 +1,161 @@
+// What the statuses of a Cluster and its Services say.
+import { lastSegment, sameText } from "../../../arm/id.ts";
+import { childKeyOf } from "../../../arm/network/balancer.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import type { Blocker, Conflict, Leftover, Progress, Report } from "../../../graph/controller.ts";
+import { nameOf, textOf } from "../../../graph/messages.ts";
+import { unique } from "../../../model/collections.ts";
+import { skipReason } from "../service/check.ts";
+import { isAdopted, notAdopted } from "./adoption.ts";
+import type { Placement } from "./place.ts";
+import type { Pool } from "./pools.ts";
+import type { ServiceState } from "./service-state.ts";
+import type { Address, State } from "./state.ts";
+import { type ClusterView, isPublicIpId } from "./view.ts";
+
+export function explain(
+  conflict: Conflict,
+  placement: Placement | undefined,
+  services: Map<string, ServiceState>,
+): Partial<Blocker> {
+  const { reason, target, property = "", rival, id = target, message } = conflict;
+  if (reason === "NotOwned") return placement ? notAdopted(target) : { reason: "NotAdopted", field: "spec.nodes" };
+  if (reason === "ClaimedElsewhere") return { remedy: "remove the Service there first" };
+  if (reason === "LimitReached") return { field: "spec.ports" };
+  if (property === "disableOutboundSnat") {
+    const remedy = "set the Cluster's spec.disableOutboundSNAT to true";
+    return { reason: "OutboundConflict", message: "an outbound rule uses this address", remedy };
+  }
+  const neighbour = services.get(rival?.owner ?? "");
+  const lead = neighbour ? `it conflicts with the Service ${neighbour.name}: ` : "";
+  const rule = placement?.children.find(({ key }) => key === childKeyOf(placement.balancer.id, id))?.child.properties;
+  if (!rival || !rule || !["frontendPort", "frontendPortRangeStart", "backendPort"].includes(property))
+    return { message: lead + message };
+  const [port, where] =
+    property === "backendPort" ? [rule.backendPort, "the nodes"] : [rule.frontendPort, "this address"];
+  const taken = `${port ? `${rule.protocol} port ${port}` : "a port"} of ${where} is taken by ${nameOf(rival.id)}`;
+  return { reason: "PortConflict", field: "spec.ports", message: lead + taken, remedy: "use another port or address" };
+}
+
+function servedBy({ service, frontends, intent, basis }: Placement): State["served"] {
+  const addresses = frontends.flatMap(({ want, address, ip, subnetId }): Address[] =>
+    address ? [{ family: want.family, address: canonicalAddress(address), publicIpId: ip?.id, subnetId }] : [],
+  );
+  const served = { namePrefix: service.namePrefix, addresses, additional: intent.additionalAddresses, basis };
+  return addresses.length === frontends.length ? served : undefined;
+}
+
+export function serviceReport(
+  service: ServiceState,
+  placement: Placement | undefined,
+  progress: Progress,
+  pools: Pool[],
+  view: ClusterView,
+): Report<State> {
+  const { owner, namePrefix } = service;
+  const served = placement && progress.serving ? servedBy(placement) : undefined;
+  const remembers = placement !== undefined || !progress.done;
+  const state: State = {
+    served: served ?? (remembers ? owner.state?.served : undefined),
+    adopted: placement
+      ? isAdopted(placement, view)
+        ? namePrefix
+        : undefined
+      : remembers
+        ? owner.state?.adopted
+        : undefined,
+    addressTaken: (placement && !served && service.addressTaken) || undefined,
+  };
+  const shown = state.served?.namePrefix === namePrefix ? state.served : undefined;
+  const ingress = unique([...(shown?.addresses ?? []).map(({ address }) => address), ...(shown?.additional ?? [])]).map(
+    (ip) => ({ ip }),
+  );
+  const notices = (shown?.addresses ?? []).flatMap(({ family, address }) => {
+    const former = service.addresses.find((candidate) => candidate.family === family)?.address ?? address;
+    return former === address ? [] : `the ${family} address changed from ${former} to ${address}`;
+  });
+  const empty = pools.find(
+    (pool) =>
+      pool.isEmpty &&
+      pool.balancer === placement?.balancer &&
+      placement.frontends.some(({ want }) => sameText(want.poolName, pool.name)),
+  );
+  const unasked = owner.goal === "present" ? skipReason(owner.object) : undefined;
+  const message = unasked
+    ? `it has nothing in Azure, as ${unasked}`
+    : empty && `the pool ${empty.name} has no members; list the Cluster's nodes, or add them another way`;
+  // The Cluster always lists them. A Service does so only beside a difference, and only a few.
+  const foreign = progress.done && !owner.held ? [] : view.balancers.flatMap(({ id }) => progress.foreignIn(id));
+  const status = { loadBalancer: ingress.length > 0 ? { ingress } : {} };
+  return {
+    state,
+    status,
+    notices,
+    message,
+    outages: outagesOf(placement),
+    foreign: foreign.length <= 50 ? foreign : undefined,
+  };
+}
+
+function outagesOf(placement: Placement | undefined): string[] {
+  const former = placement?.service.owner.state?.served?.addresses ?? [];
+  return former
+    .filter(
+      ({ address }) => !placement?.frontends.some((frontend) => canonicalAddress(frontend.address ?? "") === address),
+    )
+    .map(({ address }) => `the Service leaves the address ${address}, which cuts off the clients that use it`);
+}
+
+/** A public IP that only Azure's need of one frontend keeps would cost money for ever, with nobody to tell. */
+function strandedIp(leftovers: Leftover[], { balancers }: ClusterView): Blocker | undefined {
+  const last = leftovers.filter(({ usedBy, refusal }) => !refusal && balancers.some(({ id }) => sameText(id, usedBy)));
+  const frontendOf = ({ usedBy }: Leftover): Leftover | undefined => last.find(({ id }) => sameText(id, usedBy));
+  const ip = leftovers.find((leftover) => isPublicIpId(leftover.id) && frontendOf(leftover));
+  const message = ip && `${ip.id} is the last frontend of ${frontendOf(ip)?.usedBy}, which is not Trimtab's alone`;
+  return message ? { reason: "InUse", message, remedy: "delete that or give it another frontend" } : undefined;
+}
+
+export function clusterReport(
+  blocker: Blocker | undefined,
+  progress: Progress,
+  pools: Pool[],
+  view: ClusterView,
+): Report<State> {
+  const { root, live, network } = view;
+  const unseen = (root.state?.pools ?? []).filter(({ id }) => !live.wasRead(id));
+  const known = [
+    ...unseen,
+    ...pools.map(({ id, found, missingNodes, filling }) => ({ id, found, missingNodes, filling })),
+  ];
+  const state = {
+    pools: known.sort((a, b) => (a.id < b.id ? -1 : 1)),
+    hadNetwork: root.state?.hadNetwork ?? (network && (true as const)),
+  };
+  const leftovers = progress.leftovers.map(({ id }) => id);
+  const stranded = strandedIp(progress.leftovers, view);
+  const lacking = pools.find(({ missingNodes }) => missingNodes?.length);
+  const remark = lacking
+    ? {
+        reason: "NodesMissing",
+        message: `${lacking.missingNodes?.length} of the nodes get no traffic, as the pool ${lastSegment(lacking.id)} has NIC members and lacks them; set spec.backendPoolName to move to a pool of addresses`,
+      }
+    : stranded && { reason: "LeftInUse", message: textOf(stranded) };
+  const inUse = stranded && {
+    ...stranded,
+    remedy: `${stranded.remedy}, or delete the Cluster with --orphan to leave the address`,
+  };
+  const shown = root.goal === "absent" ? inUse : blocker;
+  return {
+    ...remark,
+    state,
+    partial: unseen.length > 0,
+    blocker: progress.done || root.settled || root.frozen || shown?.unchecked ? shown : undefined,
+    // Another Cluster's Service may be what still uses them.
+    leftovers: root.force ? "abandon" : "deleteLater",
+    foreign: unique(pools.map(({ balancer }) => balancer.id)).flatMap(progress.foreignIn),
+    notices: progress.leftovers.flatMap(({ id, refusal }) =>
+      refusal ? [] : `${id} stays for now: someone else's rule or member needs it, or it is the last frontend`,
+    ),
+    status: { pools: pools.map(({ id, members, missingNodes }) => ({ id, members, missingNodes })), leftovers },
+  };
+}

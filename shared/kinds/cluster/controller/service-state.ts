@@ -1,0 +1,84 @@
+import type { Blocker, Owner, PlanContext } from "../../../graph/controller.ts";
+import { describeCauses, required } from "../../../model/cause.ts";
+import type { Manifest } from "../../../model/manifest.ts";
+import { skipReason } from "../service/check.ts";
+import { examine, type Intent } from "../service/intent.ts";
+import { namePrefixOf, qualifiedName } from "../service/names.ts";
+import { type ClusterSettings, clusterSettings } from "../settings.ts";
+import type { Address, Basis, State } from "./state.ts";
+
+/** A Service, with what follows from its name and its state. */
+export type ServiceState = {
+  owner: Owner<State>;
+  key: string;
+  /** `namespace/name` */
+  name: string;
+  namePrefix: string;
+  /** It has taken the Azure names that start with its prefix. */
+  hasNames: boolean;
+  /** What it has served on. A re-created Service starts afresh. */
+  addresses: Address[];
+  /** Azure has said that a private address which it wants is in use. */
+  addressTaken: boolean;
+};
+
+/** A version of a Service that could be served, and the Cluster's settings that it was read with. */
+export type Version = { intent: Intent; basis: Basis };
+
+export function isBlocker(value: object): value is Blocker {
+  return "reason" in value;
+}
+
+export function serviceStateOf(owner: Owner<State>, { inventory }: PlanContext<State>): ServiceState {
+  const { key, object, identity, state, refusalCode = "" } = owner;
+  const namePrefix = namePrefixOf(identity).toLowerCase();
+  const served = state?.served?.namePrefix === namePrefix ? state.served : undefined;
+  return {
+    owner,
+    key,
+    name: qualifiedName(object),
+    namePrefix,
+    hasNames:
+      served !== undefined || [...inventory.of(key)].some(([id, { owned }]) => owned && id.includes(namePrefix)),
+    addresses: served?.addresses ?? [],
+    addressTaken: state?.addressTaken ?? /^PrivateIPAddress/i.test(refusalCode),
+  };
+}
+
+/** Whether this version of a Service asks for anything in Azure. */
+export function asksForLoadBalancer(spec: Manifest | undefined): spec is Manifest {
+  return spec !== undefined && skipReason(spec) === undefined;
+}
+
+// The planner composes a scope several times for each plan, and reading a Service is the slowest part of that.
+const settingsCache = new WeakMap<Manifest, ClusterSettings>();
+const versionCache = new WeakMap<Manifest, { key: string; settings: ClusterSettings; version: Version | Blocker }>();
+
+export function settingsOf(cluster: Manifest): ClusterSettings {
+  const settings = settingsCache.get(cluster) ?? clusterSettings(cluster);
+  settingsCache.set(cluster, settings);
+  return settings;
+}
+
+export function versionOf(object: Manifest, identity: string, settings: ClusterSettings): Version | Blocker {
+  const known = versionCache.get(object);
+  if (known?.key === identity && known.settings === settings) return known.version;
+  const { intent, causes, unallocated } = examine(object, settings, identity);
+  const all = [...causes, ...unallocated.map((field) => required(field, "Azure needs this port; set it"))];
+  const { profile, sharedProbe, disableOutboundSnat } = settings;
+  const version =
+    intent && all.length === 0
+      ? { intent, basis: { profile, sharedProbe, disableOutboundSnat } }
+      : { reason: "Invalid", message: describeCauses(all), field: all[0]?.field };
+  versionCache.set(object, { key: identity, settings, version });
+  return version;
+}
+
+/** If an edit of the Cluster is what blocks a Service, its last good version is read as the Cluster then was. */
+export function versionToServe({ owner }: ServiceState, spec: Manifest, settings: ClusterSettings): Version | Blocker {
+  const { identity, fallback, settled, state } = owner;
+  const current = versionOf(spec, identity, settings);
+  const basis = state?.served?.basis;
+  if (!fallback || !basis || !(settled || isBlocker(current))) return current;
+  return versionOf(spec, identity, { ...settings, ...basis, sharedProbe: basis.sharedProbe });
+}

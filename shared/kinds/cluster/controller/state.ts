@@ -1,0 +1,25 @@
+// What a Cluster and its Services remember besides their inventory.
+import type { Family } from "../../../arm/network/ip.ts";
+import type { ClusterSettings } from "../settings.ts";
+
+/** An address that a Service has served on, and where it came from. */
+export type Address = { family: Family; address: string; publicIpId?: string; subnetId?: string };
+
+/** The Cluster's settings that can make a Service invalid when they are edited. */
+export type Basis = Pick<ClusterSettings, "profile" | "sharedProbe" | "disableOutboundSnat">;
+
+/** `found`: the addresses of the nodes that were in the pool before Trimtab listed them. `filling`: it was empty. */
+export type PoolState = { id: string; found?: string[]; missingNodes?: string[]; filling?: true };
+
+export type State = {
+  /** A Service's: what it last served on. */
+  served?: { namePrefix: string; addresses: Address[]; additional: string[]; basis: Basis };
+  /** The name prefix under which it was taken over from the Azure provider. */
+  adopted?: string;
+  /** Its private address has gone to something else, and it has yet to serve on another. */
+  addressTaken?: true;
+  /** The Cluster's: the pools that its Services have sent to. */
+  pools?: PoolState[];
+  /** Its virtual network has been seen, so it is news if that is gone. */
+  hadNetwork?: true;
+};

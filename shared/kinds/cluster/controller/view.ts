@@ -1,0 +1,108 @@
+// What was read of a Cluster's resources, indexed so that the work for one Service does not grow with the others.
+import { type ArmResource, sameText, typeOf } from "../../../arm/id.ts";
+import {
+  type Balancer,
+  type Child,
+  type ChildKey,
+  indexChildren,
+  type ListedChild,
+  publicIPType,
+  type Ref,
+} from "../../../arm/network/balancer.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { usersOf } from "../../../arm/network/references.ts";
+import type { SecurityGroup, SecurityRule } from "../../../arm/network/security-rule.ts";
+import type { PlanContext } from "../../../graph/controller.ts";
+import { groupBy } from "../../../model/collections.ts";
+import type { IpTag } from "../service/addresses.ts";
+import type { Intent } from "../service/intent.ts";
+import { namePrefixIn } from "../service/names.ts";
+import { securityPrefixIn } from "../service/security-rules.ts";
+import type { ClusterSettings } from "../settings.ts";
+import type { State } from "./state.ts";
+
+export type PublicIp = ArmResource<{
+  ipAddress?: string;
+  publicIPAddressVersion?: string;
+  publicIPPrefix?: Ref;
+  ipTags?: IpTag[];
+  dnsSettings?: { domainNameLabel?: string };
+  ipConfiguration?: Ref;
+  natGateway?: Ref;
+}> & { id: string; sku?: { name?: string } };
+
+export type Network = ArmResource<{ addressSpace?: { addressPrefixes?: string[] }; subnets?: ArmResource[] }>;
+
+export type LiveBalancer = {
+  id: string;
+  resource: Balancer | undefined;
+  children: Map<ChildKey, ListedChild>;
+  /** Frontends, probes and rules, by the Service that they are named after. */
+  byPrefix: Map<string, ListedChild[]>;
+  users: Map<ChildKey, ListedChild[]>;
+  /** By `addressKey`. */
+  frontendAt: Map<string, Child>;
+};
+
+export type ClusterView = PlanContext<State> & {
+  settings: ClusterSettings;
+  balancers: LiveBalancer[];
+  securityGroup: SecurityGroup | undefined;
+  securityRulesByPrefix: Map<string | undefined, SecurityRule[]>;
+  network: Network | undefined;
+  publicIps: PublicIp[];
+  ipByAddress: Map<string, PublicIp>;
+};
+
+/** What tells frontends apart: the id of the public IP, or the private address. */
+export function addressKey({ properties }: Child): string {
+  return properties.publicIPAddress?.id.toLowerCase() ?? canonicalAddress(properties.privateIPAddress ?? "");
+}
+
+export function isPublicIpId(id: string): boolean {
+  return sameText(typeOf(id), publicIPType);
+}
+
+export function balancerFor({ side }: Intent, { balancers, settings }: ClusterView): LiveBalancer {
+  return balancers.find(({ id }) => id === settings.balancerIds[side]) as LiveBalancer;
+}
+
+export function rulesNamed({ byPrefix }: LiveBalancer, namePrefix: string): ListedChild[] {
+  return (byPrefix.get(namePrefix) ?? []).filter(({ list }) => list === "loadBalancingRules");
+}
+
+export function securityRuleId({ settings }: ClusterView, name: string): string {
+  return `${settings.securityGroupId}/securityRules/${name}`;
+}
+
+function liveBalancer(id: string, resource: Balancer | undefined): LiveBalancer {
+  const children = indexChildren(resource?.properties);
+  const named = [...children.values()].filter(({ list }) =>
+    ["frontendIPConfigurations", "probes", "loadBalancingRules"].includes(list),
+  );
+  const frontends = resource?.properties.frontendIPConfigurations ?? [];
+  return {
+    id,
+    resource,
+    children,
+    byPrefix: groupBy(named, ({ child }) => namePrefixIn(child.name)),
+    users: usersOf(resource?.properties),
+    frontendAt: new Map(frontends.map((frontend) => [addressKey(frontend), frontend])),
+  };
+}
+
+export function viewOf(context: PlanContext<State>, settings: ClusterSettings): ClusterView {
+  const { live } = context;
+  const publicIps = live.all().flatMap(({ id, body }) => (isPublicIpId(id) ? (body as PublicIp) : []));
+  const securityGroup = live.get<SecurityGroup>(settings.securityGroupId);
+  return {
+    ...context,
+    settings,
+    balancers: Object.values(settings.balancerIds).map((id) => liveBalancer(id, live.get<Balancer>(id))),
+    securityGroup,
+    securityRulesByPrefix: groupBy(securityGroup?.properties.securityRules ?? [], ({ name }) => securityPrefixIn(name)),
+    network: live.get<Network>(settings.vnetId),
+    publicIps,
+    ipByAddress: new Map(publicIps.map((ip) => [canonicalAddress(ip.properties.ipAddress ?? ""), ip])),
+  };
+}

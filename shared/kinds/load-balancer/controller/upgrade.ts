@@ -1,0 +1,56 @@
+// Format 1 of the store remembered a load balancer's guid, and the keys of what Trimtab owned in it.
+import { sameText } from "../../../arm/id.ts";
+import { type Balancer, type Child, childKey, findChild, listChildren } from "../../../arm/network/balancer.ts";
+import { compareChild } from "../../../arm/network/compare.ts";
+import { membersId } from "../../../arm/types/load-balancer.ts";
+import type { Entry } from "../../../graph/memory.ts";
+import type { Member, Scope } from "../../../graph/scope.ts";
+import type { Snapshot } from "../../../graph/snapshot.ts";
+import { groupBy } from "../../../model/collections.ts";
+import { balancerId } from "../desired.ts";
+import type { State } from "./addresses.ts";
+
+/** A key is `tags/NAME`, `LIST/NAME`, or `backendAddressPools/POOL/MEMBER`. */
+type Memory1 = Pick<State, "addresses"> & { guid?: string; creating?: Child[]; owned: string[] };
+
+export function upgrade(
+  stored: unknown,
+  member: Member,
+  scope: Scope,
+  live: Snapshot,
+): { inventory: Entry[]; state: State } {
+  const { guid, creating, owned, addresses } = stored as Memory1;
+  const id = balancerId(member.object);
+  const balancer = live.get<Balancer>(id);
+  const mayHaveLanded = creating && balancer && scope.pins["creation-refused"] === undefined;
+  const isKnown = sameText(guid, balancer?.properties.resourceGuid);
+  const hasLanded = mayHaveLanded && !isKnown && isWhatWasSent(creating, owned, balancer);
+  const tags = owned.filter((key) => key.startsWith("tags/"));
+  const paths = owned.filter((key) => !tags.includes(key)).map((key) => key.split("/"));
+  const members = groupBy(
+    paths.filter((path) => path.length > 2),
+    ([list, pool]) => `${id}/${list}/${pool}`,
+  );
+  const proof = hasLanded ? {} : guid === undefined ? { missing: true as const } : { uid: guid };
+  const inventory: Entry[] = [
+    { id, owned: true, fields: tags, ...proof },
+    ...paths.flatMap((path): Entry[] => (path.length === 2 ? [{ id: [id, ...path].join("/"), owned: true }] : [])),
+    ...[...members].map(([pool, those]) => ({
+      id: membersId(pool),
+      fields: those.map(([, , name]) => `members/${name}`),
+    })),
+  ];
+  return { inventory, state: { addresses } };
+}
+
+/** Format 1 left no mark on a creation. One whose reply was lost can only be known by its frontends and its names. */
+function isWhatWasSent(frontends: Child[], keys: string[], balancer: Balancer): boolean {
+  const list = "frontendIPConfigurations";
+  const hasFrontends = frontends.every((sent) => {
+    const found = findChild(balancer, list, sent.name);
+    return found !== undefined && compareChild(list, sent, found).length === 0;
+  });
+  const present = new Set(listChildren(balancer.properties).map(({ list, child }) => childKey(list, child.name)));
+  const children = keys.filter((key) => !key.startsWith("tags/"));
+  return hasFrontends && children.filter((key) => present.has(key)).length * 2 > children.length;
+}

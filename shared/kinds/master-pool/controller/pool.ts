@@ -1,0 +1,153 @@
+// What a pool that should exist declares, apart from its masters.
+import { lastSegment, parentOf, typeOf } from "../../../arm/id.ts";
+import { cidrContains, isReservedIn, subnetRanges } from "../../../arm/network/ip.ts";
+import type { Blocker, Composition, Conflict, PlanContext } from "../../../graph/controller.ts";
+import { unreadableBlocker } from "../../../graph/messages.ts";
+import { flatten } from "../../../graph/nodes.ts";
+import { textAt } from "../../../model/json.ts";
+import type { Manifest } from "../../../model/manifest.ts";
+import { masterField } from "../model/report.ts";
+import { type Pool, poolOf } from "../pool.ts";
+import { types } from "../resources/names.ts";
+import { type Draft, declare } from "./draft.ts";
+import { allDiskIds, authoritiesSecret, layoutOf, type Wanted } from "./layout.ts";
+import { declareExisting, existingMasters } from "./masters.ts";
+import { declareMissing } from "./membership.ts";
+import { noteAddresses, report } from "./report.ts";
+import { isMember, ownerOf, pinName, recall, type State } from "./state.ts";
+import { makeAuthorities } from "./vault.ts";
+
+export function composePool(spec: Manifest, context: PlanContext<State>): Composition<State> {
+  const { root, live } = context;
+  const state = recall(context, poolOf(spec), allDiskIds(poolOf(spec)));
+  const pool = root.fallback ? withExistingMasters(poolOf(spec), state, context) : poolOf(spec);
+  const layout = layoutOf(pool, state, live);
+  const lists = { resources: [], commands: [], changes: [], blockers: [] };
+  const draft: Draft = { context, pool, layout, state, ...lists, onWrite: new Map(), poll: false };
+
+  const existing = existingMasters(draft);
+  const notices = noteAddresses(draft);
+  // While masters await replacement, what only their successors need is not made yet.
+  const replacing = existing.length === layout.masters.length && existing.some(({ outdated }) => outdated.length > 0);
+  for (const wanted of layout.infrastructure) declareInfrastructure(draft, wanted, replacing);
+  declareAuthorities(draft);
+  declareExisting(draft, existing);
+  declareMissing(draft, existing);
+
+  const unreadable = [...live.failures.keys()].flatMap((id) => unreadableBlocker(live, id) ?? []);
+  const blockers = unreadable.length > 0 ? unreadable : [...subnetBlockers(draft), ...countBlockers(draft)];
+  return {
+    resources: draft.resources,
+    commands: draft.commands,
+    blockers: blockers.map((blocker) => ({ ...blocker, owner: root.key })),
+    // A master may still use what the spec no longer names, such as its availability set.
+    retains: (id) => parentOf(id) === undefined,
+    explain: (conflict) => explain(conflict, state),
+    report: (_, progress) => report(draft, existing, notices, progress),
+  };
+}
+
+/** The masters that a refused edit has already added are members of etcd, so falling back does not take them away. */
+function withExistingMasters(lastGood: Pool, state: State, { root, live }: PlanContext<State>): Pool {
+  const asked = poolOf(root.object);
+  const added = layoutOf(asked, state, live).masters.filter(
+    ({ index, vm }) => isMember(state.masters[index]) || live.get(vm.id),
+  );
+  const count = Math.max(lastGood.design.count, ...added.map(({ index }) => index + 1));
+  if (count === lastGood.design.count) return lastGood;
+  const network = { ...lastGood.design.network, addresses: asked.design.network.addresses.slice(0, count) };
+  return { ...lastGood, design: { ...lastGood.design, count, network } };
+}
+
+function declareInfrastructure(draft: Draft, wanted: Wanted, replacing: boolean): void {
+  const { context, layout, state, resources } = draft;
+  const { root, live, pins } = context;
+  const { id, body } = wanted;
+  const type = typeOf(id);
+  const isMarked = ownerOf(live.get(id)) === state.clusterId;
+  if (type === types.vault) {
+    // A vault that has held the certificate authorities is brought back from deletion, never made anew.
+    const createMode = pins[pinName(state.clusterId)] && "recover";
+    const initial = { ...body, properties: { ...body.properties, createMode } };
+    declare(draft, wanted, { body: { tags: body.tags, properties: { enableRbacAuthorization: true } }, initial });
+  } else if (type === types.identity && id !== layout.identityId) {
+    declare(draft, wanted, { mode: "shared" });
+  } else if (type === types.availabilitySet) {
+    declare(draft, wanted, { adopt: isMarked || root.adopt, secondary: true, pending: replacing && !live.get(id) });
+  } else {
+    // A role assignment has no tags, but lies under the pool's own vault.
+    declare(draft, wanted, { adopt: isMarked || root.adopt || type === types.roleAssignment });
+  }
+  const [parent, ...children] = resources.splice(-1).flatMap(flatten);
+  // The children have names that only this pool gives. A frontend's zones are fixed when it is made.
+  const own = children.map((child) => ({
+    ...child,
+    adopt: true,
+    body: { ...child.body, zones: undefined },
+    initial: { zones: child.body?.zones },
+  }));
+  resources.push(...(parent ? [parent] : []), ...own);
+}
+
+function declareAuthorities({ context, state, layout, blockers, changes, commands }: Draft): void {
+  const pin = pinName(state.clusterId);
+  if (context.pins[pin]) return;
+  if (state.initialised) {
+    const message = "the store has lost the version of the cluster's certificate authorities";
+    blockers.push({ reason: "AuthoritiesUnknown", message, remedy: "restore the store" });
+    return;
+  }
+  const id = `${layout.vaultId}/secrets/${authoritiesSecret}`;
+  const vaultUri = textAt(context.live.get(layout.vaultId), "properties", "vaultUri");
+  changes.push({ action: "create", id, fields: [] });
+  if (vaultUri)
+    commands.push({ id, owner: context.root.key, after: [layout.vaultId], run: makeAuthorities(vaultUri, pin) });
+}
+
+/** The user's subnet is checked before anything is made. */
+function subnetBlockers({ pool, context }: Draft): Blocker[] {
+  const { subnet, addresses, internalAddress, isPrivate } = pool.design.network;
+  if (!subnet.id) return [];
+  const field = `spec.apiModel.${masterField}`;
+  const found = context.live.get(subnet.id);
+  if (!found) {
+    const message = `${subnet.id} does not exist`;
+    return [
+      { reason: "SubnetNotFound", message, remedy: "create it", field: `${field}.vnetSubnetID`, awaits: subnet.id },
+    ];
+  }
+  const ranges = subnetRanges(found.properties ?? {});
+  const needed = [...addresses, ...(internalAddress && (isPrivate || addresses.length > 1) ? [internalAddress] : [])];
+  const bad = needed.find(
+    (address) => !ranges.some((range) => cidrContains(range, address) && !isReservedIn(range, address)),
+  );
+  if (!bad) return [];
+  const message = `the masters need ${bad}, which is reserved or outside ${ranges.join(", ")}`;
+  const remedy = "delete the pool, and apply it with another first address";
+  return [{ reason: "AddressUnusable", message, remedy, field: `${field}.firstConsecutiveStaticIP` }];
+}
+
+/** A pool that goes on with an earlier one's disks cannot be smaller than that was. */
+function countBlockers({ state, layout }: Draft): Blocker[] {
+  const members = Object.entries(state.masters).filter(([, record]) => isMember(record));
+  const needed = Math.max(0, ...members.map(([index]) => Number(index) + 1));
+  if (needed <= layout.masters.length) return [];
+  return [
+    { reason: "CannotShrink", message: `this cluster has ${needed} masters`, remedy: `set count to ${needed} or more` },
+  ];
+}
+
+function explain({ reason, target }: Conflict, state: State): Partial<Blocker> {
+  if (reason === "ClaimedElsewhere") return { remedy: "use another dnsPrefix" };
+  if (reason !== "NotOwned") return {};
+  const goOn = "apply with --adopt under the earlier pool's name to go on with its cluster";
+  const remedies: Record<string, string | undefined> = {
+    [types.virtualMachine]: "Trimtab never takes over a VM, so delete it or use another dnsPrefix",
+    [types.vault]: "delete and purge it",
+    [types.disk]: state.initialised
+      ? undefined
+      : `it may hold a cluster's data, so ${goOn}, or delete ${lastSegment(target)} and the other etcd disks to start a new one`,
+  };
+  const remedy = remedies[typeOf(target)] ?? "apply with --adopt to take it over, or use another dnsPrefix";
+  return { message: `${target} exists, and this pool did not make it`, remedy, adoptable: false };
+}

@@ -1,0 +1,36 @@
+import { typeOf } from "../../../arm/id.ts";
+import type { PlanContext, Reads } from "../../../graph/controller.ts";
+import type { Snapshot } from "../../../graph/snapshot.ts";
+import { listAt, textAt } from "../../../model/json.ts";
+import { poolOf } from "../pool.ts";
+import { types } from "../resources/names.ts";
+import { allDiskIds, layoutOf } from "./layout.ts";
+import { recall, type State } from "./state.ts";
+
+export function reads(context: PlanContext<State>): Reads {
+  const { root, live } = context;
+  const versions = root.spec ? [root.spec, (root.settled ? undefined : root.lastGood) ?? []].flat() : [];
+  const get = versions.map(poolOf).flatMap((pool) => {
+    const { infrastructure, masters } = layoutOf(pool, recall(context, pool, allDiskIds(pool)), live);
+    // A role assignment's name follows from its identity's principal, and it lies under the vault.
+    const known = infrastructure.filter(
+      ({ id, needs }) => typeOf(id) !== types.roleAssignment || needs.every((need) => live.get(need)),
+    );
+    return [
+      ...known.map(({ id }) => id),
+      ...masters.flatMap(({ vm, disk }) => [vm.id, disk.id, ...(live.get(vm.id) ? [instanceViewId(vm.id)] : [])]),
+      ...(root.state ? [] : allDiskIds(pool)),
+      ...[pool.design.network.subnet.id ?? []].flat(),
+    ];
+  });
+  return { get };
+}
+
+function instanceViewId(vmId: string): string {
+  return `${vmId}/instanceView`;
+}
+
+export function isStopped(vmId: string, live: Snapshot): boolean {
+  const codes = listAt(live.get(instanceViewId(vmId)), "statuses").map((status) => textAt(status, "code") ?? "");
+  return codes.some((code) => /^PowerState\/(stop|deallocat)/i.test(code));
+}

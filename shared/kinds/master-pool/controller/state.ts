@@ -1,0 +1,81 @@
+import { tagValue } from "../../../arm/tags.ts";
+import type { Body } from "../../../arm/types/resource-type.ts";
+import type { PlanContext } from "../../../graph/controller.ts";
+import { digest } from "../../../model/digest.ts";
+import { valueAt } from "../../../model/json.ts";
+import type { Role } from "../boot/cloud-init.ts";
+import { type Design, ownerTag } from "../model/design.ts";
+import type { Pool } from "../pool.ts";
+
+/** One master, from the moment that its VM is asked for until its place in etcd is given up. */
+export type MasterRecord = {
+  /** What its custom data tells it to do. */
+  role: Role;
+  /** A digest of the settings in its custom data, which ARM never shows again. */
+  boot: string;
+  /** Azure's id of this one VM, once it has been seen. From then on etcd may count it as a member. */
+  vmId?: string;
+  /** `new`: this VM has never answered. `doubted`: it has, but has been stopped or resized since. */
+  health: "new" | "up" | "doubted";
+  /** It has answered at this index, so etcd counts it towards quorum. */
+  votes?: boolean;
+  /** What the last check said, while it is not up. */
+  progress?: string;
+  failure?: string;
+};
+
+/** Stored, so its shape may only grow. */
+export type State = {
+  /** The identity of the pool that began this cluster: the value of the owner tag, and the seed of the vault's name. */
+  clusterId: string;
+  etcdDiskSizeGB: number;
+  /** The host name or address in the cluster's certificates. */
+  endpoint?: string;
+  publicAddress?: string;
+  /** A master has answered. No master is told to initialise after that. */
+  initialised?: boolean;
+  /** Set during deletion: a master has had an etcd disk, so the disks and the vault may hold something. */
+  used?: boolean;
+  /** By index. */
+  masters: Record<number, MasterRecord>;
+  /** Why lost masters could not be taken out of etcd, and how often that has been tried. */
+  removal?: { failure: string; tries: number };
+};
+
+/** etcd counts it, or may. */
+export function isMember(record: MasterRecord | undefined): boolean {
+  return record?.votes === true || record?.vmId !== undefined;
+}
+
+export function pinName(clusterId: string): string {
+  return `authorities/${clusterId}`;
+}
+
+export function ownerOf(resource: Body | undefined): string | undefined {
+  return tagValue(resource?.tags, ownerTag);
+}
+
+/** Stands for the settings that reach a master only through its custom data. */
+export function bootDigest({ version, cloudInit }: Design): string {
+  return digest(version, cloudInit).slice(0, 12);
+}
+
+/** A copy of the pool's state, or a first one. With `adopt`, that goes on from the etcd disks of an earlier pool. */
+export function recall({ root, pins, live }: PlanContext<State>, pool: Pool, diskIds: string[]): State {
+  if (root.state) return structuredClone(root.state);
+  const fresh = { clusterId: root.identity, etcdDiskSizeGB: Number(pool.design.etcdDiskSizeGB), masters: {} };
+  // The pin shows that an earlier pool of this name made these disks, and that its certificate authorities are known.
+  const disks = diskIds.map((id) => live.get(id));
+  const kept = disks.find((disk) => pins[pinName(ownerOf(disk) ?? "")]);
+  const clusterId = ownerOf(kept);
+  if (!root.adopt || !clusterId) return fresh;
+  const record = (): MasterRecord => ({ role: "join", boot: bootDigest(pool.design), health: "doubted", votes: true });
+  return {
+    clusterId,
+    initialised: true,
+    etcdDiskSizeGB: Number(valueAt(kept, "properties", "diskSizeGB")),
+    masters: Object.fromEntries(
+      disks.flatMap((disk, index) => (ownerOf(disk) === clusterId ? [[index, record()]] : [])),
+    ),
+  };
+}

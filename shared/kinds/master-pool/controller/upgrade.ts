@@ -1,0 +1,45 @@
+// Format 1 of the store remembered a pool's resources by id, and knew their children by name.
+import { armId, lastSegment, sameText, typeOf } from "../../../arm/id.ts";
+import { identityKey } from "../../../arm/types/virtual-machine.ts";
+import type { Entry } from "../../../graph/memory.ts";
+import { tagKey } from "../../../graph/nodes.ts";
+import type { Member, Scope } from "../../../graph/scope.ts";
+import type { Snapshot } from "../../../graph/snapshot.ts";
+import { ownerTag } from "../model/design.ts";
+import { poolOf } from "../pool.ts";
+import { ownChildNames, types } from "../resources/names.ts";
+import type { State } from "./state.ts";
+
+type Memory1 = Omit<State, "clusterId"> & {
+  lineage: string;
+  resources: Record<string, "planned" | "owned">;
+  tags: string[];
+  identities: string[];
+};
+
+export function upgrade(
+  stored: unknown,
+  member: Member,
+  _: Scope,
+  live: Snapshot,
+): { inventory: Entry[]; state: State } {
+  const { lineage: clusterId, resources, tags, identities, ...rest } = stored as Memory1;
+  const { suffix, dnsLabel } = poolOf(member.object).design;
+  const ownNames = ownChildNames(suffix, dnsLabel);
+  const unseen = { missing: true as const, marker: { [ownerTag]: clusterId } };
+  const others = Object.keys(resources).filter((id) => typeOf(id) !== types.virtualMachine);
+  const inventory = Object.entries(resources).flatMap(([id, stage]): Entry[] => {
+    if (typeOf(id) === types.virtualMachine) {
+      const record = rest.masters[Number(id.at(-1))];
+      const fields = [...tags.map(tagKey), ...identities.map(identityKey)];
+      const proof = record?.vmId ? { uid: record.vmId } : unseen;
+      return record ? [{ id, owned: true, fields, dependsOn: others.map(armId), ...proof }] : [];
+    }
+    const children = [...live.nodesOf(armId(id)).values()].filter(
+      (node) => node.parent && ownNames.some((name) => sameText(name, lastSegment(node.id))),
+    );
+    const proof = stage === "owned" || typeOf(id) === types.roleAssignment ? {} : unseen;
+    return [{ id, owned: true, ...proof }, ...children.map((child): Entry => ({ id: child.id, owned: true }))];
+  });
+  return { inventory, state: { ...rest, clusterId } };
+}
