@@ -37,12 +37,12 @@ describe("the quick set of schedules", () => {
     const ofArm = ["429", "429 with Retry-After", "409", "412", "500", "lost reply"];
     const ofOperations = ["cancelled operation", "cancelled operation that landed", "failed operation"];
     const ofPlatform = ["storageError", "storageOutage", "sendError", "duplicate", "delay", "lostMessage", "lostLock"];
-    const ofStranger = ["child", "member", "tag", "field"].map((thing) => `stranger's ${thing}`);
+    const ofForeignWriter = ["child", "member", "tag", "field"].map((thing) => `foreign ${thing}`);
     const all = [
       ...ofArm,
       ...ofOperations,
       ...ofPlatform,
-      ...ofStranger,
+      ...ofForeignWriter,
       "stall",
       "kill",
       "stallAtWrite",

@@ -9,9 +9,9 @@ import {
   oursIn,
   poolDifferences,
   serviceDifferences,
-  stemOf,
+  namePrefixOf,
 } from "./matching.ts";
-import { isTheirs, membersOf } from "./stranger.ts";
+import { isForeign, membersOf } from "./foreign.ts";
 import { possibleVersions } from "./users.ts";
 
 const serialOf = (object) => Number(object?.metadata.labels.serial);
@@ -59,7 +59,7 @@ export async function judge(world, users, stranger, { cursing }) {
 
   /** The reasons for which the model itself expects an object not to be Ready. */
   function excusesOf({ of, object }) {
-    const hasGuests = childrenOf(edge, "backendAddressPools").flatMap(membersOf).some(isTheirs);
+    const hasGuests = childrenOf(edge, "backendAddressPools").flatMap(membersOf).some(isForeign);
     const isBalancer = of.kind === "LoadBalancer";
     return [
       cursing && object && isServed(object) && isCursed(object) && "AzureRefused",
@@ -133,7 +133,7 @@ function serviceLeaks(services, cloud, stranger) {
   const listeners = services.flatMap(({ object }) => listenersOf(object, cloud));
   const used = new Set(listeners.flatMap(({ frontend, probe, pool }) => [frontend.id, probe?.id, pool.id]));
   const balancers = [ids.public, ids.internal].map(cloud.get);
-  const stems = services.map(({ object }) => stemOf(object));
+  const stems = services.map(({ object }) => namePrefixOf(object));
   const isLive = ({ name }) => stems.some((stem) => name.includes(stem));
   for (const rule of balancers.flatMap((one) => childrenOf(one, "loadBalancingRules")).filter(isLive))
     used.add(rule.id);
@@ -153,6 +153,6 @@ function balancerLeaks(balancer, used: Set<string>, stranger) {
   const ours = lists.flatMap((list) => oursIn(balancer, list));
   if (!stranger.hasShared(balancer) && !ours.some(({ id }) => used.has(id))) return [balancer.id];
   const [frontend, ...others] = childrenOf(balancer, "frontendIPConfigurations");
-  const isNeeded = (child) => (child === frontend && others.length === 0) || membersOf(child).some(isTheirs);
+  const isNeeded = (child) => (child === frontend && others.length === 0) || membersOf(child).some(isForeign);
   return ours.filter((child) => !used.has(child.id) && !isNeeded(child)).map(({ id }) => id);
 }

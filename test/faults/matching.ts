@@ -1,11 +1,11 @@
 // How Azure differs from an object, worked out from the documented mapping. It uses no code of the product's.
 import { isDeepStrictEqual } from "node:util";
 import { azure, ids } from "./manifests.ts";
-import { isTheirs, membersOf } from "./stranger.ts";
+import { isForeign, membersOf } from "./foreign.ts";
 
-export const stemOf = ({ metadata }) => `a${metadata.uid.replaceAll("-", "")}`.slice(0, 32);
+export const namePrefixOf = ({ metadata }) => `a${metadata.uid.replaceAll("-", "")}`.slice(0, 32);
 export const childrenOf = (resource, list: string) => resource?.properties[list] ?? [];
-export const oursIn = (resource, list: string) => childrenOf(resource, list).filter((child) => !isTheirs(child));
+export const oursIn = (resource, list: string) => childrenOf(resource, list).filter((child) => !isForeign(child));
 
 const listed = (properties, one: string, many: string) => [properties[one] || [], properties[many] ?? []].flat();
 const isV6 = (address: string) => address.includes(":");
@@ -27,14 +27,14 @@ const stateDifferences = (resource) =>
   differences(`the state of ${resource.name}`, [resource.properties.provisioningState], ["Succeeded"]);
 
 const addressesIn = (pool) =>
-  membersOf(pool).flatMap((member) => (isTheirs(member) ? [] : member.properties.ipAddress));
+  membersOf(pool).flatMap((member) => (isForeign(member) ? [] : member.properties.ipAddress));
 
 /** The Service's load-balancing rules, on either load balancer, each with what it refers to. */
 export function listenersOf(service, cloud) {
   return [ids.public, ids.internal].flatMap((id) => {
     const balancer = cloud.get(id);
     const find = (list, reference) => childrenOf(balancer, list).find((child) => sameId(child.id, reference?.id));
-    const rules = childrenOf(balancer, "loadBalancingRules").filter(({ name }) => name.startsWith(stemOf(service)));
+    const rules = childrenOf(balancer, "loadBalancingRules").filter(({ name }) => name.startsWith(namePrefixOf(service)));
     return rules.map(({ properties: rule }) => {
       const frontend = find("frontendIPConfigurations", rule.frontendIPConfiguration);
       const ip = frontend.properties.publicIPAddress && cloud.get(frontend.properties.publicIPAddress.id);
@@ -93,7 +93,7 @@ export function serviceDifferences(service, { status }, cluster, cloud) {
 function openingsOf(service, cloud) {
   const rules = childrenOf(cloud.get(ids.securityGroup), "securityRules");
   return rules
-    .filter(({ name, properties }) => name.includes(stemOf(service)) && properties.access === "Allow")
+    .filter(({ name, properties }) => name.includes(namePrefixOf(service)) && properties.access === "Allow")
     .flatMap(({ properties: rule }) =>
       listed(rule, "sourceAddressPrefix", "sourceAddressPrefixes").flatMap((source) =>
         listed(rule, "destinationAddressPrefix", "destinationAddressPrefixes").flatMap((to) =>
@@ -119,7 +119,7 @@ export function balancerDifferences({ spec }, cloud) {
     );
   const isWanted = (pool) => spec.backendAddressPools.some(({ name }) => name === pool.name);
   const pools = oursIn(balancer, "backendAddressPools").filter(
-    (pool) => isWanted(pool) || !membersOf(pool).some(isTheirs),
+    (pool) => isWanted(pool) || !membersOf(pool).some(isForeign),
   );
   const [addressOf, portOf] = [({ privateIPAddress }) => privateIPAddress, ({ port }) => port];
   return [

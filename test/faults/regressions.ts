@@ -8,7 +8,7 @@ import { chance } from "./chance.ts";
 import { cursedPort } from "./cloud.ts";
 import { azure, ids } from "./manifests.ts";
 import { sabotages } from "./sabotage.ts";
-import { startStranger } from "./stranger.ts";
+import { startForeignWriter } from "./foreign.ts";
 import { play, restart, sleep } from "./timeline.ts";
 import { startWorld } from "./world.ts";
 
@@ -86,7 +86,7 @@ for (const [promise, story] of Object.entries(cases)) {
   restart(1);
   const world = startWorld(1, { sabotage: sabotages.nothing });
   world.weather.clear();
-  const told = startStranger(world, chance(""))
+  const told = startForeignWriter(world, chance(""))
     .prepare()
     .then(() => story(world));
   await play(told).catch(({ message }) => failures.push({ promise, message }));

@@ -2,7 +2,7 @@
 import { principals } from "../../infra/local/app-settings.ts";
 import { chance } from "./chance.ts";
 import { judge } from "./judge.ts";
-import { startStranger } from "./stranger.ts";
+import { startForeignWriter } from "./foreign.ts";
 import { play, restart, sleep } from "./timeline.ts";
 import { startUsers } from "./users.ts";
 import { startWorld, sweepEveryMs } from "./world.ts";
@@ -22,7 +22,7 @@ export async function runSchedule(seed: number, options) {
 
 async function story(world, dice) {
   const { cloud, weather, violations } = world;
-  const [users, stranger] = [startUsers(world, dice), startStranger(world, dice)];
+  const [users, stranger] = [startUsers(world, dice), startForeignWriter(world, dice)];
   await stranger.prepare();
   cloud.settings.operationMs = dice.pick([50, 400, 1000, 4000, 40_000]);
 
@@ -43,7 +43,7 @@ async function story(world, dice) {
       if (backsOff) deadline = Math.min(lastDeadline, Date.now() + patienceMs);
       if (found.length > 0 && Date.now() < deadline) continue;
       violations.push(...found.map(({ promise, how }) => ({ promise, how: `${how} (${stage})` })));
-      stranger.takeStock();
+      stranger.checkSurvivors();
       return violations.length === 0;
     }
   }

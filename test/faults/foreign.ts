@@ -8,12 +8,12 @@ import { sleep } from "./timeline.ts";
 
 const location = "westeurope";
 
-export const isTheirs = ({ name }) => name.startsWith("theirs");
+export const isForeign = ({ name }) => name.startsWith("theirs");
 export const membersOf = (pool) => pool.properties.loadBalancerBackendAddresses ?? [];
 
-export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
+export function startForeignWriter({ cloud, trace, weather, broke }, dice: Chance) {
   /** What they have put where. `heavy` things must keep a load balancer from being deleted. */
-  const belongings = [];
+  const additions = [];
   /** The `resourceGuid` of each load balancer that has ever held something heavy. */
   const shared = new Set();
   let made = 0;
@@ -21,7 +21,7 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
   async function write(method: string, id: string, body?, etag?: string) {
     const headers = { authorization: `Bearer ${principals.stranger}`, "if-match": etag };
     const reply = await cloud.serve(method, `${id}?api-version=2025-05-01`, headers, JSON.stringify(body));
-    trace(`stranger: ${method} ${brief(id)} ${reply.status} ${reply.body?.error?.message ?? ""}`);
+    trace(`foreign: ${method} ${brief(id)} ${reply.status} ${reply.body?.error?.message ?? ""}`);
     return reply.status < 300;
   }
 
@@ -52,9 +52,9 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
     const look = (now) => JSON.stringify(find(now), lastingParts);
     const seen = look(cloud.get(resource.id));
     if (seen === undefined) return;
-    belongings.push({ id: resource.id, guid, what, look, seen, heavy });
+    additions.push({ id: resource.id, guid, what, look, seen, heavy });
     if (heavy) shared.add(guid);
-    weather.count(`stranger's ${what.split(" ")[0]}`);
+    weather.count(`foreign ${what.split(" ")[0]}`);
   }
 
   function addChild(resource, list: string, properties) {
@@ -109,7 +109,7 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
 
   function tamper(resource, list: string, change) {
     const children = resource.properties[list] ?? [];
-    const child = dice.pick(children.filter((one) => !isTheirs(one)));
+    const child = dice.pick(children.filter((one) => !isForeign(one)));
     if (!child) return undefined;
     if (change) Object.assign(child.properties, change);
     else children.splice(children.indexOf(child), 1);
@@ -123,7 +123,7 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
     return write("DELETE", balancer.id);
   }
 
-  const deeds = {
+  const edits = {
     loadBalancers: [
       ...[addTag, addUnknownField, addFrontend, addMember, destroy],
       (balancer) => addChild(balancer, "probes", { protocol: "Tcp", port: 9000 + made }),
@@ -140,12 +140,12 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
   };
 
   function act() {
-    const type = dice.pick(["loadBalancers", ...Object.keys(deeds)]);
+    const type = dice.pick(["loadBalancers", ...Object.keys(edits)]);
     const resource = dice.pick(cloud.all().filter(({ id }) => id.split("/").at(-2) === type));
     if (!resource || resource.properties.provisioningState === "Deleting") return;
     made++;
     const inShop = resource.id.includes("/shop/");
-    dice.pick(inShop ? deeds[type] : [addTag, addUnknownField])(resource);
+    dice.pick(inShop ? edits[type] : [addTag, addUnknownField])(resource);
   }
 
   cloud.ambush = (id) => {
@@ -154,8 +154,8 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
     return resource && addTag(resource);
   };
 
-  function takeStock() {
-    for (const { id, guid, what, look, seen, heavy } of belongings) {
+  function checkSurvivors() {
+    for (const { id, guid, what, look, seen, heavy } of additions) {
       const resource = cloud.get(id);
       const stands = resource?.properties.resourceGuid === guid;
       if (stands ? look(resource) !== seen : heavy) {
@@ -167,7 +167,7 @@ export function startStranger({ cloud, trace, weather, broke }, dice: Chance) {
     }
   }
 
-  return { prepare, act, takeStock, hasShared: (resource) => shared.has(resource?.properties.resourceGuid) };
+  return { prepare, act, checkSurvivors, hasShared: (resource) => shared.has(resource?.properties.resourceGuid) };
 }
 
 /** Leaves out what every write moves: etags, states and the order of fields. */
