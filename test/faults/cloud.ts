@@ -9,6 +9,8 @@ import { defaultSettings } from "../../infra/local/arm/settings.ts";
 import { registerTypes } from "../../infra/local/arm/types.ts";
 import { viewOf } from "../../infra/local/arm/view.ts";
 import { World } from "../../infra/local/arm/world.ts";
+import { networkOf } from "../support/reachability.ts";
+import { after } from "./timeline.ts";
 import type { Weather } from "./weather.ts";
 
 registerTypes(catalogue);
@@ -18,6 +20,13 @@ export const armUrl = "https://127.0.0.1:1";
 
 /** ARM refuses any load balancer with a rule on this port, for a reason that no check can foresee. */
 export const cursedPort = 666;
+/** The same goes for any resource with this tag value. */
+export const cursedTag = "forbidden";
+export const outageMessage = "The resource provider is having an outage.";
+
+/** A resource answers one stale 404 at most in this time, so that a second read always finds it. */
+const staleReadEveryMs = 15 * 60_000;
+const carriesPackets = /\/shop\/providers\/Microsoft\.Network\//i;
 
 const onAnyRequest = {
   "429 with Retry-After": { type: "throttle", retryAfter: 3 },
@@ -43,11 +52,14 @@ const entra = {
 
 export const brief = (id: string) => id.split("/").slice(7).join("/");
 
-export function startCloud(weather: Weather, trace, onEvent) {
+export function startCloud(weather: Weather, trace, hooks, onEvent) {
   const { dice } = weather;
   const settings = { ...defaultSettings, operationMs: 0, throttle: dice.odds(0.2) };
   const cloud = { url: armUrl, settings, world: new World(), principals: new Set(Object.values(principals)) };
+  let isAdmitting = false;
   const operations = new Operations(cloud, [], (operation) => {
+    // An operation that is superseded ends after its successor's body is stored, and must not be blamed for that.
+    if (!(isAdmitting && operation.status === "Canceled")) hooks.operation?.(operation);
     if (operation.status === "InProgress") return;
     trace(`arm: ${operation.method} ${brief(operation.path)} ${operation.status} ${operation.error?.message ?? ""}`);
     onEvent(eventFor(operation, cloud.world.next("events")));
@@ -56,10 +68,25 @@ export function startCloud(weather: Weather, trace, onEvent) {
   const scripted = new Faults();
   const refusal = { type: "refuse", status: 400, code: "RequestDisallowedByPolicy" };
   scripted.add({ pathPattern: "loadBalancers", bodyPattern: `"frontendPort":${cursedPort}\\b`, effect: refusal });
+  scripted.add({ pathPattern: "", bodyPattern: `"tier":"${cursedTag}"`, effect: refusal });
+
+  const staleReads = new Map<string, number>();
+  function staleRead({ method, path }) {
+    const id = method === "GET" && cloud.world.get(path)?.id;
+    if (!id || staleReads.get(id) + staleReadEveryMs > Date.now() || !weather.strikes("staleRead", brief(id))) return;
+    staleReads.set(id, Date.now());
+    return { effect: { type: "refuse", status: 404, code: "ResourceNotFound", message: `${id} was not found.` } };
+  }
+
   function meet(request, principal) {
+    isAdmitting = true;
+    queueMicrotask(() => {
+      isAdmitting = false;
+    });
     if (principal !== principals.trimtab) return undefined;
-    const curse = scripted.meet(request, principal, settings);
-    if (curse || !weather.strikes("armFault")) return curse;
+    const planned = scripted.meet(request, principal, settings) ?? staleRead(request);
+    if (planned?.effect.message === outageMessage) hooks.metOutage?.(`${request.method} ${brief(request.path)}`);
+    if (planned || !weather.strikes("armFault")) return planned;
     const [name, effect] = dice.pick(Object.entries(request.method === "GET" ? onAnyRequest : onWrites));
     weather.count(name);
     return { effect };
@@ -67,7 +94,44 @@ export function startCloud(weather: Weather, trace, onEvent) {
   const gateway = new Gateway({ cloud, entra, faults: { meet }, operations });
   const copyOf = (resource) => resource && JSON.parse(JSON.stringify(viewOf(resource, cloud)));
 
+  /** Refuses some of Trimtab's requests for a time, or until `scripted` is cleared. */
+  function obstruct(name: string, script, forMs?: number) {
+    if (scripted.list().some(({ effect }) => effect.code === script.effect.code)) return;
+    const { id } = scripted.add(script);
+    weather.count(name);
+    trace(`! ${name} of ${script.pathPattern}`);
+    if (forMs === undefined) return;
+    after(forMs, () => {
+      trace(`! ${name} ends`);
+      scripted.clear(id);
+      if (name === "outage") hooks.outageEnded?.();
+    });
+  }
+
+  let latest = { bodies: [], network: undefined };
+  /** The reachability model of Azure as it is now. It stays the same object until a resource changes. */
+  function network() {
+    const resources = cloud.world.save().resources.filter(({ id }) => carriesPackets.test(id));
+    const bodies = resources.map(({ body }) => body);
+    const isSame = bodies.length === latest.bodies.length && bodies.every((body, at) => body === latest.bodies[at]);
+    if (isSame && latest.network) return latest.network;
+    const rule = (balancer: string, name: string) =>
+      resources.find(({ id }) => id === balancer).body.properties.loadBalancingRules.find((one) => one.name === name);
+    latest = { bodies, network: { ...networkOf(resources.map((one) => viewOf(one, cloud))), rule } };
+    return latest.network;
+  }
+
   return {
+    network,
+    lockDeletes(types: string, forMs?: number) {
+      const effect = { type: "refuse", status: 409, code: "ScopeLocked", message: "The scope is locked." };
+      obstruct("lock", { method: "DELETE", pathPattern: `/shop/.*/(${types})/[^/]+$`, effect }, forMs);
+    },
+    isLocked: () => scripted.list().some(({ effect }) => effect.code === "ScopeLocked"),
+    failWrites(type: string, forMs: number) {
+      const effect = { type: "refuse", status: 500, code: "InternalServerError", message: outageMessage };
+      obstruct("outage", { method: "PUT", pathPattern: `/shop/.*/${type}/`, effect }, forMs);
+    },
     settings,
     requests: gateway.requests,
     scripted,

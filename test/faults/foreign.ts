@@ -9,9 +9,10 @@ import { sleep } from "./timeline.ts";
 const location = "westeurope";
 
 export const isForeign = ({ name }) => name.startsWith("theirs");
+export const isForeignAddress = (address: string) => address.startsWith("10.1.12.");
 export const membersOf = (pool) => pool.properties.loadBalancerBackendAddresses ?? [];
 
-export function startForeignWriter({ cloud, trace, weather, broke }, dice: Chance) {
+export function startForeignWriter({ cloud, trace, weather, broke, hooks }, dice: Chance) {
   /** What they have put where. `heavy` things must keep a load balancer from being deleted. */
   const additions = [];
   /** The `resourceGuid` of each load balancer that has ever held something heavy. */
@@ -107,14 +108,14 @@ export function startForeignWriter({ cloud, trace, weather, broke }, dice: Chanc
     return addChild(group, "securityRules", { ...anywhere, ...rule });
   }
 
-  function tamper(resource, list: string, change) {
+  async function tamper(resource, list: string, change) {
     const children = resource.properties[list] ?? [];
     const child = dice.pick(children.filter((one) => !isForeign(one)));
-    if (!child) return undefined;
+    if (!child) return;
     if (change) Object.assign(child.properties, change);
     else children.splice(children.indexOf(child), 1);
     weather.count("drift");
-    return save(resource);
+    if (await save(resource)) hooks.tampered?.(resource.id, child.name);
   }
 
   function destroy(balancer) {
@@ -167,7 +168,13 @@ export function startForeignWriter({ cloud, trace, weather, broke }, dice: Chanc
     }
   }
 
-  return { prepare, act, checkSurvivors, hasShared: (resource) => shared.has(resource?.properties.resourceGuid) };
+  return {
+    prepare,
+    create,
+    act,
+    checkSurvivors,
+    hasShared: (resource) => shared.has(resource?.properties.resourceGuid),
+  };
 }
 
 /** Leaves out what every write moves: etags, states and the order of fields. */

@@ -8,12 +8,13 @@ import { createAzure } from "../../shared/arm/client.ts";
 import { createStore } from "../../shared/store/store.ts";
 import { withLogContext } from "../../shared/telemetry/log.ts";
 import { armUrl, brief } from "./cloud.ts";
+import { currentInvocation } from "./invocation.ts";
 import { sleep } from "./timeline.ts";
 
 const never = () => new Promise(() => {});
 
 export function startHost(name: string, world) {
-  const { weather, trace, settings, cloud, broker, tables, sabotage } = world;
+  const { weather, trace, settings, cloud, broker, tables, sabotage, hooks } = world;
   const { dice } = weather;
   const { promise: died, resolve: announceDeath } = Promise.withResolvers();
   let alive = true;
@@ -65,7 +66,8 @@ export function startHost(name: string, world) {
       const what = `commit ${partition} ${edits.map(({ key }) => key.replace(/~[\w-]{30,}/, ""))}`;
       return storage(what, async () => {
         const etags = await table.commit(partition, edits);
-        world.stored(`${name} ${what}`, edits);
+        currentInvocation().savedAt = Date.now();
+        await world.stored(`${name} ${what}`, partition, edits);
         return etags;
       });
     },
@@ -86,11 +88,13 @@ export function startHost(name: string, world) {
     if (body && !url.includes("/secrets/")) world.exposed(what, body);
     const reply = await remote(what, 40, async () => {
       if (method === "PUT" && weather.strikes("ambush", what)) await cloud.ambush(new URL(url).pathname);
-      const served = await cloud.serve(method, url, headers, body ?? "");
+      if (method !== "GET") await hooks.beforeWrite?.();
+      else if (!what.includes("operation")) currentInvocation().readAt = Date.now();
+      const served = await cloud.serve(method, url, headers, sabotage.sent(body ?? ""));
       const { status, dropped, body: answer } = served;
       const remark = `${dropped ? "lost" : ""} ${answer?.error?.message ?? ""}`;
       if (!what.includes("operation")) trace(`${name} ${what} ${status} ${remark}`, body);
-      return { ...served, bodyAsText: answer === undefined ? "" : JSON.stringify(answer) };
+      return { ...served, bodyAsText: answer === undefined ? "" : sabotage.read(JSON.stringify(answer)) };
     });
     if (reply.dropped) throw new Error("the connection was reset");
     const replyHeaders = createHttpHeaders({ "content-type": "application/json", ...reply.headers });
@@ -124,8 +128,9 @@ export function startHost(name: string, world) {
   }
 
   /** Runs a function of the app, and tells whether it returned, threw or died. */
-  function invoke(handler) {
-    const ended = withLogContext({ sink: { log, warn: log, error: log } }, () => handler(runtime)).then(
+  function invoke(handler, scope?: string) {
+    const run = () => withLogContext({ sink: { log, warn: log, error: log } }, () => handler(runtime));
+    const ended = world.invocations.run(scope, run).then(
       () => "returned",
       (error) => {
         log(`threw ${error.message}`);

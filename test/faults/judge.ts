@@ -1,37 +1,28 @@
-// Holds the simulator's state, and what users were told, against the promises.
-import { brief, cursedPort } from "./cloud.ts";
-import { ids, pinnedIps } from "./manifests.ts";
-import {
-  balancerDifferences,
-  childrenOf,
-  inMasters,
-  listenersOf,
-  oursIn,
-  poolDifferences,
-  serviceDifferences,
-  namePrefixOf,
-} from "./matching.ts";
+// Judges the state in which things come to rest: the simulator's, and what users were told.
+import { brief } from "./cloud.ts";
 import { isForeign, membersOf } from "./foreign.ts";
+import { leaksOf } from "./leaks.ts";
+import { azure, balancerIdsOf, ids, isCursed, isServed, namePrefixOf, serialOf } from "./manifests.ts";
+import { balancerDifferences, childrenOf, poolDifferences, serviceDifferences } from "./matching.ts";
+import { conditionOf, holds } from "./tracker.ts";
 import { possibleVersions } from "./users.ts";
 
-const serialOf = (object) => Number(object?.metadata.labels.serial);
-const conditionOf = (stored, wanted: string) => stored.status.conditions.find(({ type }) => type === wanted);
 const isDelete = ({ verb }) => verb === "delete";
-const isServed = (object) => object !== undefined && object.spec.type !== "ClusterIP";
-const isCursed = ({ spec }) =>
-  (spec.ports ?? spec.loadBalancingRules ?? []).some(({ port, frontendPort }) => (port ?? frontendPort) === cursedPort);
+const leftoversOf = ({ stored }) => (stored.status.leftovers ?? []).map((id) => id.toLowerCase());
 
 /** Returns what is broken, and whether some object says that Trimtab is backing off. */
-export async function judge(world, users, stranger, { cursing }) {
+export async function judge(world, { users, foreign, tracker, suspensions }, { cursing }) {
   const { cloud, broker } = world;
   const found = [];
   const broke = (promise: string, hows) => found.push(...[hows].flat().map((how) => ({ promise, how })));
 
   const standing = [];
   for (const of of users.subjects) {
-    const { status, body } = await world.http("GET", of.path);
-    const stored = status === 200 ? body : undefined;
-    world.trace(`judge: ${of.name} ${status}`, JSON.stringify(stored?.status));
+    const stored = await world.peek(of.path);
+    world.trace(
+      `judge: ${of.name} ${conditionOf(stored, "Ready")?.reason ?? "absent"}`,
+      JSON.stringify(stored?.status),
+    );
     const kept = stored && !stored.metadata.deletionTimestamp ? stored : undefined;
     const possible = possibleVersions(of, (request) => verdictOf(request, of, broker));
     const object = kept && possible.find((version) => serialOf(version) === serialOf(kept));
@@ -46,29 +37,59 @@ export async function judge(world, users, stranger, { cursing }) {
   if (found.length > 0) return { found };
 
   const services = standing.filter(({ of, object }) => of.kind === "Service" && isServed(object));
-  const cluster = standing.find(({ of }) => of.kind === "Cluster");
-  if (services.length > 0 && !cluster) return { found: [{ promise: "Azure matches", how: "the Cluster is gone" }] };
+  const rootOf = ({ of }) => standing.find((one) => one.of === of.root);
+  const inScopeOf = ({ of }) => standing.filter((one) => one.of.root === of.root);
+  if (!services.every(rootOf)) return { found: [{ promise: "Azure matches", how: "the Cluster is gone" }] };
   const edge = cloud.get(ids.edge);
-  const differencesOf = (object, stored) => {
+  const leftovers = cloud.isLocked() ? standing.flatMap(leftoversOf) : [];
+  const twinOf = ({ of }, { metadata }) =>
+    standing.find((one) => one.of.root !== of.root && one.stored.metadata.uid === metadata.uid)?.stored;
+  function differencesOf(entry, object) {
     if (object.kind === "LoadBalancer") return balancerDifferences(object, cloud);
     if (object.kind === "MasterPool") return poolDifferences(object, cloud);
-    return object.kind === "Service" && isServed(object)
-      ? serviceDifferences(object, stored, cluster.stored, cloud)
-      : [];
-  };
+    if (object.kind !== "Service" || !isServed(object)) return [];
+    const twin = tracker.tracks.find(
+      ({ of, prefixes }) => of.root !== entry.of.root && prefixes.has(namePrefixOf(object)),
+    )?.stored;
+    return serviceDifferences(object, entry.stored, { cluster: rootOf(entry).stored, twin, leftovers }, cloud);
+  }
+
+  const wasDisturbed = ({ of }) => tracker.tracks.some((track) => track.of.root === of.root && track.disturbedAt);
+  const isSuspended = ({ stored }) => holds(stored, "Suspended");
+  const onlyReports = (entry) => conditionOf(entry.stored, "Drifted")?.reason === "Reported" && wasDisturbed(entry);
+  /** A Cluster can be Ready with a tag that Azure refuses while it has nothing to tag. Its Services then wait. */
+  function hasNoGoodVersion(entry) {
+    const { of, stored } = rootOf(entry);
+    const [landed] = tracker.find(of).versions;
+    return of.kind === "Cluster" && isCursed(stored) && (!landed || isCursed(landed));
+  }
+  /** A suspension outlasts its time only if someone has changed Azure. */
+  const maySuspend = (entry) =>
+    suspensions.mayHold(entry.of) || (suspensions.mayHaveHeld(entry.of) && wasDisturbed(entry));
 
   /** The reasons for which the model itself expects an object not to be Ready. */
-  function excusesOf({ of, object }) {
+  function excusesOf(entry) {
+    const { of, object } = entry;
     const hasGuests = childrenOf(edge, "backendAddressPools").flatMap(membersOf).some(isForeign);
+    const dropsFullPool = childrenOf(edge, "backendAddressPools").some(
+      (pool) => membersOf(pool).length > 0 && object?.spec.backendAddressPools?.every(({ name }) => name !== pool.name),
+    );
     const isBalancer = of.kind === "LoadBalancer";
+    const isLeavingCluster = of.kind === "Cluster" && !object;
+    const borrowed = object?.metadata.annotations?.[`${azure}pip-name`];
     return [
       cursing && object && isServed(object) && isCursed(object) && "AzureRefused",
       // Two Services on the cursed port of one address clash before Azure is asked.
       object && isCursed(object) && services.filter((one) => isCursed(one.object)).length > 1 && "PortConflict",
-      of.kind === "Cluster" && !object && services.length > 0 && "InUse",
-      of.kind === "Cluster" && !object && stranger.hasShared(cloud.get(ids.public)) && "InUse",
-      isBalancer && stranger.hasShared(edge) && (object ? "NotOwned" : "InUse"),
-      isBalancer && hasGuests && "PoolHasMembers",
+      // A suspended Service keeps the address, the port and the node port that it has.
+      ...(standing.some(isSuspended) ? ["PortConflict", "Conflict", "DnsLabelConflict"] : []),
+      object && twinOf(entry, object) && "ClaimedElsewhere",
+      borrowed && !cloud.get(ids.publicIp(borrowed)) && "PublicIPNotFound",
+      isLeavingCluster && services.some((one) => one.of.root === of) && "InUse",
+      isLeavingCluster && foreign.hasShared(cloud.get(balancerIdsOf(of.balancerName)[0])) && "InUse",
+      isLeavingCluster && services.some((one) => one.of.root.balancerName === of.balancerName) && "InUse",
+      isBalancer && foreign.hasShared(edge) && (object ? "NotOwned" : "InUse"),
+      isBalancer && (hasGuests || dropsFullPool) && "PoolHasMembers",
       // To apply a pool whose deletion has begun brings no lost master back.
       ...(of.kind === "MasterPool" && object && of.requests.some(isDelete) ? ["DataLost", "QuorumLost"] : []),
     ];
@@ -78,25 +99,39 @@ export async function judge(world, users, stranger, { cursing }) {
     const { of, stored, object } = entry;
     const ready = conditionOf(stored, "Ready");
     const named = (hows) => hows.map((how) => `${of.name}: ${how}`);
-    if (ready.status === "True" && object) broke("Azure matches", named(differencesOf(object, stored)));
+    if (isSuspended(entry)) {
+      if (!maySuspend(entry)) broke("a suspension ends", named([conditionOf(stored, "Suspended").message]));
+      continue;
+    }
+    const scope = inScopeOf(entry);
+    const waits = scope.some(isSuspended) || (cloud.isLocked() && scope.flatMap(leftoversOf).length > 0);
+    if (cursing && hasNoGoodVersion(entry) && ready.status !== "True") continue;
+    if (onlyReports(entry) || (waits && !isServed(object))) continue;
+    // What a suspended Service shares with others may be held as it is. Their traffic is judged all the same.
+    const differences = (version) => (scope.some(isSuspended) ? [] : differencesOf(entry, version));
+    if (ready.status === "True" && object) broke("Azure matches", named(differences(object)));
     else if (ready.status !== "False" || !excusesOf(entry).includes(ready.reason)) {
       broke("accepted changes land", named([`${ready.reason}: ${ready.message}`]));
     } else if (ready.reason === "AzureRefused") {
       const earlier = lastGoodCandidates(of, object);
-      const serves = (version) => differencesOf(version, stored).length === 0;
+      const serves = (version) => differences(version).length === 0;
       if (earlier.length > 0 && !earlier.some(serves)) {
-        broke("the last good version serves", named(differencesOf(earlier.at(-1), stored)));
+        broke("the last good version serves", named(differences(earlier.at(-1))));
       }
     }
   }
 
-  const has = (kind: string) => standing.some(({ of }) => of.kind === kind);
-  const leaks = [
-    ...serviceLeaks(services, cloud, stranger),
-    ...(has("LoadBalancer") ? [] : balancerLeaks(edge, new Set(), stranger)),
-    ...(has("MasterPool") ? [] : inMasters(cloud).map(({ id }) => id)),
-  ];
-  broke("nothing leaks", leaks.map(brief));
+  if (!standing.some((entry) => isSuspended(entry) || onlyReports(entry))) {
+    const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
+    const served = services.map((entry) => ({ service: entry.object, cluster: rootOf(entry).stored }));
+    const kinds = standing.map(({ of }) => of.kind);
+    broke(
+      "nothing leaks",
+      leaksOf(served, kinds, cloud, foreign)
+        .filter((id) => !isListed(id))
+        .map(brief),
+    );
+  }
   const backsOff = standing.some(({ stored }) => /backing off/.test(JSON.stringify(stored.status.conditions)));
   return { found, backsOff };
 }
@@ -127,32 +162,4 @@ function lastGoodCandidates({ requests, seenReady }, object) {
   const unbroken = later.every((one) => one.verb === "apply" && one.object.metadata.uid === object.metadata.uid);
   const versions = unbroken ? later.map((request) => request.object) : [];
   return versions.every(isServed) ? versions.filter((version) => !isCursed(version)) : [];
-}
-
-function serviceLeaks(services, cloud, stranger) {
-  const listeners = services.flatMap(({ object }) => listenersOf(object, cloud));
-  const used = new Set(listeners.flatMap(({ frontend, probe, pool }) => [frontend.id, probe?.id, pool.id]));
-  const balancers = [ids.public, ids.internal].map(cloud.get);
-  const stems = services.map(({ object }) => namePrefixOf(object));
-  const isLive = ({ name }) => stems.some((stem) => name.includes(stem));
-  for (const rule of balancers.flatMap((one) => childrenOf(one, "loadBalancingRules")).filter(isLive))
-    used.add(rule.id);
-  const isSpareIp = ({ id, name, properties }) =>
-    id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;
-  return [
-    ...balancers.flatMap((balancer) => balancerLeaks(balancer, used, stranger)),
-    ...oursIn(cloud.get(ids.securityGroup), "securityRules").flatMap((rule) => (isLive(rule) ? [] : rule.id)),
-    ...cloud.all().flatMap((resource) => (isSpareIp(resource) ? resource.id : [])),
-  ];
-}
-
-/** A stranger's things keep their load balancer, the pool that they are in, and the one frontend that Azure demands. */
-function balancerLeaks(balancer, used: Set<string>, stranger) {
-  if (!balancer) return [];
-  const lists = ["frontendIPConfigurations", "backendAddressPools", "probes", "loadBalancingRules"];
-  const ours = lists.flatMap((list) => oursIn(balancer, list));
-  if (!stranger.hasShared(balancer) && !ours.some(({ id }) => used.has(id))) return [balancer.id];
-  const [frontend, ...others] = childrenOf(balancer, "frontendIPConfigurations");
-  const isNeeded = (child) => (child === frontend && others.length === 0) || membersOf(child).some(isForeign);
-  return ours.filter((child) => !used.has(child.id) && !isNeeded(child)).map(({ id }) => id);
 }

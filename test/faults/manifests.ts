@@ -3,13 +3,13 @@ import { networkId, subscriptionId } from "../support/arm.ts";
 import { aPool } from "../support/masters.ts";
 import { clusterNamed } from "../support/objects.ts";
 import type { Chance } from "./chance.ts";
-import { cursedPort } from "./cloud.ts";
+import { cursedPort, cursedTag } from "./cloud.ts";
+import type { Features } from "./features.ts";
 import { secret } from "./world.ts";
 
 export const azure = "service.beta.kubernetes.io/azure-";
 export const ids = {
   public: networkId("shop", "loadBalancers/shop"),
-  internal: networkId("shop", "loadBalancers/shop-internal"),
   edge: networkId("shop", "loadBalancers/edge"),
   securityGroup: networkId("shop", "networkSecurityGroups/shop-nsg"),
   network: networkId("shop", "virtualNetworks/shop-vnet"),
@@ -17,22 +17,39 @@ export const ids = {
   publicIp: (name: string) => networkId("shop", `publicIPAddresses/${name}`),
 };
 
-/** Public IPs that the user made, for Services to share. */
-export const pinnedIps = ["pinned-0", "pinned-1"];
+export const balancerIdsOf = (name?: string) =>
+  name ? [name, `${name}-internal`].map((one) => networkId("shop", `loadBalancers/${one}`)) : [];
+
+/** Public IPs that the user made: two for Services to share, and two for them to swap. */
+export const pinnedIps = ["pinned-0", "pinned-1", "pinned-2", "pinned-3"];
+
+export const serialOf = (object) => Number(object?.metadata.labels.serial);
+export const namePrefixOf = ({ metadata }) => `a${metadata.uid.replaceAll("-", "")}`.slice(0, 32);
+export const isServed = (object) => object !== undefined && object.spec.type !== "ClusterIP";
+export const isCursed = ({ spec }) =>
+  spec.tags?.tier === cursedTag ||
+  (spec.ports ?? spec.loadBalancingRules ?? []).some(({ port, frontendPort }) => (port ?? frontendPort) === cursedPort);
+
+const driftPolicy = (reports: boolean) => (reports ? { "trimtab/drift": "report" } : {});
 
 const tagsFrom = (dice: Chance) =>
   Object.fromEntries(dice.some(["team", "tier"]).map((name) => [name, dice.pick(["red", "blue"])]));
 
-export function aCluster(dice: Chance) {
+export function aCluster(dice: Chance, features: Features, name: string, loadBalancerName: string) {
+  // With churn there are three sets of machines, and a list may have nothing in common with the one before.
+  const first = (features.nodeChurn ? dice.pick([0, 0, 2, 4, 8]) : 0) + (name === "shop" ? 0 : 100);
   const nodes = [0, ...dice.some([1, 2, 3])].flatMap((n) => [
-    { name: `node-${n}`, address: `10.1.8.${n + 4}` },
-    { name: `node-${n}`, address: `fd00:1::8:${n + 4}` },
+    { name: `node-${first + n}`, address: `10.1.8.${first + n + 4}` },
+    { name: `node-${first + n}`, address: `fd00:1::8:${first + n + 4}` },
   ]);
-  return clusterNamed("shop", { nodes, tags: tagsFrom(dice) });
+  const tags = { ...tagsFrom(dice), ...(features.refusedTag && dice.odds(0.35) && { tier: cursedTag }) };
+  const disableOutboundSNAT = dice.odds(0.2) || undefined;
+  const metadata = { name, annotations: driftPolicy(features.report && dice.odds(0.6)) };
+  return { ...clusterNamed("shop", { nodes, tags, loadBalancerName, disableOutboundSNAT }), metadata };
 }
 
 /** Each choice is kept from `earlier` more often than not, so that most edits are small. */
-export function serviceChoices(dice: Chance, earlier = {}) {
+export function serviceChoices(dice: Chance, features: Features, earlier = {}) {
   const fresh = {
     uid: dice.uuid(),
     type: dice.odds(0.12) ? "ClusterIP" : "LoadBalancer",
@@ -41,7 +58,10 @@ export function serviceChoices(dice: Chance, earlier = {}) {
     pinByName: dice.odds(0.5),
     families: dice.pick([["IPv4"], ["IPv4"], ["IPv4", "IPv6"]]),
     ports: [dice.pick([0, 1]), ...dice.some([2, 3])],
-    ranges: dice.pick([undefined, undefined, ["198.51.100.0/24"], ["192.0.2.0/24", "198.51.100.0/25"]]),
+    ranges: dice.pick([undefined, undefined, ["198.51.100.0/24"], ["192.0.2.0/24", "198.51.100.0/25", "10.1.3.0/24"]]),
+    noFloatingIp: features.noFloatingIp && dice.odds(0.5),
+    denyAll: features.denyAll && dice.odds(0.7),
+    reports: features.report && dice.odds(0.3),
     idleMinutes: dice.pick([4, 10, 30]),
     label: dice.odds(0.2),
   };
@@ -49,11 +69,36 @@ export function serviceChoices(dice: Chance, earlier = {}) {
   return { ...fresh, ...Object.fromEntries(kept), cursed: dice.odds(0.06) };
 }
 
-export function aService(index: number, choices, addressOf: (ip: string) => string) {
-  const { uid, type, internal, pin, pinByName, families, ports, ranges, idleMinutes, label, cursed } = choices;
-  const annotations = { "trimtab/cluster": "shop", [`${azure}load-balancer-tcp-idle-timeout`]: String(idleMinutes) };
+const onePort = { type: "LoadBalancer", families: ["IPv4"], ports: [0], noFloatingIp: false, cursed: false };
+
+/** A Service that `layOutService` can set up. */
+export const plainChoices = {
+  ...onePort,
+  internal: false,
+  pin: undefined,
+  idleMinutes: 4,
+  label: false,
+  denyAll: false,
+};
+
+export const swapChoices = (restricted: boolean, turn: number) => ({
+  ...onePort,
+  ...{ port: 443, pin: 2 + (turn % 2), denyAll: restricted },
+  ranges: restricted ? ["198.51.100.0/24", "10.1.3.0/24"] : undefined,
+});
+
+export function aService({ name, index, cluster }, choices, addressOf: (ip: string) => string) {
+  const { uid, type, internal, pin, pinByName, ipName, families, ports, ranges, idleMinutes, label, cursed } = choices;
+  const annotations = {
+    "trimtab/cluster": cluster,
+    [`${azure}load-balancer-tcp-idle-timeout`]: String(idleMinutes),
+    ...driftPolicy(choices.reports),
+  };
+  if (choices.noFloatingIp) annotations[`${azure}disable-load-balancer-floating-ip`] = "true";
+  if (choices.denyAll && ranges) annotations[`${azure}deny-all-except-load-balancer-source-ranges`] = "true";
   if (internal) annotations[`${azure}load-balancer-internal`] = "true";
-  if (pin === undefined) {
+  if (ipName) annotations[`${azure}pip-name`] = ipName;
+  else if (pin === undefined) {
     if (label && !internal) annotations[`${azure}dns-label-name`] = `shop-${index}`;
   } else if (internal) annotations[`${azure}load-balancer-ipv4`] = `10.1.4.${10 + pin}`;
   else if (pinByName) annotations[`${azure}pip-name`] = pinnedIps[pin];
@@ -61,21 +106,27 @@ export function aService(index: number, choices, addressOf: (ip: string) => stri
   const portOf = (n: number) => ({
     name: `p${n}`,
     protocol: n === 3 ? "UDP" : "TCP",
-    port: cursed && n < 2 ? cursedPort : 1000 + index * 10 + n,
+    port: cursed && n < 2 ? cursedPort : (choices.port ?? 1000 + index * 10 + n),
     nodePort: 30000 + index * 10 + n,
   });
   const sources = ranges && (families.length > 1 ? [...ranges, "2001:db8:5::/48"] : ranges);
   return {
     apiVersion: "v1",
     kind: "Service",
-    metadata: { name: `s${index}`, namespace: "default", uid, annotations },
+    metadata: { name, namespace: "default", uid, annotations },
     spec: { type, ipFamilies: families, ports: ports.map(portOf), loadBalancerSourceRanges: sources },
   };
 }
 
-export function aLoadBalancer(dice: Chance) {
+export function aLoadBalancer(dice: Chance, features: Features) {
   const pool = dice.pick(["web", "web", "next"]);
-  const members = dice.some([0, 1, 2]).map((n) => ({ name: `web-${n}`, ipAddress: `10.1.9.${n + 4}` }));
+  const poolOf = (name: string, first: number) => ({
+    name,
+    virtualNetworkId: ids.network,
+    loadBalancerBackendAddresses: dice
+      .some([0, 1, 2])
+      .map((n) => ({ name: `${name}-${n}`, ipAddress: `10.1.9.${first + n}` })),
+  });
   const ports = [80, ...dice.some([81, 82]), ...(dice.odds(0.06) ? [cursedPort] : [])];
   const spec = {
     subscriptionId,
@@ -83,17 +134,15 @@ export function aLoadBalancer(dice: Chance) {
     location: "westeurope",
     tags: tagsFrom(dice),
     frontendIPConfigurations: [{ name: "fe", subnetId: ids.subnet, privateIPAddress: `10.1.5.${dice.between(4, 5)}` }],
-    backendAddressPools: [
-      { name: "web", virtualNetworkId: ids.network, loadBalancerBackendAddresses: members },
-      ...(pool === "web" ? [] : [{ name: pool }]),
-    ],
+    backendAddressPools: [poolOf("web", 4), ...(pool === "web" ? [] : [poolOf(pool, 14)])],
     probes: [{ name: "up", protocol: "Tcp", port: dice.pick([80, 8080]) }],
     loadBalancingRules: ports.map((port) => ({
       ...{ name: `r${port}`, frontend: "fe", pool, probe: "up", protocol: "Tcp" },
       ...{ frontendPort: port, backendPort: port + dice.pick([0, 8000]) },
     })),
   };
-  return { apiVersion: "trimtab/v1", kind: "LoadBalancer", metadata: { name: "edge" }, spec };
+  const metadata = { name: "edge", annotations: driftPolicy(features.report && dice.odds(0.6)) };
+  return { apiVersion: "trimtab/v1", kind: "LoadBalancer", metadata, spec };
 }
 
 export function aMasterPool(dice: Chance, count: number) {

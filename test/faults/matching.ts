@@ -1,9 +1,8 @@
 // How Azure differs from an object, worked out from the documented mapping. It uses no code of the product's.
 import { isDeepStrictEqual } from "node:util";
-import { azure, ids } from "./manifests.ts";
 import { isForeign, membersOf } from "./foreign.ts";
+import { azure, balancerIdsOf, ids, isCursed, namePrefixOf } from "./manifests.ts";
 
-export const namePrefixOf = ({ metadata }) => `a${metadata.uid.replaceAll("-", "")}`.slice(0, 32);
 export const childrenOf = (resource, list: string) => resource?.properties[list] ?? [];
 export const oursIn = (resource, list: string) => childrenOf(resource, list).filter((child) => !isForeign(child));
 
@@ -30,41 +29,52 @@ const addressesIn = (pool) =>
   membersOf(pool).flatMap((member) => (isForeign(member) ? [] : member.properties.ipAddress));
 
 /** The Service's load-balancing rules, on either load balancer, each with what it refers to. */
-export function listenersOf(service, cloud) {
-  return [ids.public, ids.internal].flatMap((id) => {
+export function rulesOf(service, cluster, cloud) {
+  return balancerIdsOf(cluster.spec.loadBalancerName).flatMap((id) => {
     const balancer = cloud.get(id);
     const find = (list, reference) => childrenOf(balancer, list).find((child) => sameId(child.id, reference?.id));
-    const rules = childrenOf(balancer, "loadBalancingRules").filter(({ name }) => name.startsWith(namePrefixOf(service)));
-    return rules.map(({ properties: rule }) => {
+    const rules = childrenOf(balancer, "loadBalancingRules").filter(({ name }) =>
+      name.startsWith(namePrefixOf(service)),
+    );
+    return rules.map(({ id, properties: rule }) => {
       const frontend = find("frontendIPConfigurations", rule.frontendIPConfiguration);
       const ip = frontend.properties.publicIPAddress && cloud.get(frontend.properties.publicIPAddress.id);
       const address = ip ? ip.properties.ipAddress : frontend.properties.privateIPAddress;
       const [probe, pool] = [find("probes", rule.probe), find("backendAddressPools", rule.backendAddressPool)];
-      return { balancer, rule, frontend, ip, address, probe, pool };
+      return { id, balancer, rule, frontend, ip, address, probe, pool };
     });
   });
 }
 
-export function serviceDifferences(service, { status }, cluster, cloud) {
+/** `twin` is a Service of another Cluster with the same uid. `leftovers` are the ids that Trimtab could not delete. */
+export function serviceDifferences(service, { status }, { cluster, twin, leftovers }, cloud) {
   const { annotations } = service.metadata;
   const { ipFamilies, ports, loadBalancerSourceRanges: ranges } = service.spec;
   const internal = annotations[`${azure}load-balancer-internal`] === "true";
   const idle = Number(annotations[`${azure}load-balancer-tcp-idle-timeout`]);
-  const listeners = listenersOf(service, cloud);
+  const balancerName = cluster.spec.loadBalancerName + (internal ? "-internal" : "");
+  const isLeftOver = ({ id, name }) => name !== balancerName && leftovers.includes(id.toLowerCase());
+  const listeners = rulesOf(service, cluster, cloud).filter(({ balancer }) => !isLeftOver(balancer));
+  const floats = (family) =>
+    !annotations[`${azure}disable-load-balancer-floating-ip`] && !(internal && family === "IPv6");
+  // While Azure refuses a Cluster's edit, its last good settings may be in force.
+  const snat = (disabled) => (isCursed(cluster) ? [] : [Boolean(disabled)]);
   const actual = listeners.map(({ balancer, rule, address, probe }) => [
-    ...[balancer.name, isV6(address), rule.protocol.toUpperCase(), rule.frontendPort],
+    ...[balancer.name, isV6(address), rule.protocol.toUpperCase(), rule.frontendPort, rule.enableFloatingIP],
+    ...snat(rule.disableOutboundSnat),
     ...(rule.protocol === "Tcp" ? [probe?.properties.port, rule.idleTimeoutInMinutes] : []),
   ]);
   const wanted = ipFamilies.flatMap((family) =>
     ports.map(({ protocol, port, nodePort }) => [
-      ...[internal ? "shop-internal" : "shop", family === "IPv6", protocol, port],
+      ...[balancerName, family === "IPv6", protocol, port, floats(family)],
+      ...snat(cluster.spec.disableOutboundSNAT),
       ...(protocol === "TCP" ? [nodePort, idle] : []),
     ]),
   );
   const addresses = [...new Set(listeners.map(({ address }) => address))];
   const pinnedName = annotations[`${azure}pip-name`];
   const pinned = pinnedName
-    ? cloud.get(ids.publicIp(pinnedName)).properties.ipAddress
+    ? cloud.get(ids.publicIp(pinnedName))?.properties.ipAddress
     : annotations[`${azure}load-balancer-ipv4`];
   const label = annotations[`${azure}dns-label-name`];
   const nodes = cluster.spec.nodes.map(({ address }) => address);
@@ -77,11 +87,13 @@ export function serviceDifferences(service, { status }, cluster, cloud) {
       : [inFamily(nodes, address), rule.backendPort];
     return sources.flatMap((source) => destinations.map((to) => [source, to, rule.protocol, String(port)]));
   });
+  const twinPorts = twin?.spec.ports.flatMap(({ port, nodePort }) => [`${port}`, `${nodePort}`]) ?? [];
+  const isOwn = ([source, , , port]) => source !== "AzureLoadBalancer" && !twinPorts.includes(port);
   return [
     ...differences("rules", actual, wanted),
     ...differences("ingress", status.loadBalancer?.ingress?.map(({ ip }) => ip) ?? [], addresses),
     ...(pinned ? differences("pinned address", inFamily(addresses, pinned), [pinned]) : []),
-    ...differences("openings", openingsOf(service, cloud), openings),
+    ...differences("openings", openingsOf(service, cloud).filter(isOwn), openings),
     ...listeners.flatMap(({ balancer, pool, address, ip }) => [
       ...differences(`the pool ${pool.name}`, addressesIn(pool), inFamily(nodes, address)),
       ...[balancer, ip ?? []].flat().flatMap(stateDifferences),

@@ -6,9 +6,9 @@ import { aPool } from "../support/masters.ts";
 import { clusterNamed, listOf, serviceIn, servicePath } from "../support/objects.ts";
 import { chance } from "./chance.ts";
 import { cursedPort } from "./cloud.ts";
+import { startForeignWriter } from "./foreign.ts";
 import { azure, ids } from "./manifests.ts";
 import { sabotages } from "./sabotage.ts";
-import { startForeignWriter } from "./foreign.ts";
 import { play, restart, sleep } from "./timeline.ts";
 import { startWorld } from "./world.ts";
 

@@ -2,12 +2,20 @@
 import { decode, readRecord } from "../../shared/store/format.ts";
 import { isGone } from "../../shared/store/records.ts";
 
-const nothing = { headers: (headers) => headers, scopes: (table) => table };
+const nothing = { headers: (headers) => headers, scopes: (table) => table, sent: (text) => text, read: (text) => text };
+const halves = ["198.51.100.0/25", "198.51.100.128/25"];
 
 export const sabotages = {
   nothing,
 
   "if-match": { ...nothing, headers: ({ "if-match": _, ...rest }) => rest },
+
+  /** Azure is given the wrong half of a source range, and Trimtab is shown the right one. */
+  "source-range": {
+    ...nothing,
+    sent: (text) => text.replaceAll(halves[0], halves[1]),
+    read: (text) => text.replaceAll(halves[1], halves[0]),
+  },
 
   /** A request finds no trace of an object whose deletion has finished. */
   tombstone: {

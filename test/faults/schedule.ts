@@ -1,9 +1,14 @@
 // One schedule: a storm of requests and faults, then calm, and the judge's word on each stage of it.
 import { principals } from "../../infra/local/app-settings.ts";
+import { startAdoption } from "./adoption.ts";
 import { chance } from "./chance.ts";
-import { judge } from "./judge.ts";
 import { startForeignWriter } from "./foreign.ts";
+import { judge } from "./judge.ts";
+import { judgeStatuses } from "./judge-statuses.ts";
+import { judgeWrites } from "./judge-writes.ts";
+import { startSuspensions } from "./suspensions.ts";
 import { play, restart, sleep } from "./timeline.ts";
+import { startTracker } from "./tracker.ts";
 import { startUsers } from "./users.ts";
 import { startWorld, sweepEveryMs } from "./world.ts";
 
@@ -17,18 +22,42 @@ export async function runSchedule(seed: number, options) {
   restart(seed);
   const world = startWorld(seed, options);
   await play(story(world, chance(`story ${seed}`)));
-  return { seed, violations: world.violations, struck: world.weather.struck, fingerprint: world.fingerprint() };
+  const features = Object.keys(world.features).filter((name) => world.features[name]);
+  return {
+    seed,
+    features,
+    violations: world.violations,
+    struck: world.weather.struck,
+    fingerprint: world.fingerprint(),
+  };
 }
 
 async function story(world, dice) {
-  const { cloud, weather, violations } = world;
-  const [users, stranger] = [startUsers(world, dice), startForeignWriter(world, dice)];
-  await stranger.prepare();
+  const { cloud, weather, features, violations } = world;
+  const [users, foreign] = [startUsers(world, dice), startForeignWriter(world, dice)];
+  const tracker = startTracker(world, users.subjects);
+  const suspensions = startSuspensions(world, users.subjects, dice);
+  const adoption = startAdoption(world, users, tracker, foreign, dice);
+  await foreign.prepare();
+  const adopt = features.adoption ? await adoption.prepare() : undefined;
+  judgeWrites(world, tracker);
+  judgeStatuses(world, tracker);
   cloud.settings.operationMs = dice.pick([50, 400, 1000, 4000, 40_000]);
+  await adopt?.();
 
+  const types = ["publicIPAddresses", "loadBalancers", "networkSecurityGroups"];
+  const lockable = ["publicIPAddresses", "loadBalancers", "publicIPAddresses|loadBalancers"];
+  /** Each with its chance in a turn. */
+  const extras = [
+    ["orphaning", 0.2, adoption.orphan],
+    ["suspension", 0.25, suspensions.act],
+    ["deleteLock", 0.2, () => cloud.lockDeletes(dice.pick(lockable), dice.pick([undefined, 20_000, 300_000]))],
+    ["outage", 0.15, () => cloud.failWrites(dice.pick(types), dice.pick([20_000, 200_000]))],
+  ];
   const meddling = dice.pick([0, 0.3, 0.6]);
   for (let turns = dice.between(6, 24); turns > 0; turns--) {
-    (dice.odds(meddling) ? stranger : users).act();
+    for (const [feature, share, act] of extras) if (features[feature] && dice.odds(share)) act();
+    (dice.odds(meddling) ? foreign : users).act();
     await sleep(dice.between(1, dice.pick([20, 300, 300, 3000, 3000, 30_000, 200_000])));
   }
   await sleep(dice.between(0, 20_000));
@@ -39,19 +68,24 @@ async function story(world, dice) {
     const lastDeadline = deadline + longestBackOffMs;
     for (;;) {
       await sleep(sweepEveryMs + minute);
-      const { found, backsOff } = await judge(world, users, stranger, options);
+      const { found, backsOff } = await judge(world, { users, foreign, tracker, suspensions }, options);
       if (backsOff) deadline = Math.min(lastDeadline, Date.now() + patienceMs);
-      if (found.length > 0 && Date.now() < deadline) continue;
-      violations.push(...found.map(({ promise, how }) => ({ promise, how: `${how} (${stage})` })));
-      stranger.checkSurvivors();
+      if (found.length > 0 && violations.length === 0 && Date.now() < deadline) continue;
+      // After another promise has broken there is no waiting, so what is unfinished proves nothing.
+      if (violations.length === 0) for (const { promise, how } of found) world.broke(promise, `${how} (${stage})`);
+      foreign.checkSurvivors();
       return violations.length === 0;
     }
   }
 
   weather.clear();
+  // An adoption cannot finish while it is suspended.
+  if (adoption.isBusy()) await suspensions.resumeAll();
+  await adoption.finish();
   if (!(await settles("once the faults have stopped", { cursing: true }))) return;
   cloud.scripted.clear();
-  if (!(await settles("once Azure refuses nothing", { cursing: false }))) return;
+  await suspensions.resumeAll();
+  if (!(await settles("once nothing is refused or suspended", { cursing: false }))) return;
 
   const before = cloud.requests.length;
   await world.http("POST", "/v1/drift");

@@ -1,41 +1,17 @@
 // The people and systems that send requests, and the model of what they have been promised.
 import { queues } from "../../shared/model/settings.ts";
+import { castFor } from "./cast.ts";
 import type { Chance } from "./chance.ts";
-import { aCluster, aLoadBalancer, aMasterPool, aService, ids, serviceChoices } from "./manifests.ts";
 import { sleep } from "./timeline.ts";
 
 export function startUsers(world, dice: Chance) {
   const { broker, cloud, trace } = world;
   let serial = 0;
-  let masters = 1;
-  const subject = (kind, name, path, draw) => ({ kind, name, path, draw, requests: [], seenReady: [], calling: false });
-  const addressOf = (name) => cloud.get(ids.publicIp(name)).properties.ipAddress;
-
-  function service(index: number) {
-    let choices = {};
-    return subject("Service", `s${index}`, `/v1/clusters/shop/services/default/s${index}`, () => {
-      choices = serviceChoices(dice, choices);
-      return aService(index, choices, addressOf);
-    });
-  }
-  const cluster = subject("Cluster", "shop", "/v1/clusters/shop", () => aCluster(dice));
-  const services = Array.from({ length: dice.between(1, 5) }, (_, index) => service(index));
-  const balancer = subject("LoadBalancer", "edge", "/v1/loadbalancers/edge", () => aLoadBalancer(dice));
-  const pool = subject("MasterPool", "masters", "/v1/masterpools/masters", () => {
-    if (dice.odds(0.25)) masters = 3;
-    return aMasterPool(dice, masters);
-  });
-  const cast = dice.pick([
-    [cluster, ...services, ...services],
-    [cluster, ...services, ...services],
-    [cluster, ...services, balancer],
-    [balancer],
-    [pool, pool, cluster, services[0]],
-  ]);
+  const cast = castFor(dice, world.features, cloud);
+  const subjects = [...new Set(cast)];
 
   /** The label tells which request a stored object came from. */
-  function version(of) {
-    const object = of.draw();
+  function version(of, choices?, object = of.draw(choices)) {
     object.metadata.labels = { serial: String(++serial) };
     return { of, object };
   }
@@ -54,21 +30,24 @@ export function startUsers(world, dice: Chance) {
   function byQueue(verb, parts) {
     const id = `request-${++serial}`;
     const body = { specversion: "1.0", source: "users", id, type: `trimtab.${verb}`, data: listOf(parts) };
-    for (const part of parts) note(part, verb, { id });
-    const onRace = () => parts.map((part) => note(part, verb, {}));
+    function queued(more) {
+      for (const part of parts) part.of.queuedAt = note(part, verb, more).time;
+    }
+    queued({ id });
+    const onRace = () => queued({});
     broker.send(queues.requests, { body, onRace });
   }
 
   /** A caller that gets no answer may give up, and then cannot know what was stored. */
-  async function byHttp(verb, parts) {
+  async function byHttp(verb, parts, query = "", patience = dice.pick([1, 5])) {
     const [{ of, object }] = parts;
     const { uid } = object.metadata;
     for (const part of parts) part.of.calling = true;
-    for (let tries = dice.pick([1, 5]); tries > 0; tries--) {
+    for (let tries = patience; tries > 0; tries--) {
       const requests = parts.map((part) => note(part, verb, {}));
       const reply = await (verb === "apply"
-        ? world.http("POST", "/v1/apply?partial=true", listOf(parts))
-        : world.http("DELETE", of.path + (uid ? `?uid=${uid}` : "")));
+        ? world.http("POST", `/v1/apply?partial=true${query}`, listOf(parts))
+        : world.http("DELETE", of.path + (uid ? `?uid=${uid}` : query)));
       trace(`user: ${verb} ${of.name} answered ${reply?.status}`, JSON.stringify(reply?.body));
       if (reply && reply.status < 500) {
         for (const [index, request] of requests.entries()) request.verdict = verdictIn(reply, index);
@@ -85,7 +64,7 @@ export function startUsers(world, dice: Chance) {
     const inCluster = of.kind === "Service" && {
       namespace: "default",
       uid,
-      annotations: { "trimtab/cluster": "shop" },
+      annotations: { "trimtab/cluster": of.root.name },
     };
     const apiVersion = inCluster ? "v1" : "trimtab/v1";
     return { of, object: { apiVersion, kind: of.kind, metadata: { name: of.name, ...inCluster } } };
@@ -98,26 +77,42 @@ export function startUsers(world, dice: Chance) {
   }
 
   function act() {
-    const free = cast.filter(({ calling }) => !calling);
+    const isFree = ({ calling, reserved }) => !calling && !reserved;
+    const free = cast.filter((one) => isFree(one) && isFree(one.partner ?? one));
     const of = dice.pick(free);
     if (!of) return;
     const send = dice.pick([byQueue, byHttp]);
     look(of);
-    if (dice.odds(of === pool ? 0.15 : 0.28)) return void send("delete", [removal(of)]);
-    const others = dice.odds(0.25) ? dice.some(free) : [];
-    const needsCluster = of.kind === "Service" && !cluster.calling && cluster.requests.at(-1)?.verb !== "apply";
-    send("apply", [...new Set([of, ...others, ...(needsCluster ? [cluster] : [])])].map(version));
+    const deletes = dice.odds(of.kind === "MasterPool" || of.partner ? 0.15 : 0.28);
+    if (deletes && !of.needed) return void send("delete", [removal(of)]);
+    const chosen = [of, ...(dice.odds(0.25) ? dice.some(free) : [])];
+    const needsCluster = isFree(of.root) && of.root.requests.at(-1)?.verb !== "apply";
+    const all = new Set([...chosen.flatMap((one) => [one, one.partner ?? one]), ...(needsCluster ? [of.root] : [])]);
+    send(
+      "apply",
+      [...all].map((one) => version(one)),
+    );
   }
 
-  /** Children go before their Cluster. */
+  /** Sends a request again and again until it is answered. */
+  async function insist(verb: string, parts, query = "") {
+    while (parts.some(({ of }) => of.calling)) await sleep(500);
+    await byHttp(verb, parts, query, Number.POSITIVE_INFINITY);
+  }
+
+  /** Children go before their Cluster, and the first Cluster before the one that may use its address. */
   async function deleteAll() {
-    for (const of of [...services, cluster, balancer, pool].filter(({ requests }) => requests.length > 0)) {
-      await byHttp("delete", [{ of, object: { metadata: {} } }]);
-      await sleep(1);
+    for (const root of subjects.filter((of) => of.root === of)) {
+      const children = subjects.filter((of) => of.root === root && of !== root);
+      for (const of of [...children, root].filter(({ requests }) => requests.length > 0)) {
+        await byHttp("delete", [{ of, object: { metadata: {} } }]);
+        await sleep(1);
+      }
+      if (world.features.sharedAddress) await sleep(dice.pick([1, 200_000]));
     }
   }
 
-  return { subjects: [...new Set(cast)], act, deleteAll };
+  return { subjects, act, version, insist, deleteAll };
 }
 
 /** To delete what is not there is accepted too: it must outrank an earlier apply that is still on its way. */

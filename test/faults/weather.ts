@@ -17,7 +17,9 @@ const worst = {
 };
 
 /** Too contrived for every schedule, so they strike only at a rate that is fixed. */
-type Contrived = "ambush" | "straggler";
+type Contrived = "ambush" | "straggler" | "staleRead";
+
+export const rateNames = [...Object.keys(worst), "ambush", "straggler", "staleRead"];
 
 export type Weather = ReturnType<typeof weatherFor>;
 

@@ -13,11 +13,14 @@ import "../../shared/kinds/master-pool/pki.ts";
 import { queues } from "../../shared/model/settings.ts";
 import { takeRequest } from "../../shared/queue/requests.ts";
 import { decode } from "../../shared/store/format.ts";
+import { createStore } from "../../shared/store/store.ts";
 import { SUBSCRIPTION } from "../support/arm.ts";
 import { memoryTable } from "../support/memory-table.ts";
 import { startBroker } from "./broker.ts";
 import { startCloud } from "./cloud.ts";
+import { featuresFor } from "./features.ts";
 import { startHost } from "./host.ts";
+import { startInvocations } from "./invocation.ts";
 import { after, epoch } from "./timeline.ts";
 import { weatherFor } from "./weather.ts";
 
@@ -44,39 +47,62 @@ const token = [...signed, sign("sha256", signed.join("."), privateKey).toString(
 // The issuer's keys are all that the product fetches, so no socket is ever opened.
 globalThis.fetch = async () => Response.json({ keys: [publicKey.export({ format: "jwk" })] });
 
+function requestFor(method: string, path: string, body?: unknown) {
+  const headers = { authorization: `Bearer ${token}` };
+  return new Request(`https://trimtab.invalid/api${path}`, { method, headers, body: JSON.stringify(body) });
+}
+
 const handlers = {
   [queues.requests]: takeRequest,
   [queues.wakeUps]: (runtime, { body }) => reconcile(runtime, body),
   [queues.events]: (runtime, { body }) => noticeEvents(runtime, [body]),
 };
 
+/** Rows that no answer of the API is made from. */
+const isBookkeeping = ({ key }) => /^(wake|fence|ledger|outbox|reply|pin)\b/.test(key);
+
 export function startWorld(seed: number, { sabotage, rates, print }) {
   const story = createHash("sha256");
   const violations = [];
+  /** Where the judges listen. */
+  const hooks = {};
+  const time = () => ((Date.now() - epoch) / 1000).toFixed(3);
   function trace(line: string, detail?: string) {
-    const timed = `${((Date.now() - epoch) / 1000).toFixed(3)} ${line}`;
+    const timed = `${time()} ${line}`;
     story.update(timed);
     print?.(timed, detail);
   }
-  const broke = (promise: string, how: string) => violations.push({ promise, how });
+  function broke(promise: string, how: string) {
+    trace(`BROKEN ${promise}: ${how}`);
+    violations.push({ promise, how });
+  }
   function exposed(where: string, text: string) {
     if (text.includes(secret) || text.includes("PRIVATE KEY-----")) broke("secrets stay out", `one is in ${where}`);
   }
-  function stored(what: string, edits) {
+  async function stored(what: string, partition: string, edits) {
     const records = JSON.stringify(edits.map(({ put, merge }) => (put?.part0 ? decode({ fields: put }) : merge)));
     exposed(what, records);
     trace(what, records);
+    if (edits.some(({ key }) => key === "pause")) await hooks.stored?.();
+    else if (/^[A-Z]/.test(partition) && !edits.every(isBookkeeping)) await hooks.stored?.(partition);
   }
 
-  const weather = weatherFor(seed, rates, trace);
-  const invoke = (handler) => weather.dice.pick(hosts).invoke(handler);
+  const features = featuresFor(seed, rates);
+  const weather = weatherFor(seed, { staleRead: features.stale404 ? 0.08 : 0, ...rates }, trace);
+  const invoke = (handler, scope?: string) => weather.dice.pick(hosts).invoke(handler, scope);
   const broker = startBroker(weather, trace, (queue, message) =>
-    invoke((runtime) => handlers[queue](runtime, { ...message, body: structuredClone(message.body) })),
+    invoke(
+      (runtime) => handlers[queue](runtime, { ...message, body: structuredClone(message.body) }),
+      queue === queues.wakeUps ? message.body.scope : undefined,
+    ),
   );
   const hasEvents = weather.dice.odds(0.7);
-  const cloud = startCloud(weather, trace, (body) => hasEvents && broker.send(queues.events, { body }));
+  const cloud = startCloud(weather, trace, hooks, (body) => hasEvents && broker.send(queues.events, { body }));
   const tables = { scopes: memoryTable(), records: memoryTable() };
-  const world = { weather, trace, settings, cloud, broker, tables, sabotage, broke, exposed, stored };
+  const world = {
+    ...{ weather, features, settings, cloud, broker, tables, sabotage, invocations: startInvocations() },
+    ...{ hooks, time, trace, broke, exposed, stored },
+  };
 
   const hosts = [];
   function revive(slot: number, life: number) {
@@ -94,8 +120,7 @@ export function startWorld(seed: number, { sabotage, rates, print }) {
 
   /** Undefined if the host died before it answered. */
   async function http(method: string, path: string, body?: unknown) {
-    const headers = { authorization: `Bearer ${token}` };
-    const request = new Request(`https://trimtab.invalid/api${path}`, { method, headers, body: JSON.stringify(body) });
+    const request = requestFor(method, path, body);
     const receivedAt = Date.now();
     let reply: { status: number; body } | undefined;
     await invoke(async (runtime) => {
@@ -106,5 +131,14 @@ export function startWorld(seed: number, { sabotage, rates, print }) {
     return reply;
   }
 
-  return { ...world, hosts, http, violations, fingerprint: () => story.digest("hex").slice(0, 16) };
+  const reader = { kinds, settings, clock: { now: Date.now }, store: createStore(tables) };
+  /** A GET that meets no fault and takes no time. Undefined for a 404. */
+  async function peek(path: string) {
+    const context = { settings, kinds, runtime: () => reader, receivedAt: Date.now() };
+    const { status, jsonBody } = await serve(requestFor("GET", path), context);
+    if (status !== 200 && status !== 404) broke("no crash", `GET ${path} answered ${JSON.stringify(jsonBody)}`);
+    return status === 200 ? jsonBody : undefined;
+  }
+
+  return { ...world, hosts, http, peek, violations, fingerprint: () => story.digest("hex").slice(0, 16) };
 }

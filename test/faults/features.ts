@@ -1,0 +1,29 @@
+import { chance } from "./chance.ts";
+
+/** The share of schedules that have each feature. docs/testing.md says what they are. */
+const shares = {
+  nodeChurn: 0.5,
+  noFloatingIp: 0.5,
+  denyAll: 0.5,
+  refusedTag: 0.15,
+  swap: 0.2,
+  adoption: 0.15,
+  orphaning: 0.15,
+  suspension: 0.2,
+  report: 0.2,
+  deleteLock: 0.2,
+  outage: 0.2,
+  stale404: 0.2,
+  sharedGroup: 0.12,
+  sharedAddress: 0.12,
+};
+
+export type Features = Record<keyof typeof shares, boolean>;
+
+export const featureNames = Object.keys(shares);
+
+/** Each is drawn by itself, so that switching one leaves the others as they were. `fixed.features` sets every share. */
+export function featuresFor(seed: number, fixed: Record<string, number> = {}): Features {
+  const has = (name, share) => chance(`${name} ${seed}`).odds(fixed[name] ?? fixed.features ?? share);
+  return Object.fromEntries(Object.entries(shares).map(([name, share]) => [name, has(name, share)]));
+}

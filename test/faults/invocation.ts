@@ -1,0 +1,30 @@
+// Which run of a function is behind a write, and what that run can have known.
+import { AsyncLocalStorage } from "node:async_hooks";
+
+export type Invocation = {
+  startedAt: number;
+  /** The scope that its wake-up names. Only a reconciler has one. */
+  scope?: string;
+  /** When it last saved to the store. */
+  savedAt: number;
+  /** When it last read a resource from ARM. */
+  readAt?: number;
+};
+
+const current = new AsyncLocalStorage<Invocation>();
+
+export const currentInvocation = () => current.getStore();
+
+export function startInvocations() {
+  const reconcilers: Invocation[] = [];
+  return {
+    run<T>(scope: string | undefined, handler: () => T): T {
+      const invocation = { scope, startedAt: Date.now(), savedAt: Date.now() };
+      if (scope) reconcilers.push(invocation);
+      return current.run(invocation, handler);
+    },
+    /** It has lost its session lock, and its successor has read Azure while this one's write was on its way. */
+    isOvertaken: (sender: Invocation) =>
+      reconcilers.some((other) => other !== sender && other.scope === sender.scope && other.readAt >= sender.savedAt),
+  };
+}

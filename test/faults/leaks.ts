@@ -1,0 +1,38 @@
+// What Trimtab has left in Azure that no object asks for.
+import { isForeign, membersOf } from "./foreign.ts";
+import { balancerIdsOf, ids, namePrefixOf, pinnedIps } from "./manifests.ts";
+import { childrenOf, inMasters, oursIn, rulesOf } from "./matching.ts";
+
+/** `served` has each Service with its Cluster, and `kinds` the kind of each stored object. Gives ARM ids. */
+export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
+  return [
+    ...serviceLeaks(served, cloud, foreign),
+    ...(kinds.includes("LoadBalancer") ? [] : balancerLeaks(cloud.get(ids.edge), new Set(), foreign)),
+    ...(kinds.includes("MasterPool") ? [] : inMasters(cloud).map(({ id }) => id)),
+  ];
+}
+
+function serviceLeaks(served, cloud, foreign) {
+  const rules = served.flatMap(({ service, cluster }) => rulesOf(service, cluster, cloud));
+  const used = new Set(rules.flatMap(({ id, frontend, probe, pool }) => [id, frontend.id, probe?.id, pool.id]));
+  const balancers = ["shop", "annex"].flatMap(balancerIdsOf).map(cloud.get);
+  const isLive = ({ name }) => served.some(({ service }) => name.includes(namePrefixOf(service)));
+  const isSpareIp = ({ id, name, properties }) =>
+    id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;
+  return [
+    ...balancers.flatMap((balancer) => balancerLeaks(balancer, used, foreign)),
+    ...oursIn(cloud.get(ids.securityGroup), "securityRules").flatMap((rule) => (isLive(rule) ? [] : rule.id)),
+    ...cloud.all().flatMap((resource) => (isSpareIp(resource) ? resource.id : [])),
+  ];
+}
+
+/** Foreign children keep their load balancer, the pool that they are in, and the one frontend that Azure demands. */
+function balancerLeaks(balancer, used: Set<string>, foreign) {
+  if (!balancer) return [];
+  const lists = ["frontendIPConfigurations", "backendAddressPools", "probes", "loadBalancingRules"];
+  const ours = lists.flatMap((list) => oursIn(balancer, list));
+  if (!foreign.hasShared(balancer) && !ours.some(({ id }) => used.has(id))) return [balancer.id];
+  const [frontend, ...others] = childrenOf(balancer, "frontendIPConfigurations");
+  const isNeeded = (child) => (child === frontend && others.length === 0) || membersOf(child).some(isForeign);
+  return ours.filter((child) => !used.has(child.id) && !isNeeded(child)).map(({ id }) => id);
+}
