@@ -48,8 +48,13 @@ describe("the quick set of schedules", () => {
       "stallAtWrite",
       "killAtWrite",
       "drift",
+      ...["adopted", "orphaned", "suspend", "resume", "lock", "outage", "staleRead"],
     ];
     expect(all.filter((name) => !report.struck[name])).toEqual([]);
+  });
+
+  test("excuses few writes", () => {
+    expect(report.struck["write excused"]).toBeLessThan(report.struck["write judged"] / 4);
   });
 
   test("replays a seed alone just as it ran among the others", async () => {
@@ -59,11 +64,14 @@ describe("the quick set of schedules", () => {
 
 // Each search begins at a seed that is known to end it, and goes on if a change of timing has spoilt that one.
 test.each([
-  ["if-match", "other people's things survive", "ambush:0.3", "3"],
-  ["tombstone", "the last request wins", "straggler:0.5", "14"],
-  ["re-wake", "every request is answered", "lostMessage:0.7", "1"],
+  ["if-match", "other people's things survive", "features:0,ambush:0.3", "3"],
+  ["tombstone", "the last request wins", "features:0,straggler:0.5", "3"],
+  ["re-wake", "every request is answered", "features:0,lostMessage:0.7", "2"],
+  ["source-range", "9: never more open than asked", "features:0,steady:1", "3"],
+  ["source-range", "10: no needless outage", "features:0,steady:1", "4"],
+  ["source-range", "11: status tells the truth", "features:0,steady:1", "3"],
 ])(
-  "without the %s, a schedule that otherwise passes breaks the promise that %s",
+  'without the %s, a schedule that otherwise passes breaks the promise "%s"',
   async (safeguard, promise, rates, first) => {
     const { failures } = await soak({
       WITHOUT: safeguard,

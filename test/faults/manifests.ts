@@ -65,7 +65,9 @@ export function serviceChoices(dice: Chance, features: Features, earlier = {}) {
     idleMinutes: dice.pick([4, 10, 30]),
     label: dice.odds(0.2),
   };
-  const kept = Object.entries(earlier).filter(([name]) => dice.odds(name === "uid" ? 0.85 : 0.6));
+  const movesAddress = (name) => ["uid", "type", "internal", "pin"].includes(name);
+  const keeps = (name) => (features.steady && movesAddress(name) ? 0.93 : name === "uid" ? 0.85 : 0.6);
+  const kept = Object.entries(earlier).filter(([name]) => dice.odds(keeps(name)));
   return { ...fresh, ...Object.fromEntries(kept), cursed: dice.odds(0.06) };
 }
 

@@ -44,6 +44,10 @@ async function story(world, dice) {
   judgeStatuses(world, tracker);
   cloud.settings.operationMs = dice.pick([50, 400, 1000, 4000, 40_000]);
   await adopt?.();
+  if (features.steady) {
+    await users.applyAll();
+    await sleep(minute + 8 * cloud.settings.operationMs);
+  }
 
   const types = ["publicIPAddresses", "loadBalancers", "networkSecurityGroups"];
   const lockable = ["publicIPAddresses", "loadBalancers", "publicIPAddresses|loadBalancers"];

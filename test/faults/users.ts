@@ -83,7 +83,7 @@ export function startUsers(world, dice: Chance) {
     if (!of) return;
     const send = dice.pick([byQueue, byHttp]);
     look(of);
-    const deletes = dice.odds(of.kind === "MasterPool" || of.partner ? 0.15 : 0.28);
+    const deletes = dice.odds(world.features.steady ? 0.06 : of.kind === "MasterPool" || of.partner ? 0.15 : 0.28);
     if (deletes && !of.needed) return void send("delete", [removal(of)]);
     const chosen = [of, ...(dice.odds(0.25) ? dice.some(free) : [])];
     const needsCluster = isFree(of.root) && of.root.requests.at(-1)?.verb !== "apply";
@@ -100,6 +100,13 @@ export function startUsers(world, dice: Chance) {
     await byHttp(verb, parts, query, Number.POSITIVE_INFINITY);
   }
 
+  /** Applies every object, so that the edits which follow have traffic to keep. */
+  const applyAll = () =>
+    insist(
+      "apply",
+      subjects.map((of) => version(of)),
+    );
+
   /** Children go before their Cluster, and the first Cluster before the one that may use its address. */
   async function deleteAll() {
     for (const root of subjects.filter((of) => of.root === of)) {
@@ -112,7 +119,7 @@ export function startUsers(world, dice: Chance) {
     }
   }
 
-  return { subjects, act, version, insist, deleteAll };
+  return { subjects, act, version, insist, applyAll, deleteAll };
 }
 
 /** To delete what is not there is accepted too: it must outrank an earlier apply that is still on its way. */
