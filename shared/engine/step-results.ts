@@ -1,5 +1,6 @@
 // Applies the results of a round's steps to the ledger and to the objects' states.
 
+import { rootKey } from "../store/keys.ts";
 import type { ArmError } from "../arm/arm-error.ts";
 import type { Step, StepRecord } from "../graph/scope.ts";
 import { unique } from "../model/collections.ts";
@@ -109,8 +110,12 @@ export function applyStepResults(
   // A refused deletion is a leftover, and is remembered with the resource.
   const refusals = failures.filter(({ step, error }) => !error.transient && step.action !== "delete");
   // A trial with only transient failures says nothing about who is at fault, so it is repeated.
-  const atFault = refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : [];
+  const atFault = refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : new Map<string, Failure>();
+  // The root's edit flows into what its children write. They are judged once it has fallen back.
+  const root = objects.get(rootKey)?.member;
+  const rootFallsBack = atFault.has(rootKey) && root?.goal === "present" && !root.settled && !root.refused;
   for (const [key, failure] of atFault) {
+    if (rootFallsBack && key !== rootKey) continue;
     amend(key, (state, objectState) => ({ refusal: refusalOf(failure, state, objectState, context) }));
     // Each retry of a refused change creates and releases the same supporting resources. Those writes do not count as
     // ineffective, since the refusal has its own back-off.

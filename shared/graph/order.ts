@@ -40,9 +40,14 @@ export class Order {
     return !isFailed && !isChanging(this.context, resource) && !this.isMissing(id);
   }
 
-  /** Nothing is left to write in it, or in its children. */
+  /** Nothing is left to write in it. */
   isSettled(id: ArmId): boolean {
-    return !this.outstanding.has(id) && !this.outstandingIn.has(id) && this.isProvisioned(id);
+    return !this.outstanding.has(id) && this.isProvisioned(id);
+  }
+
+  /** Whether a declaration is in force. What other owners have yet to write in the same resource does not count. */
+  isInForce({ key, desired, change }: Declaration): boolean {
+    return desired.mode === "observed" ? this.isSettled(key) : !change && this.isProvisioned(key);
   }
 
   due(): Set<Node> {
@@ -103,10 +108,13 @@ export class Order {
 
   private mayWrite(node: Declaration, due: Set<Node>): boolean {
     const { dependsOn = [], after = [] } = node.desired;
+    // To depend on a whole resource is to depend on its children too.
+    const isMet = (id: ArmId): boolean =>
+      this.isInPlace(id, node, due) && (id === node.resource || !this.outstandingIn.has(id));
     const exists = (id: ArmId): boolean =>
       resourceOf(id) === targetOf(node) ? !this.isMissing(id) || this.isInPlace(id, node, due) : this.isProvisioned(id);
     return (
-      referencesOf(node).every(exists) && [...dependsOn, ...after].every((id) => this.isInPlace(armId(id), node, due))
+      referencesOf(node).every(exists) && [...dependsOn, ...after].map(armId).every(isMet)
     );
   }
 
@@ -122,7 +130,7 @@ export class Order {
       (this.byOwner.get(node.owner.key) ?? []).every((other) => {
         const isBeside =
           other.desired.mode !== "observed" && other.type.write === "endpoint" && other.resource === node.resource;
-        return other.desired.secondary || isBeside || this.isInPlace(other.key, node, due);
+        return other.desired.secondary || isBeside || this.isInForce(other) || this.isInPlace(other.key, node, due);
       });
     replaced.set(key, isReplaced);
     return isReplaced;

@@ -94,7 +94,7 @@ function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
     const isWaiting = awaited !== undefined && (!settled || own.some((node) => isUnmet(node, order)));
     const hasChanges = unfinished.has(key) || nodes.some(({ change }) => change);
     const progress: Progress = {
-      serving: !held && own.every((node) => node.desired.secondary || (!node.change && order.isSettled(node.key))),
+      serving: !held && own.every((node) => node.desired.secondary || order.isInForce(node)),
       done: !held && !hasChanges && !isWaiting && !writes.has(key),
       isWaiting: awaited !== undefined,
       changes: changes.get(key) ?? [],

@@ -249,6 +249,8 @@ describe("a change in the case of resourceGroup alone", () => {
       const writes = world.azure.recordWrites();
       await world.establish(respelt);
       expect(writes()).toEqual([]);
+      // Azure keeps a NIC for its VM for three minutes, and a deletion in that time has to be sent again.
+      await pass(3 * minute);
       await world.delete(...manifests);
       await world.gone(...manifests);
       const deletions = writes().flatMap((write) => (write.startsWith("DELETE") ? write.toLowerCase() : []));

@@ -204,9 +204,11 @@ describe("an object does not stay Ready when what it stands on is deleted", () =
 });
 
 test(
-  "a Cluster is not Ready on a network that never existed",
+  "a Cluster may be applied before its network, which is missed once a Service needs it",
   story(async (world) => {
-    await world.apply(cluster({ vnetName: "misspelt" }));
-    await world.reaches(cluster(), { status: "False", reason: "NetworkNotFound" }, minute);
+    const early = cluster({ vnetName: "misspelt" });
+    await world.establish(early);
+    await world.apply(service("web"));
+    await world.reaches(early, { status: "False", reason: "NetworkNotFound" }, minute);
   }),
 );

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { TableClient } from "@azure/data-tables";
 import { azureTable } from "../../shared/store/azure-table.ts";
 import { networkId } from "../support/arm.ts";
-import { fateOf } from "../support/traffic.ts";
+import { fateOf } from "../support/reachability.ts";
 import { isTheirs, namesIn, settingsOf, theirsIn } from "./azure.ts";
 import { queues, readiness, readyOf, startDeployment } from "./deployment.ts";
 import { fixturesFolder, readFixtures } from "./fixtures.ts";
