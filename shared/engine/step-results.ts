@@ -1,10 +1,10 @@
 // Applies the results of a round's steps to the ledger and to the objects' states.
 
-import { rootKey } from "../store/keys.ts";
 import type { ArmError } from "../arm/arm-error.ts";
 import type { Step, StepRecord } from "../graph/scope.ts";
 import { unique } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
+import { rootKey } from "../store/keys.ts";
 import type { Ledger, State } from "../store/records.ts";
 import { log } from "../telemetry/log.ts";
 import type { Bisection, Failure } from "./bisect.ts";
@@ -110,7 +110,8 @@ export function applyStepResults(
   // A refused deletion is a leftover, and is remembered with the resource.
   const refusals = failures.filter(({ step, error }) => !error.transient && step.action !== "delete");
   // A trial with only transient failures says nothing about who is at fault, so it is repeated.
-  const atFault = refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : new Map<string, Failure>();
+  const atFault =
+    refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : new Map<string, Failure>();
   // The root's edit flows into what its children write. They are judged once it has fallen back.
   const root = objects.get(rootKey)?.member;
   const rootFallsBack = atFault.has(rootKey) && root?.goal === "present" && !root.settled && !root.refused;

@@ -113,9 +113,7 @@ export class Order {
       this.isInPlace(id, node, due) && (id === node.resource || !this.outstandingIn.has(id));
     const exists = (id: ArmId): boolean =>
       resourceOf(id) === targetOf(node) ? !this.isMissing(id) || this.isInPlace(id, node, due) : this.isProvisioned(id);
-    return (
-      referencesOf(node).every(exists) && [...dependsOn, ...after].map(armId).every(isMet)
-    );
+    return referencesOf(node).every(exists) && [...dependsOn, ...after].map(armId).every(isMet);
   }
 
   private mayRemove(node: Removal, due: Set<Node>, isUrgent: boolean, replaced: Map<string, boolean>): boolean {

@@ -1,7 +1,7 @@
 // Settles which version of each object is served. One that is blocked falls back to its last good spec, so that it
 // holds up no other and keeps its traffic.
 
-import { type ArmId, armId, resourceOf } from "../arm/id.ts";
+import { type ArmId, armId, parentOf, resourceOf } from "../arm/id.ts";
 import { hasFailed } from "../arm/provisioning.ts";
 import type { Change } from "../model/change.ts";
 import { groupBy } from "../model/collections.ts";
@@ -105,8 +105,9 @@ function evaluate(
   all.forEach(follow);
   const pruning = prune(all, composition, context, ({ key }) => skipped.has(key));
   pruning.removals.forEach(follow);
-  const declarations = withoutMoot(all, pruning).map((node) =>
-    isSkipped(node.owner.key, node.id) ? { ...node, active: false, change: undefined } : node,
+  const going = new Set(pruning.removals.map(({ key }) => key));
+  const declarations = all.map((node) =>
+    isSkipped(node.owner.key, node.id) || isMoot(node, going) ? { ...node, active: false, change: undefined } : node,
   );
 
   const isNew = ({ owner, id }: Blocker & { owner: string }): boolean =>
@@ -122,13 +123,9 @@ function evaluate(
 }
 
 /** Fields are not merged into what is about to be removed, unless its failure keeps its users from letting go. */
-function withoutMoot(declarations: Declaration[], { removals }: Pruning): Declaration[] {
-  const going = new Set(removals.map(({ key }) => key));
-  if (going.size === 0) return declarations;
-  return declarations.filter(({ key, desired, type, live }) => {
-    const isGoing = desired.mode === "merged" && (going.has(key) || going.has(armId(key.replace(/\/[^/]+\/\*$/, ""))));
-    return !isGoing || (live && type.failsUsers && hasFailed(live) && type.usedBy(live).length > 0);
-  });
+function isMoot({ key, desired, type, live }: Declaration, going: Set<ArmId>): boolean {
+  const isGoing = desired.mode === "merged" && (going.has(key) || going.has(parentOf(key) ?? key));
+  return isGoing && !(live && type.failsUsers && hasFailed(live) && type.usedBy(live).length > 0);
 }
 
 function unreadable(declarations: Declaration[], context: PlanContext): (Blocker & { owner: string })[] {
