@@ -28,8 +28,11 @@ export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
   if (nodes.some((node) => !node.desired && node.key === node.resource)) {
     return { method: "DELETE", id, ifMatch: current?.etag };
   }
-  if (first.type.write === "endpoint" && first.desired) {
-    return { method: "PUT", id: parentOf(first.id) ?? id, body: childBody(first, first.next), ifMatch: current?.etag };
+  const endpoint = nodes.find((node) => node.type.write === "endpoint");
+  if (endpoint?.desired) {
+    const child = endpoint.live ?? (first.desired && childBody(first, first.next)) ?? {};
+    const body = endpoint.type.merge(endpoint.next ?? {}, child, endpoint.stale);
+    return { method: "PUT", id: parentOf(endpoint.id) ?? id, body, ifMatch: current?.etag };
   }
   const body = bodyOf(id, nodes, live, ({ next }) => next);
   if (!current) return { method: "PUT", id, body };

@@ -30,6 +30,8 @@ export type Declaration = Common & {
   change: Change | undefined;
   /** What can be written now. */
   next: Body | undefined;
+  /** The endpoint whose write creates it. */
+  createdBy?: ArmId;
 };
 
 export type Removal = Common & {
@@ -46,8 +48,8 @@ export type Removal = Common & {
 export type Node = Declaration | Removal;
 
 /** Nodes with the same target go out in one write. */
-export function targetOf({ type, key, resource }: Node): ArmId {
-  return type.write === "endpoint" ? key : resource;
+export function targetOf(node: Node): ArmId {
+  return (node.desired && node.createdBy) ?? (node.type.write === "endpoint" ? node.key : node.resource);
 }
 
 export function isWanted({ desired: { mode = "managed" } }: Declaration): boolean {

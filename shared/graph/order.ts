@@ -70,7 +70,21 @@ export class Order {
         if (!user.desired) urgent.add(user);
       }
     }
-    return urgent.size > 0 ? this.schedule(urgent, obstructing) : due;
+    return this.withShortcuts(urgent.size > 0 ? this.schedule(urgent, obstructing) : due);
+  }
+
+  /** A write to an endpoint also creates its child. So a resource is not written for that child alone. */
+  private withShortcuts(due: Set<Node>): Set<Node> {
+    const byTarget = groupBy(due, targetOf);
+    for (const put of this.puts.filter(({ type, next }) => type.write === "endpoint" && next)) {
+      const nodes = byTarget.get(put.resource) ?? [];
+      const isAlone = nodes.every(({ key, live }) => key === parentOf(put.key) && !live);
+      const { dependsOn = [], after = [] } = put.desired;
+      if (!nodes[0] || !isAlone || ![...dependsOn, ...after].every((id) => this.isSettled(armId(id)))) continue;
+      for (const node of nodes) Object.assign(node, { createdBy: put.key });
+      due.add(put);
+    }
+    return due;
   }
 
   private isMissing(id: ArmId): boolean {

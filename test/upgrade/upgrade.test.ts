@@ -440,14 +440,15 @@ async function withAzurite(use) {
   const key = Buffer.from("upgrade").toString("base64");
   const flags = ["--disableTelemetry", "--skipApiVersionCheck", "--silent", "--inMemoryPersistence"];
   const args = [resolve("infra/local/azurite-main.ts"), ...flags, "--tableHost", "127.0.0.1", "--tablePort", "0"];
-  const child = spawn(process.execPath, args, { cwd, env: { AZURITE_ACCOUNTS: `trimtab:${key}` } });
+  const child = spawn(process.execPath, args, {
+    cwd,
+    env: { AZURITE_ACCOUNTS: `trimtab:${key}` },
+    stdio: Array(4).fill("pipe"),
+  });
   const exited = once(child, "exit");
   try {
-    let port: string | undefined;
-    for await (const line of createInterface(child.stdout)) {
-      port ??= /^port (\d+)$/.exec(line)?.[1];
-      if (line.includes("successfully started")) break;
-    }
+    const port = Number((await once(child.stdio[3], "data"))[0]);
+    for await (const line of createInterface(child.stdout)) if (line.includes("successfully started")) break;
     const account = `DefaultEndpointsProtocol=http;AccountName=trimtab;AccountKey=${key}`;
     const connection = `${account};TableEndpoint=http://127.0.0.1:${port}/trimtab`;
     const table = (name: string) =>

@@ -137,7 +137,9 @@ describe("the example's three masters", () => {
       "allow_kube_tls Allow",
       "theirs Allow",
     ]);
-    await arm.edit(group.id, ({ properties }) => properties.securityRules.shift());
+    await arm.edit(group.id, ({ properties }) => {
+      properties.securityRules = properties.securityRules.filter(({ name }) => name !== "theirs");
+    });
   });
 
   test("get their vault back, with the same authorities", async () => {
@@ -226,7 +228,10 @@ test("an edit is made in place where Azure allows it, and otherwise waits for ea
     ]);
     expect(Object.keys(identity.userAssignedIdentities)).toEqual([expect.stringMatching(/-identity$/)]);
   }
-  const resizes = (await pool.writes()).slice(-6).map((write) => write.split(" ")[0]);
+  const resizes = (await pool.writes())
+    .filter((write) => !write.startsWith("PUT"))
+    .slice(-6)
+    .map((write) => write.split(" ")[0]);
   expect(resizes).toEqual(["PATCH", "POST", "PATCH", "POST", "PATCH", "POST"]);
   expect(JSON.stringify(await pool.resources())).not.toMatch(/allow_ssh|SSH-k8s/);
 

@@ -3,7 +3,15 @@ import { armId, sameText } from "../../../arm/id.ts";
 import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
 import { tagValue } from "../../../arm/tags.ts";
 import { membersId } from "../../../arm/types/load-balancer.ts";
-import type { Blocker, Composition, DesiredResource, Owner, PlanContext } from "../../../graph/controller.ts";
+import type {
+  Blocker,
+  Composition,
+  DesiredResource,
+  Owner,
+  PlanContext,
+  Progress,
+  Report,
+} from "../../../graph/controller.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { adoptionBlocker, adoptionOf, unadoptedBlocker } from "./adoption.ts";
 import { workableSettings } from "./nodes.ts";
@@ -47,7 +55,7 @@ export function compose(context: PlanContext<State>): Composition<State> {
     ].map((service) => ({ id: namesClaim(service, view), owner: service.key })),
     retains: (id, { key }) => isSharedWithProvider(id, services.get(key), services, view),
     explain: (conflict, { key }) => explain(conflict, placed.get(key), services),
-    report(owner, progress) {
+    report(owner: Owner<State>, progress: Progress): Report<State> {
       const service = services.get(owner.key);
       return service
         ? serviceReport(service, placed.get(owner.key), progress, pools, view)
@@ -134,12 +142,15 @@ function declareService(
   const pending = unfilled.length > 0 && rulesNamed(balancer, namePrefix).some(sendsElsewhere);
   const marks = frontends.flatMap(({ ip, address }) => ip?.id.split("/").at(-1) ?? address ?? []);
   const declared = children.map((listed): DesiredResource => {
-    const { list, child } = listed;
+    const { list, key, child } = listed;
     const common = { id: childId(balancer.id, list, child.name), owner, body: child, adopt: adoption.takes(listed) };
     if (list === "loadBalancingRules")
       return { ...common, ...guard?.ordering, pending, errorHints: [namePrefix, ...marks] };
     if (list === "probes" && namePrefixIn(child.name) === namePrefix) return common;
-    return { ...common, mode: "shared", initial: child.properties.subnet && zones.length > 0 ? { zones } : undefined };
+    // Giving a frontend another address moves its rules there.
+    const isRepointed = balancer.children.has(key) && frontends.some((one) => one.child === child && !one.live);
+    const after = isRepointed ? Object.values(guard?.ordering ?? {}).flat() : undefined;
+    return { ...common, mode: "shared", after, initial: child.properties.subnet && zones[0] ? { zones } : undefined };
   });
   const initial = { location, sku: { name: "Standard" }, tags };
   return [

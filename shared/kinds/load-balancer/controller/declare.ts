@@ -99,24 +99,32 @@ function parts(id: string, desired: Balancer, current: Balancer | undefined, pol
 
 /**
  * Two rules may not reach one address on one port. So an address that moves between pools may have to leave the one
- * before it joins the other. If so, this gives each pool with only the members that stay.
+ * before it joins the other. If so, this gives each pool with only the members that stay, or with nothing if it can
+ * take its new members at once.
  */
-function thinnedPools(desired: Children, current: Balancer | undefined): Map<string, Child> {
+function thinnedPools(desired: Children, current: Balancer | undefined): Map<string, Child | undefined> {
   const pairs = (desired[poolList] ?? []).map((pool) => {
     const [asked, has] = [ipMembers(pool), ipMembers(findChild(current, poolList, pool.name))];
     const addresses = new Set(asked.map(addressOf));
     const present = new Set(has.map(addressOf));
     const staying = asked.filter((member) => present.has(addressOf(member)));
     const leaving = pool.properties[memberList] ? has.filter((member) => !addresses.has(addressOf(member))) : [];
-    return { name: pool.name, staying, leaving, both: [...asked, ...leaving] };
+    return { name: pool.name, asked, staying, leaving };
   });
-  const backendAddressPools = pairs.map(({ name, both }) => ({ ...withMembers(both), name }));
-  const clashes = [desired, current?.properties].some(
-    (children) =>
-      sharedMemberClashes({ backendAddressPools, loadBalancingRules: children?.loadBalancingRules }).length > 0,
+  const clashes = (filled: string): boolean => {
+    const backendAddressPools = pairs.map(({ name, asked, leaving }) => ({
+      ...withMembers(name === filled ? asked : [...asked, ...leaving]),
+      name,
+    }));
+    return [desired, current?.properties].some(
+      (children) =>
+        sharedMemberClashes({ backendAddressPools, loadBalancingRules: children?.loadBalancingRules }).length > 0,
+    );
+  };
+  const needed = pairs.some(({ leaving }) => leaving.length > 0) && clashes("");
+  return new Map(
+    needed ? pairs.map(({ name, staying }) => [name, clashes(name) ? withMembers(staying) : undefined]) : [],
   );
-  const needed = clashes && pairs.some(({ leaving }) => leaving.length > 0);
-  return new Map(needed ? pairs.map(({ name, staying }) => [name, withMembers(staying)]) : []);
 }
 
 /** An existing load balancer differs in what only replacing it could change. */

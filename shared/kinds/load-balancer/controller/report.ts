@@ -19,18 +19,20 @@ import type { LoadBalancer } from "../schema.ts";
 import { addressSources, type State, statusOf, trackAddresses } from "./addresses.ts";
 import { occupiedPool } from "./declare.ts";
 
-export function explain(conflict: Conflict, { root, inventory }: PlanContext<State>): Partial<Blocker> {
+export function explain(conflict: Conflict, { root, live, inventory }: PlanContext<State>): Partial<Blocker> {
   const { reason, target, property, id: blamed } = conflict;
   const id = balancerId(root.object);
   if (reason === "ClaimedElsewhere")
     return { field: "spec.name", remedy: "use another name, or orphan that object first" };
+  const desired = desiredBalancer((root.spec ?? root.object) as LoadBalancer);
   if (!blamed) {
+    const found = indexChildren(live.get<Balancer>(id)?.properties);
+    const isTwin = root.state?.creating && [...indexChildren(desired.properties).keys()].every((key) => found.has(key));
     const message = inventory.replaced.has(armId(id))
       ? "someone has deleted the load balancer and made another of its name"
       : "a load balancer of this name already exists, and Trimtab did not create it";
-    return { message, field: "metadata.name", reason: root.state?.creating ? "NotAdopted" : reason };
+    return { message, field: "metadata.name", reason: isTwin ? "NotAdopted" : reason };
   }
-  const desired = desiredBalancer((root.spec ?? root.object) as LoadBalancer);
   const child = indexChildren(desired.properties).get(childKeyOf(id, blamed) ?? "");
   const isMember = parentOf(blamed) !== id;
   const path = reason === "NotOwned" ? (isMember ? memberList : "name") : sameText(blamed, target) ? property : "";
