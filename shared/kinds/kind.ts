@@ -41,7 +41,7 @@ export type Kind = {
 export type StoredKind = Kind & { stored: Storage };
 
 /** An ARM id, of a resource or a group, that an object makes Trimtab touch or refer to. */
-export type Reference = { field: string; id: string };
+export type ArmIdField = { field: string; id: string };
 
 export type Storage = {
   /** The kind's name in routes. */
@@ -53,7 +53,7 @@ export type Storage = {
   /** The part of an earlier version that a rollback brings back. By default, all of it. */
   revert?: (earlier: Manifest, current: Manifest) => Manifest;
   /** Held against `TRIMTAB_SCOPES` before the object is stored. */
-  references: (object: Manifest, parent: Manifest | undefined) => Reference[];
+  armIds: (object: Manifest, parent: Manifest | undefined) => ArmIdField[];
   /** Why this object asks for nothing. Such an object is stored only as an edit of one that did. */
   skipReason?: (object: Manifest) => string | undefined;
   /** Served as `POST {object}/{name}` to operators. */

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../model/json.ts";
 import { itemsAt } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
 import { resourceGroupColumn } from "../columns.ts";
-import type { Reference, StoredKind } from "../kind.ts";
+import type { ArmIdField, StoredKind } from "../kind.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
 import { nodesAnnotation } from "./node-list.ts";
@@ -28,7 +28,7 @@ function withoutBridgedNodes(earlier: Manifest, current: Manifest): Manifest {
   return annotationOf(current, nodesAnnotation) === "bridge" ? { ...earlier, spec } : earlier;
 }
 
-function references(cluster: Manifest): Reference[] {
+function armIds(cluster: Manifest): ArmIdField[] {
   const { group, balancerIds, vnetId, securityGroupId } = clusterSettings(cluster);
   const elsewhere = [
     { field: "loadBalancerResourceGroup", id: balancerIds.public },
@@ -56,7 +56,7 @@ export const cluster: StoredKind = {
     annotations: [nodesAnnotation],
     prepare: keepBridgedNodes,
     revert: withoutBridgedNodes,
-    references,
+    armIds,
     endpoints,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
   },

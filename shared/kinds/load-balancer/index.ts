@@ -7,7 +7,7 @@ import { fieldPath } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import { addressColumn, portsColumn, resourceGroupColumn } from "../columns.ts";
-import type { Kind, Reference } from "../kind.ts";
+import type { ArmIdField, Kind } from "../kind.ts";
 import { checkLoadBalancer } from "./check.ts";
 import { balancerId, desiredBalancer, specOf } from "./desired.ts";
 import { type ChildSpec, kindName, type LoadBalancer, loadBalancerSchema } from "./schema.ts";
@@ -25,7 +25,7 @@ export const loadBalancer: Kind = {
   ],
   stored: {
     plural: "loadbalancers",
-    references,
+    armIds,
     importer: {
       resourceType: balancerType,
       load: async (): Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>> =>
@@ -44,7 +44,7 @@ function render(input: JsonObject): Balancer {
   return { id: balancerId(object), ...desired, properties: Object.fromEntries(lists) };
 }
 
-function references(object: Manifest): Reference[] {
+function armIds(object: Manifest): ArmIdField[] {
   const spec = specOf(object);
   return [
     { field: "spec.resourceGroup", id: groupId(spec) },
@@ -52,7 +52,7 @@ function references(object: Manifest): Reference[] {
   ];
 }
 
-function idsIn(children: ChildSpec[] | undefined, at: PropertyKey[]): Reference[] {
+function idsIn(children: ChildSpec[] | undefined, at: PropertyKey[]): ArmIdField[] {
   return (children ?? []).flatMap((child, index) => [
     ...Object.entries(child)
       .filter(([name]) => name.endsWith("Id"))

@@ -7,7 +7,7 @@ import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { immutableCauses } from "./immutable.ts";
 import { readModel } from "./model/read.ts";
-import { dataAnnotation, poolOf, poolReferences, poolSchema, readPool } from "./pool.ts";
+import { dataAnnotation, poolArmIds, poolOf, poolSchema, readPool } from "./pool.ts";
 import { type MasterTemplate, templateOf } from "./resources/template.ts";
 
 export type { MasterTemplate };
@@ -39,7 +39,7 @@ export const masterPool: Kind = {
     plural: "masterpools",
     annotations: [dataAnnotation],
     prepare: withoutSecrets,
-    references: poolReferences,
+    armIds: poolArmIds,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {
       kubeconfig: async (): Promise<Action> => (await import("./controller/actions.ts")).kubeconfig,

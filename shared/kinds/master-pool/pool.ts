@@ -17,7 +17,7 @@ import { annotationField, annotationOf, type Manifest, ownKindSchema } from "../
 import { once } from "../../model/once.ts";
 import { parseWith } from "../../model/schema.ts";
 import { secretPlaceholder, withoutSecrets } from "../../model/secrets.ts";
-import type { Reference } from "../kind.ts";
+import type { ArmIdField } from "../kind.ts";
 import { placeholderPattern, placeholders } from "./boot/cloud-init.ts";
 import { isSourceRange } from "./model/check-network.ts";
 import type { Design, Extras } from "./model/design.ts";
@@ -122,7 +122,7 @@ function cloudInitFault(cloudInit: string): string | undefined {
   return unknown && `${unknown} is no placeholder; use one of: ${placeholders.join(", ")}`;
 }
 
-export function poolReferences(object: Manifest): Reference[] {
+export function poolArmIds(object: Manifest): ArmIdField[] {
   const { spec, design } = poolOf(object);
   const image = imageReference(design.image, spec.subscriptionId);
   return [
@@ -132,7 +132,7 @@ export function poolReferences(object: Manifest): Reference[] {
   ];
 }
 
-function idsIn(value: unknown, path: PropertyKey[]): Reference[] {
+function idsIn(value: unknown, path: PropertyKey[]): ArmIdField[] {
   if (typeof value === "string")
     return /^\/subscriptions\//i.test(value) ? [{ field: fieldPath(path), id: value }] : [];
   if (Array.isArray(value)) return value.flatMap((item, index) => idsIn(item, [...path, index]));

@@ -136,7 +136,7 @@ function outsideScopes(
   scopes: readonly string[],
 ): Cause[] {
   return kind.stored
-    .references(manifest, parent)
+    .armIds(manifest, parent)
     .filter(({ id }) => !isAllowed(id, scopes))
     .map(({ field, id }) =>
       forbidden(field, `${quoted(id)} is outside TRIMTAB_SCOPES; use a group that is listed there, or add this one`),

@@ -226,7 +226,7 @@ test.each([
 
 test("every id in the spec is held against the allowed scopes", () => {
   const object = aBalancer(members({ name: "a", ipAddress: "10.1.0.4", virtualNetworkId: vnet }));
-  expect(fieldsOf(loadBalancer.stored.references(object))).toEqual([
+  expect(fieldsOf(loadBalancer.stored.armIds(object))).toEqual([
     "resourceGroup",
     "frontendIPConfigurations[0].subnetId",
     "backendAddressPools[0].loadBalancerBackendAddresses[0].virtualNetworkId",

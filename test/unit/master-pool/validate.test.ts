@@ -179,7 +179,7 @@ describe("secrets", () => {
 test("every id that a model names is held against the allowed scopes", () => {
   const imageReference = { name: "cp", resourceGroup: "images" };
   const pool = aPool({ master: { ...custom, imageReference, customVMTags: { of: "/subscriptions/x" } } });
-  expect(masterPool.stored?.references(pool, undefined).map(({ id }) => id.split("/").slice(4).join("/"))).toEqual([
+  expect(masterPool.stored?.armIds(pool, undefined).map(({ id }) => id.split("/").slice(4).join("/"))).toEqual([
     "shop",
     "images/providers/Microsoft.Compute/images/cp",
     "g/providers/Microsoft.Network/virtualNetworks/v/subnets/cp",

@@ -118,7 +118,7 @@ describe("a Service", () => {
   test("names every id outside its Cluster that it makes Trimtab touch", () => {
     const prefix = "/subscriptions/s/resourceGroups/other/providers/Microsoft.Network/publicIPPrefixes/block";
     const service = aService("web", { "azure-pip-prefix-id": prefix, "azure-load-balancer-resource-group": "ips" });
-    expect(serviceKind.stored.references(service, inTree).map(({ id }) => id)).toEqual([
+    expect(serviceKind.stored.armIds(service, inTree).map(({ id }) => id)).toEqual([
       expect.stringContaining("/resourceGroups/ips/"),
       prefix,
     ]);

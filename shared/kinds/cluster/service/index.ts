@@ -2,7 +2,7 @@ import { groupId } from "../../../arm/id.ts";
 import type { JsonObject } from "../../../model/json.ts";
 import { clusterAnnotation, type Manifest } from "../../../model/manifest.ts";
 import { addressColumn, portsColumn } from "../../columns.ts";
-import type { Reference, StoredKind, ValidateOptions } from "../../kind.ts";
+import type { ArmIdField, StoredKind, ValidateOptions } from "../../kind.ts";
 import { clusterSettings } from "../settings.ts";
 import { annotation, fieldOf } from "./annotations.ts";
 import { checkService, skipReason } from "./check.ts";
@@ -10,10 +10,10 @@ import { examine } from "./intent.ts";
 import { serviceRules } from "./rules/index.ts";
 import type { Rules } from "./rules/rule.ts";
 
-function references(object: Manifest, cluster: Manifest | undefined): Reference[] {
+function armIds(object: Manifest, cluster: Manifest | undefined): ArmIdField[] {
   if (skipReason(object)) return [];
   const sources = examine(object, clusterSettings(cluster)).intent?.families.map(({ source }) => source) ?? [];
-  return sources.flatMap((source): Reference[] => {
+  return sources.flatMap((source): ArmIdField[] => {
     if (source.from === "subnet") return [];
     const id = source.from === "ipWithAddress" ? groupId(source.group) : source.id;
     const prefix = source.from === "newIp" && source.prefixId ? [{ field: source.field, id: source.prefixId }] : [];
@@ -42,7 +42,7 @@ export const service: StoredKind = {
   stored: {
     plural: "services",
     parent: { kind: "Cluster", annotation: clusterAnnotation },
-    references,
+    armIds,
     skipReason,
   },
 };
