@@ -2,12 +2,14 @@ import type { Command } from "commander";
 import { storedKinds } from "../../shared/app.ts";
 import { columnValues } from "../../shared/kinds/columns.ts";
 import type { StoredKind } from "../../shared/kinds/kind.ts";
+import type { Overview } from "../../shared/model/contract.ts";
+import type { Client } from "../client.ts";
 import { connect } from "../connect.ts";
 import { listOf } from "../documents.ts";
 import { addExamples, outputFlag } from "../flags.ts";
 import { type Found, Inventory } from "../inventory.ts";
 import { fullName } from "../names.ts";
-import { type Format, note, paint, print, printData, printTable, type Span } from "../output.ts";
+import { counted, type Format, note, paint, print, printData, printTable, type Span } from "../output.ts";
 import { addSelectFlags, reportMissing, type SelectFlags, select, wantedBy } from "../select.ts";
 import { age, conditionOf, firstFew, isCurrent, stateOf, toneColours } from "../summary.ts";
 import type { ExitCode } from "../verb.ts";
@@ -28,7 +30,8 @@ export function define(command: Command): void {
 
 export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   const wanted = await wantedBy(words, flags);
-  const selection = await select(new Inventory(connect(flags)), wanted);
+  const client = connect(flags);
+  const selection = await select(new Inventory(client), wanted);
   const { found, missing } = selection;
   const objects = found.map(({ object }) => object);
   if (flags.output === "json" || flags.output === "yaml") {
@@ -36,8 +39,20 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
     if (data) await printData(data, flags.output);
   } else if (found.length + missing.length === 0) note("No objects found.");
   else if (flags.output === "name") for (const { ref } of found) print(`${ref.kind.toLowerCase()}/${fullName(ref)}`);
-  else printTables(found, flags);
+  else {
+    printTables(found, flags);
+    await warnOfFailedSweep(client);
+  }
   return reportMissing(selection) ? 1 : 0;
+}
+
+/** A sweep that is throttled, or cannot read the store, leaves the statuses as they were. */
+async function warnOfFailedSweep(client: Client): Promise<void> {
+  // A bridge may list its Services, but not read this.
+  const overview = await client.get<Overview>("/v1/status", { repeatable: false }).catch(() => undefined);
+  if (!overview?.sweepFailures) return;
+  const objects = counted(overview.sweepFailures, "object");
+  note(paint("yellow", "warning: "), `the last sweep could not compare ${objects} with Azure; run trimtab doctor`);
 }
 
 function printTables(found: Found[], flags: Flags): void {

@@ -151,6 +151,7 @@ export const responses = {
     caller,
     busy: texts,
     lastSweep: time.optional(),
+    sweepFailures: z.int().optional(),
     suspension: suspension.optional(),
     readOnly: z.boolean(),
   }) satisfies z.ZodType<Api.Overview>,

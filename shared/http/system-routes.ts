@@ -67,7 +67,7 @@ export const systemRoutes: Route[] = [
 ];
 
 async function overview({ runtime: { store, settings }, caller, time }: Call): Promise<HttpResponse> {
-  const [wakes, { finishedAt }, { suspension }] = await Promise.all([
+  const [wakes, { finishedAt, failures }, { suspension }] = await Promise.all([
     collect(store.scopes.wakes()),
     store.sweep.read(),
     store.pause.read(),
@@ -77,6 +77,7 @@ async function overview({ runtime: { store, settings }, caller, time }: Call): P
     caller: { id: caller.id, role: caller.role },
     busy: wakes.filter((wake) => isPending(wake) || wake.settled.busy || isDue(wake, time)).map(({ scope }) => scope),
     lastSweep: finishedAt === undefined ? undefined : isoTime(finishedAt),
+    sweepFailures: failures,
     suspension,
     readOnly: isReadOnly(settings),
   };

@@ -102,7 +102,10 @@ export type Overview = {
   caller: { id: string; role: Role };
   /** The scopes with a wake-up to answer or an operation running. */
   busy: string[];
+  /** The end of the last sweep that compared every scope with Azure. */
   lastSweep?: string;
+  /** How many scopes the latest sweep could not compare. Absent if none. */
+  sweepFailures?: number;
   suspension?: Suspension;
   /** The setting `TRIMTAB_READ_ONLY` has stopped all writes. */
   readOnly: boolean;

@@ -63,32 +63,52 @@ resource deadLetters 'Microsoft.Insights/metricAlerts@2018-03-01' = {
   }
 }
 
-resource stalled 'Microsoft.Insights/scheduledQueryRules@2023-03-15-preview' = {
-  name: '${name}-stalled'
-  location: location
-  tags: tags
-  properties: {
+var logAlerts = [
+  {
+    name: 'stalled'
     description: 'An object has stopped short of Ready. Run trimtab get to find it, and trimtab describe to see why.'
-    severity: 2
-    enabled: true
-    scopes: [insights.id]
-    evaluationFrequency: 'PT15M'
-    windowSize: 'PT15M'
-    // A new workspace has no tables yet to check the query against.
-    skipQueryValidation: true
-    criteria: {
-      allOf: [
-        {
-          query: 'traces | where tostring(parse_json(message).event) == "stalled"'
-          timeAggregation: 'Count'
-          operator: 'GreaterThan'
-          threshold: 0
-        }
-      ]
-    }
-    actions: { actionGroups: [recipients.id] }
+    query: 'traces | where tostring(parse_json(message).event) == "stalled"'
   }
-}
+  {
+    name: 'sweep-failed'
+    description: 'Trimtab could not compare an object with Azure, so drift goes unnoticed. Run trimtab doctor.'
+    query: 'traces | where tostring(parse_json(message).event) == "sweep-failed"'
+  }
+  {
+    name: 'internal-error'
+    description: 'Trimtab failed while planning, and changes nothing for that object. Report it, with the stack from the log.'
+    query: 'traces | where tostring(parse_json(message).event) == "internal-error"'
+  }
+]
+
+resource logRules 'Microsoft.Insights/scheduledQueryRules@2023-03-15-preview' = [
+  for alert in logAlerts: {
+    name: '${name}-${alert.name}'
+    location: location
+    tags: tags
+    properties: {
+      description: alert.description
+      severity: 2
+      enabled: true
+      scopes: [insights.id]
+      evaluationFrequency: 'PT15M'
+      windowSize: 'PT15M'
+      // A new workspace has no tables yet to check the query against.
+      skipQueryValidation: true
+      criteria: {
+        allOf: [
+          {
+            query: alert.query
+            timeAggregation: 'Count'
+            operator: 'GreaterThan'
+            threshold: 0
+          }
+        ]
+      }
+      actions: { actionGroups: [recipients.id] }
+    }
+  }
+]
 
 resource assignments 'Microsoft.Authorization/roleAssignments@2022-04-01' = [
   for role in items(roles): {

@@ -1,16 +1,25 @@
 import { Cron } from "croner";
 import { isoTime, minute } from "../../model/clock.ts";
 import { readSettings, sweepSchedule } from "../../model/settings.ts";
+import type { SweepProgress } from "../../store/store.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
 
 /** `storedSince` is the time of the oldest wake row, for a deployment that has never been swept. */
-export type SweepTimes = { finishedAt?: number; storedSince?: number; now: number };
+export type SweepState = SweepProgress & { storedSince?: number; now: number };
 
 // A large store takes more than one tick to sweep.
 const ticksMissed = 3;
 const graceMs = 5 * minute;
 
-export function checkSweep(env: NodeJS.ProcessEnv, { finishedAt, storedSince, now }: SweepTimes): Finding {
+export function checkSweep(env: NodeJS.ProcessEnv, state: SweepState): Finding {
+  const { finishedAt, failures, failure, storedSince, now } = state;
+  if (failures) {
+    const since = finishedAt === undefined ? "" : `; all were last compared at ${isoTime(finishedAt)}`;
+    return fault(
+      `the last sweep could not compare ${failures} ${failures === 1 ? "object" : "objects"} with Azure (${failure})${since}`,
+      "if Azure refused, give Trimtab's identity its roles again with azd up; the log's sweep-failed events have each cause. Then run trimtab drift",
+    );
+  }
   const last =
     finishedAt === undefined ? "no sweep has finished yet" : `the last sweep finished at ${isoTime(finishedAt)}`;
   // Linux plans spell the dots of a setting's name as underscores.

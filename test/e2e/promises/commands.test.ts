@@ -79,14 +79,19 @@ describe("when ARM answers 403 to every read of a resource", () => {
 
   test("get says that Azure is unreadable", async () => {
     await loseSight();
-    const { stdout } = await stack.cli(["get", "service", "default/web", "--cluster", site.name]);
+    const { stdout, stderr } = await stack.cli(["get", "service", "default/web", "--cluster", site.name]);
     expect(stdout).toMatch(/web +Unknown +AzureUnreadable/);
+    expect(stderr).toMatch(/the last sweep could not compare \d+ objects? with Azure/);
   });
 
   test("doctor fails a check, and passes again after a sweep that works", async () => {
     await loseSight();
     const { code, stdout } = await stack.cli(["doctor", "-o", "json"]);
-    expect(JSON.parse(stdout).checks.map(({ status }) => status)).toContain("failed");
+    expect(JSON.parse(stdout).checks.find(({ name }) => name === "sweep")).toMatchObject({
+      status: "failed",
+      message: expect.stringContaining("AuthorizationFailed"),
+      mend: expect.stringContaining("roles"),
+    });
     expect(code).toBe(1);
     await stack.arm.clearFaults();
     await stack.sweep();

@@ -72,5 +72,6 @@ test.each([
   ["a new deployment has had no time", {}, {}, "note"],
   ["an old one that never swept fails", {}, { storedSince: ago(60) }, "failed"],
   ["a timer that is off is meant", { AzureWebJobs_sweep_Disabled: "true" }, { finishedAt: ago(900) }, "note"],
+  ["a recent one that could not compare fails", {}, { finishedAt: ago(6), failures: 1, failure: "403" }, "failed"],
   ["a bad schedule fails", { TRIMTAB_SWEEP_SCHEDULE: "often" }, {}, "failed"],
 ])("sweep: %s", (_, env, times, status) => expect(checkSweep(env, { ...times, now }).status).toBe(status));
