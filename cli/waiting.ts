@@ -26,7 +26,7 @@ function workOn(object: StoredObject, generation: number): Progress {
   if (!ready || object.status.observedGeneration < generation) return { state: "waiting", text: "Pending" };
   if (ready.status === "True" && object.status.reconciling) return { state: "waiting", text: "Checking Azure" };
   if (ready.status === "True") return { state: "done", text: ["Ready", ...addressesOf(object)].join(" ") };
-  const unsaid = (object.status.causes ?? []).filter(({ message }) => !ready.message.includes(message));
+  const unsaid = (object.status.causes ?? []).filter(({ reason }) => reason !== ready.reason);
   const text = [ready.reason, ready.message, describeCauses(unsaid)].filter(Boolean).join(": ");
   return { state: ready.status === "False" ? "failed" : "waiting", text };
 }

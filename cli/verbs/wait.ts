@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { checkAzure } from "../azure-check.ts";
 import { connect } from "../connect.ts";
 import { listOf } from "../documents.ts";
 import { addExamples, outputFlag, timeoutFlag } from "../flags.ts";
@@ -41,7 +42,14 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   if (goal !== "delete" && found.length === 0) throw new Failure("there is no such object to wait for", 1);
   for (const message of selection.missing) note(message);
   const targets = found.map(({ ref, object }) => ({ ref, goal: goal === "delete" ? gone(object.metadata.uid) : goal }));
-  const watched = await waitFor(client, targets, flags.timeout);
+  const deadline = Date.now() + flags.timeout;
+  // With no time to wait, as in kubectl, the stored status is looked at once.
+  if (goal !== "delete" && flags.timeout > 0) {
+    const refs = found.map(({ ref }) => ref);
+    const isChecked = await checkAzure(client, refs, flags.timeout);
+    if (!isChecked) throw new Failure("timed out waiting for Trimtab to check Azure; run trimtab doctor", 1);
+  }
+  const watched = await waitFor(client, targets, Math.max(0, deadline - Date.now()));
   if (flags.output) await printData(listOf(watched.flatMap(({ object }) => object ?? [])), flags.output);
   return allDone(watched) ? 0 : 1;
 }

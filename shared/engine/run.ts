@@ -279,6 +279,7 @@ export class Run {
     const finished = requeueAt === undefined;
     const settled = {
       wanted: wake.wanted,
+      wantedAt: wake.at,
       inspect: finished ? wake.inspect : wake.settled.inspect,
       lastEventAt: finished ? wake.lastEvent?.at : wake.settled.lastEventAt,
       busy,

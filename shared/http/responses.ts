@@ -193,6 +193,7 @@ export const responses = {
       }),
     ),
   }),
+  AzureCheck: z.object({ since: time, done: z.boolean() }) satisfies z.ZodType<Api.AzureCheck>,
   HandBack: z.object({ done: z.boolean() }),
   Diagnosis: z.object({
     caller,

@@ -14,6 +14,7 @@ import { day, second } from "../model/clock.ts";
 import type { ObjectRef, Suspension } from "../model/contract.ts";
 import { once } from "../model/once.ts";
 import { RequestError } from "../model/request-error.ts";
+import { checkProgress, startCheck } from "../service/requests/azure-check.ts";
 import { liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
 import { newSuspension, setSuspension } from "../service/requests/suspend.ts";
 import { labelOf, scopeOf } from "../store/keys.ts";
@@ -32,6 +33,7 @@ export const suspendBody: () => z.ZodType<{ reason: string; seconds?: number }> 
 );
 
 const rollbackBody = once(() => z.strictObject({ generation: z.int().min(1).optional() }));
+const checkBody = once(() => z.strictObject({ since: z.iso.datetime().optional() }));
 const actionBody = once(() => z.record(z.string(), z.unknown()));
 
 export async function suspensionIn(call: Call): Promise<Suspension> {
@@ -55,6 +57,12 @@ export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
     ...route(name, `Ask a ${kind.name} for its ${name}`, async (call, ref) => act(call, ref, await load())),
     body: actionBody,
   }));
+  const checkRoute: Route = {
+    ...route("check", `Have a ${kind.name}, and the objects under it, compared with Azure now`, check),
+    role: "viewer",
+    body: checkBody,
+    response: "AzureCheck",
+  };
   return [
     {
       ...route("history", `Read the drift and earlier specs of a ${kind.name}`, history),
@@ -71,6 +79,7 @@ export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
       accepts: true,
       query: ["force"],
     },
+    ...(kind.stored.parent ? [] : [checkRoute]),
     ...actions,
   ];
 }
@@ -78,6 +87,11 @@ export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
 async function history({ runtime }: Call, ref: ObjectRef): Promise<HttpResponse> {
   const intent = (await liveEntry(runtime, ref)).intent.value;
   return ok(await runtime.store.histories.read(scopeOf(runtime.kinds, ref), intent));
+}
+
+async function check(call: Call, ref: ObjectRef): Promise<HttpResponse> {
+  const { since } = await bodyOf(call, checkBody());
+  return ok(await (since ? checkProgress(call.runtime, ref, since) : startCheck(call.runtime, ref)));
 }
 
 async function suspend(call: Call, ref: ObjectRef): Promise<HttpResponse> {

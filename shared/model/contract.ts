@@ -94,6 +94,9 @@ export type SweepReport = {
   failed: { scope: string; message: string }[];
 };
 
+/** `POST {object}/check`. While `done` is false, the statuses are older than `since`: post again with it. */
+export type AzureCheck = { since: string; done: boolean };
+
 export type Role = "viewer" | "operator" | "bridge";
 
 /** `GET /v1/status` */

@@ -130,6 +130,8 @@ export type Fingerprint = { reads: Read[]; digest: string };
 export type Settled = {
   wanted: string;
   inspect: string;
+  /** When `wanted` was raised. */
+  wantedAt?: number;
   /** The time of the last resource event that the reconciler has handled. */
   lastEventAt?: number;
   busy?: boolean;

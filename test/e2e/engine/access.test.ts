@@ -36,7 +36,7 @@ afterAll(() => stack.stop());
 // Written out apart from the routes' own declarations, so that a slip in one of those shows.
 const viewerMay = (method, path) =>
   (method === "GET" && !/^\/v1\/(store|messages)/.test(path)) ||
-  /^\/v1\/(diff|validate|render|import|audit)$/.test(path);
+  /^\/v1\/(diff|validate|render|import|audit|\w+\/\{name\}\/check)$/.test(path);
 const bridgeMay = (path) =>
   /^\/v1\/(apply|delete|diff|validate|clusters\/\{cluster\}\/(nodes|services(\/\{namespace\}\/\{name\})?))$/.test(path);
 

@@ -25,12 +25,14 @@ describe("wait has Azure checked first", () => {
     expect((await pool.vms()).map(({ name }) => name)).toEqual([vm.name]);
   });
 
-  test("so it ends only once a Service's deleted security rule is back", async () => {
+  test("so it ends only once a Service's deleted security rule is back, for a viewer too", async () => {
     const site = await clusterSite(stack);
     const [address] = await site.serve(aService("web"));
     await stack.idle();
     await stack.arm.edit(site.securityGroupId, ({ properties }) => properties.securityRules.splice(0));
-    expect(await stack.cli(["wait", "service", "default/web", "--cluster", site.name])).toMatchObject({ code: 0 });
+    const env = { TRIMTAB_TOKEN: stack.env.viewerToken };
+    const outcome = await stack.cli(["wait", "service", "default/web", "--cluster", site.name], { env });
+    expect(outcome).toMatchObject({ code: 0 });
     expect(await site.fate(address)).toBe("delivered");
   });
 });

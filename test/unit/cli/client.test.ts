@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { checkAzure } from "../../../cli/azure-check.ts";
 import { apiRoot, Client } from "../../../cli/client.ts";
 import { connect } from "../../../cli/connect.ts";
 import { scopeFor, tokensFrom } from "../../../cli/sign-in.ts";
-import { poll } from "../../../cli/waiting.ts";
+import { poll, ready } from "../../../cli/waiting.ts";
 
 const servers = [];
 afterEach(() => {
@@ -158,4 +159,36 @@ describe("signing in", () => {
     expect(await token()).toBe("api://trimtab/.default#1");
     expect(seen).toEqual([{ url: "/api/v1/health", authorization: undefined }]);
   });
+});
+
+describe("the check of Azure before a wait", () => {
+  const services = ["web", "api"].map((name) => ({ kind: "Service", namespace: "default", name, parent: "shop" }));
+  const since = "2030-01-01T00:00:00.000Z";
+
+  test("is asked of a Cluster once for all its Services, and followed until it is done", async () => {
+    const { client, seen } = await serve([200, { since, done: false }], [200, { since, done: true }]);
+    expect(await checkAzure(client, services, 5000)).toBe(true);
+    expect(seen.map(({ url }) => url)).toEqual(Array(2).fill("/api/v1/clusters/shop/check"));
+  });
+
+  test("is left out on a host that has no such route", async () => {
+    const { client } = await serve([404, refusal("there is no route")]);
+    expect(await checkAzure(client, services, 5000)).toBe(true);
+  });
+
+  test("does not pass for done when time runs out", async () => {
+    const { client } = await serve([200, { since, done: false }]);
+    expect(await checkAzure(client, services, 50)).toBe(false);
+  });
+});
+
+test.each([
+  ["Unknown", "DependencyNotReady", "waiting"],
+  ["Unknown", "Retrying", "waiting"],
+  ["False", "AzureRefused", "failed"],
+])("a wait that finds Ready %s with the reason %s is %s", (status, reason, state) => {
+  const conditions = [{ type: "Ready", status, reason, message: "why" }];
+  const causes = status === "False" ? [{ field: "", reason, message: "why, in other words" }] : undefined;
+  const object = { metadata: { generation: 1 }, status: { observedGeneration: 1, conditions, causes } };
+  expect(ready()(object)).toEqual({ state, text: `${reason}: why` });
 });
