@@ -1,14 +1,14 @@
 // What can be asked of one stored object besides reading and writing it.
 
 import * as z from "zod";
-import { objectStatesOf } from "../engine/object-state.ts";
+import { suspensionHold } from "../engine/holds.ts";
+import { objectStatesOf, stateOfSameObject } from "../engine/object-state.ts";
 import { controllerOf, scopeView } from "../engine/observe-and-plan.ts";
 import { etagOf } from "../engine/status.ts";
 import { toolsFor } from "../engine/tools.ts";
 import { contextOf } from "../graph/context.ts";
-import type { Action } from "../graph/controller.ts";
 import { Snapshot } from "../graph/snapshot.ts";
-import type { StoredKind } from "../kinds/kind.ts";
+import type { KindAction, StoredKind } from "../kinds/kind.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
 import { day, second } from "../model/clock.ts";
 import type { ObjectRef, Suspension } from "../model/contract.ts";
@@ -53,8 +53,8 @@ export function verbRoutes(kinds: KindRegistry, kind: StoredKind): Route[] {
     role: "operator",
     handle: (call: Call): Promise<HttpResponse> => handler(call, refIn(call, kind)),
   });
-  const actions = Object.entries(kind.stored.actions ?? {}).map(([name, load]) => ({
-    ...route(name, `Ask a ${kind.name} for its ${name}`, async (call, ref) => act(call, ref, await load())),
+  const actions = Object.entries(kind.stored.actions ?? {}).map(([name, action]) => ({
+    ...route(name, `Ask a ${kind.name} for its ${name}`, (call, ref) => act(call, ref, action)),
     body: actionBody,
   }));
   const checkRoute: Route = {
@@ -125,13 +125,16 @@ async function rollback(call: Call, ref: ObjectRef): Promise<HttpResponse> {
   return writeOne(call, ref, { ...object, metadata }, "apply", call.header("if-match") ?? etagOf(intent));
 }
 
-async function act(call: Call, ref: ObjectRef, action: Action): Promise<HttpResponse> {
+async function act(call: Call, ref: ObjectRef, { writes, load }: KindAction): Promise<HttpResponse> {
   const { runtime, caller } = call;
-  await liveEntry(runtime, ref);
+  const [{ intent, state }, holdContext] = await Promise.all([liveEntry(runtime, ref), readHoldContext(runtime, ref)]);
+  const hold = writes && suspensionHold(intent.value, stateOfSameObject(intent.value, state), holdContext);
+  if (hold) throw new RequestError(409, `this writes to Azure, and ${labelOf(ref)} is suspended: ${hold.message}`);
   const records = await runtime.store.scopes.read(scopeOf(runtime.kinds, ref));
-  const context = { ...(await readHoldContext(runtime)), records, retry: "", deferred: new Set<string>() };
+  const context = { ...holdContext, records, retry: "", deferred: new Set<string>() };
   const scope = scopeView(objectStatesOf(context), context, true);
   if (!scope) throw missing(runtime.kinds, ref);
+  const action = await load();
   return ok(
     await action({
       context: contextOf(await controllerOf(runtime.kinds, records.scope), scope, new Snapshot()),

@@ -43,6 +43,9 @@ export type StoredKind = Kind & { stored: Storage };
 /** An ARM id, of a resource or a group, that an object makes Trimtab touch or refer to. */
 export type ArmIdField = { field: string; id: string };
 
+/** One that `writes` to Azure is refused while the object is suspended. */
+export type KindAction = { writes: boolean; load: () => Promise<Action> };
+
 export type Storage = {
   /** The kind's name in routes. */
   plural: string;
@@ -57,7 +60,7 @@ export type Storage = {
   /** Why this object asks for nothing. Such an object is stored only as an edit of one that did. */
   skipReason?: (object: Manifest) => string | undefined;
   /** Served as `POST {object}/{name}` to operators. */
-  actions?: Record<string, () => Promise<Action>>;
+  actions?: Record<string, KindAction>;
   /** Routes of its own, for what does not fit an action. */
   endpoints?: readonly Endpoint[];
   importer?: {

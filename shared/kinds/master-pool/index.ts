@@ -42,8 +42,14 @@ export const masterPool: Kind = {
     armIds: poolArmIds,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {
-      kubeconfig: async (): Promise<Action> => (await import("./controller/actions.ts")).kubeconfig,
-      "join-command": async (): Promise<Action> => (await import("./controller/actions.ts")).joinCommand,
+      kubeconfig: {
+        writes: false,
+        load: async (): Promise<Action> => (await import("./controller/actions.ts")).kubeconfig,
+      },
+      "join-command": {
+        writes: true,
+        load: async (): Promise<Action> => (await import("./controller/actions.ts")).joinCommand,
+      },
     },
   },
 };

@@ -56,6 +56,7 @@ describe("join-command runs nothing on a master", () => {
       expect({ failed: code !== 0, stdout }).toEqual({ failed: true, stdout: "" });
       expect(stderr).toMatch(/suspended/i);
       expect((await stack.api("POST", `${pool.path}/join-command`, {})).status).toBe(409);
+      expect(await stack.cli(["kubeconfig", "paused"])).toMatchObject({ code: 0 });
     } finally {
       await stack.cli(["resume", ...target]);
     }
