@@ -43,7 +43,7 @@ export async function run(flags: Flags): Promise<ExitCode> {
   noteFindings(results, documents);
   if (flags.output) await printData({ results }, flags.output);
   else printPlan(results);
-  return results.every(({ allowed, changes = [] }) => allowed && changes.length === 0) ? 0 : 1;
+  return results.every(({ allowed, changes }) => allowed && changes?.length === 0) ? 0 : 1;
 }
 
 function printPlan(results: Result[]): void {
@@ -66,5 +66,7 @@ function conclusion(results: Result[]): string {
   const changes = results.flatMap((result) => result.changes ?? []);
   const refused = results.filter(({ allowed }) => !allowed).length;
   if (refused > 0) return `Plan: ${countChanges(changes)}. ${counted(refused, "object")} cannot be applied.`;
+  const unknown = results.filter((result) => !result.changes).length;
+  if (unknown > 0) return `Plan: ${countChanges(changes)}. ${counted(unknown, "object")} cannot be previewed yet.`;
   return changes.length > 0 ? `Plan: ${countChanges(changes)}.` : "No changes. Azure matches the manifests.";
 }

@@ -5,6 +5,7 @@ import type { HistoryEntry } from "../model/contract.ts";
 import { sameJson } from "../model/json.ts";
 import { rootKey } from "../store/keys.ts";
 import type { State, Wake } from "../store/records.ts";
+import { digestOfReferences } from "./dependency-gate.ts";
 import { isInTransition, type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
 import { computeObjectStatus } from "./object-status.ts";
 import type { ScopePlan } from "./observe-and-plan.ts";
@@ -39,6 +40,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
   const rootInTransition = root !== undefined && isInTransition(root);
   // A request for the root is not finished while writes for its children are planned or running.
   if (rootInTransition && writing.size > 0) writing.add(rootKey);
+  const followsReference = root !== undefined && digestOfReferences(root.member) !== root.state?.references;
   const { lastEvent, settled } = input.wake;
 
   const updates = objects.flatMap((objectState): StatusUpdate[] => {
@@ -48,7 +50,9 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
     const { state, history } = computeObjectStatus(objectState, {
       outcome,
       writing: writing.has(key),
-      explained: objectState === root ? childInTransition || input.childWasInTransition === true : rootInTransition,
+      explained:
+        followsReference ||
+        (objectState === root ? childInTransition || input.childWasInTransition === true : rootInTransition),
       changedDuring: planned.changedDuring.get(key) ?? objectState.state?.changedDuring,
       lastEvent: lastEvent?.at === settled.lastEventAt ? undefined : lastEvent,
       slowAfterMs: input.slowAfterMs,

@@ -8,6 +8,7 @@ import { conditionOf, type Finding } from "../model/conditions.ts";
 import type { HistoryEntry } from "../model/contract.ts";
 import { labelOf } from "../store/keys.ts";
 import { hasSeen, type ResourceEvent, requestOf, type State } from "../store/records.ts";
+import { digestOfReferences } from "./dependency-gate.ts";
 import { evaluateDrift } from "./drift.ts";
 import type { ObjectState } from "./object-state.ts";
 
@@ -15,7 +16,7 @@ export type ObjectStatusInput = {
   outcome: Outcome;
   /** A write for this member is planned or running. */
   writing: boolean;
-  /** Its changes come from a request for its parent or a child, so they are not drift. */
+  /** Its changes come from a request for its parent, a child or an object that it names, so they are not drift. */
   explained: boolean;
   changedDuring: State["changedDuring"];
   lastEvent: ResourceEvent | undefined;
@@ -42,7 +43,7 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   const drift = evaluateDrift(objectState, outcome, isDrift ? outcome.changes : [], input.lastEvent);
 
   const unaffected = member.settled && !input.writing && outcome.changes.length === 0 && intent.ref.parent;
-  const working = outcome.state === "progressing" && !objectState.hold && !refusal && !unaffected;
+  const working = outcome.state === "progressing" && !outcome.unchecked && !objectState.hold && !refusal && !unaffected;
   const workingSince = working
     ? ((previous?.stamp === intent.stamp ? previous.workingSince : undefined) ?? now)
     : undefined;
@@ -66,6 +67,8 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
     notices: outcome.unchecked ? previous?.notices : outcome.notices?.length ? outcome.notices : undefined,
     details: outcome.status ?? previous?.details,
     lastGood: outcome.state === "ready" && !member.settled ? intent.object : previous?.lastGood,
+    lastGoodDetails: done || intent.ref.parent ? undefined : lastGoodDetailsOf(previous),
+    references: outcome.state === "ready" ? digestOfReferences(member) : previous?.references,
     unsettled: (!done && !member.settled) || undefined,
     adopted: outcome.state === "ready" ? intent.adoption : previous?.adopted,
     workingSince,
@@ -75,6 +78,10 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   };
   const noticed = newNotices.map((message): HistoryEntry => ({ at: isoTime(now), action: "noticed", message }));
   return { state, history: [...drift.history, ...noticed] };
+}
+
+function lastGoodDetailsOf(state: State | undefined): State["details"] {
+  return state?.lastGood && (state.lastGoodDetails ?? state.details ?? {});
 }
 
 /**

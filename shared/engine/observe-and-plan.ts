@@ -11,13 +11,17 @@ import { rootOfScope } from "../store/keys.ts";
 import { hasSeen, type State } from "../store/records.ts";
 import { log } from "../telemetry/log.ts";
 import { type ClaimConflicts, claimsHeld } from "./claims.ts";
+import type { Dependencies } from "./dependencies.ts";
+import { gateOf, withDecided } from "./dependency-gate.ts";
 import { type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
+import { dependencyNotReady } from "./references.ts";
 import { checkExpiredSuspensions, uncheckedSuspensions } from "./suspension-check.ts";
 
 export type PlanOptions = {
   kinds: KindRegistry;
   azure: Reader;
   thorough: boolean;
+  dependencies: Dependencies;
   /** Given ids that the scope has not claimed yet, returns those that another scope holds, each with its holder. */
   findClaimConflicts: (ids: ArmId[]) => Promise<ClaimConflicts>;
   /** Awaited before a 404 of something known to exist is confirmed by a second read. */
@@ -57,9 +61,11 @@ function idlePlan(objects: ObjectState[], outcome?: Outcome): ScopePlan {
 }
 
 export async function observeAndPlan(context: ReconcileContext, options: PlanOptions): Promise<ScopePlan> {
-  const objects = objectStatesOf(context);
+  const gate = gateOf(objectStatesOf(context), options.dependencies);
+  const { objects } = gate;
   const view = scopeView(objects, context, options.thorough || objects.some(needsFullRead));
-  if (!view) return idlePlan([]);
+  const idle = idlePlan(objects);
+  if (!view || gate.decided.size === objects.length) return { ...idle, plan: withDecided(idle.plan, gate) };
   const controller = await controllerOf(options.kinds, context.records.scope);
   const claimedElsewhere = new Map<ArmId, string>();
   const scope = { ...view, claimedElsewhere };
@@ -67,7 +73,7 @@ export async function observeAndPlan(context: ReconcileContext, options: PlanOpt
   let isInStore = false;
   try {
     const observation = await observe(controller, view, options.azure, options.pause);
-    const planFor = (version: Scope): Plan => planGraph(controller, version, observation);
+    const planFor = (version: Scope): Plan => withDecided(planGraph(controller, version, observation), gate);
     for (;;) {
       const plan = planFor(scope);
       const fresh = plan.claims.filter((id) => !decided.has(id));
@@ -112,6 +118,7 @@ function needsFullRead(objectState: ObjectState): boolean {
 export function comparisonFailure({ objects, plan }: ScopePlan): string | undefined {
   const outcomes = objects.flatMap(({ member }) => {
     const outcome = plan.outcomes.get(member.key);
+    if (outcome?.reason === dependencyNotReady) return [];
     return outcome?.unchecked && (member.settled || outcome.reason === "InternalError") ? outcome : [];
   });
   return outcomes[0]?.message;

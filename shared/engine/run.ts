@@ -15,6 +15,7 @@ import { Bisection } from "./bisect.ts";
 import { inParallel, purgeTombstones } from "./bookkeeping.ts";
 import { releaseClaims, takeClaims, withMemory } from "./claims.ts";
 import { computeStatus, type ScopeStatus } from "./compute-status.ts";
+import { objectKey, readDependencies, wakeDependents } from "./dependencies.ts";
 import { awaitStrayWrites, handOver } from "./handover.ts";
 import { objectStatesOf, type ReconcileContext } from "./object-state.ts";
 import { comparisonFailure, observeAndPlan, type ScopePlan } from "./observe-and-plan.ts";
@@ -54,12 +55,14 @@ export class Run {
   private failure: string | undefined;
   /** When the last context was built. A hold that has ended since then still needs a wake-up. */
   private contextTime = 0;
+  private wokenFor: string | undefined;
 
   private constructor(runtime: Runtime, wake: Wake, records: ScopeRecords, due: boolean) {
     this.runtime = runtime;
     this.wake = wake;
     this.records = records;
     this.thorough = due;
+    this.wokenFor = wake.settled.wokenFor;
     this.endsAt = runtime.clock.now() + runMs;
   }
 
@@ -97,8 +100,10 @@ export class Run {
     this.thorough ||= this.wake.inspect !== this.wake.settled.inspect;
     const context = this.context();
     const reader = recordingReader(azure);
+    const dependencies = await readDependencies(this.runtime, this.records);
     const planned = await observeAndPlan(context, {
       kinds,
+      dependencies,
       azure: reader,
       thorough: this.thorough,
       findClaimConflicts: (ids) => takeClaims(store, this.records, ids),
@@ -112,7 +117,7 @@ export class Run {
     const gone = [...plan.outcomes].flatMap(([key, { state }]) => (idle && state === "gone" ? key : []));
     const memory = await this.memoryAfter(planned, gone);
     const missing = [...plan.awaits, ...objects.flatMap(({ refusal }) => refusal?.awaits ?? [])];
-    const awaited = missing.map(awaitedKey);
+    const awaited = [...missing.map(awaitedKey), ...Object.keys(dependencies.versions).map(objectKey)];
     // What it waits for may have been written between the read and the watch.
     const mayHaveMissed = awaited.some((key) => !this.records.ledger.watches.includes(key));
     const complete = (this.thorough && this.failure === undefined) || objects.length === 0;
@@ -123,6 +128,7 @@ export class Run {
     const ledger = { ...withMemory(this.records.ledger, memory), results, watches, sending };
     const converged = idle && !status.outdated && plan.waitMs === undefined && this.bisection.deferred.size === 0;
     await this.publish(status, context, converged ? convergedLedger(ledger, planned) : ledger);
+    this.wokenFor = await wakeDependents(this.runtime, this.records, this.wokenFor);
 
     if (status.outdated) return undefined;
     if (status.steps.length > 0) return this.write(status.steps, planned);
@@ -286,6 +292,7 @@ export class Run {
       dueAt,
       purgeAt,
       failure,
+      wokenFor: this.wokenFor,
     };
     await store.scopes.save(records, { settled });
   }

@@ -20,6 +20,7 @@ import { log } from "../telemetry/log.ts";
 import { inParallel } from "./bookkeeping.ts";
 import { type ClaimConflicts, peekAtClaims } from "./claims.ts";
 import { computeStatus } from "./compute-status.ts";
+import { areCurrent, readDependencies } from "./dependencies.ts";
 import { comparisonFailure, observeAndPlan } from "./observe-and-plan.ts";
 import { isDue, isPending } from "./reconcile.ts";
 import { isReadOnly, type Runtime, slowAfterMs } from "./runtime.ts";
@@ -37,6 +38,7 @@ type Comparison = {
   /** Why it could not be compared with Azure. */
   failure?: string;
   throttled?: boolean;
+  versions?: Record<string, string>;
 };
 
 const scopesPerCheckpoint = 100;
@@ -114,7 +116,7 @@ async function visit(context: Sweep, scope: Wake): Promise<Omit<Comparison, "qui
   // The same records and the same ARM responses give the same plan, so an unchanged digest skips loading and planning.
   const azure = snapshotReader(context.lists);
   const conditions = [version, isReadOnly(settings), pause];
-  const { seen } = settled;
+  const seen = (await areCurrent(runtime, settled.seen?.versions)) ? settled.seen : undefined;
   // A read that fails here fails again for the planner, which says which objects it concerns.
   if (seen && seen.digest === (await digestOfReads(seen.reads, azure, conditions).catch(() => undefined)))
     return { differs: false, drifted: [] };
@@ -133,7 +135,8 @@ async function replan(context: Sweep, scope: Wake, azure: Reader, conditions: un
   // A list may lag, fail or leave things out, so a difference counts only once direct reads show it too.
   if (comparison.differs || comparison.failure) return compare(context, scope, records, runtime.azure.background);
   if (comparison.quiet && JSON.stringify(recorder.reads).length <= maxFingerprintChars) {
-    const fingerprint = { reads: recorder.reads, digest: await digestOfReads(recorder.reads, azure, conditions) };
+    const digest = await digestOfReads(recorder.reads, azure, conditions);
+    const fingerprint = { reads: recorder.reads, digest, versions: comparison.versions };
     await store.scopes.settle(scope.scope, { ...settled, seen: fingerprint }, scope.etag).catch((error: unknown) => {
       if (!(error instanceof Conflict)) throw error;
     });
@@ -158,7 +161,8 @@ async function compare(
     deferred: new Set<string>(),
   };
   const findClaimConflicts = (ids: ArmId[]): Promise<ClaimConflicts> => peekAtClaims(store, scope.scope, ids);
-  const planned = await observeAndPlan(context, { kinds, azure, thorough: true, findClaimConflicts });
+  const dependencies = await readDependencies(runtime, records);
+  const planned = await observeAndPlan(context, { kinds, azure, thorough: true, dependencies, findClaimConflicts });
   const { steps, updates } = computeStatus(planned, context, { wake: scope, slowAfterMs: slowAfterMs(settings) });
 
   const updated = new Map(updates.map(({ objectState, state }) => [objectState.member.key, state]));
@@ -178,5 +182,6 @@ async function compare(
     drifted.length === 0 &&
     planned.claimedElsewhere.size === 0 &&
     !states.some(({ state }) => state?.refusal);
-  return { differs, quiet, drifted, failure: comparisonFailure(planned), throttled: planned.throttledMs !== undefined };
+  const throttled = planned.throttledMs !== undefined;
+  return { differs, quiet, drifted, failure: comparisonFailure(planned), throttled, versions: dependencies.versions };
 }

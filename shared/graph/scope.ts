@@ -3,6 +3,7 @@
 import type { Azure, Operation, Write } from "../arm/azure.ts";
 import type { ArmId } from "../arm/id.ts";
 import type { Change } from "../model/change.ts";
+import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Entry, Memory } from "./memory.ts";
@@ -32,6 +33,11 @@ export type Member = {
   frozen: boolean;
   /** Its drift is reported and not repaired. What a request asks for is still written. */
   reportOnly?: boolean;
+  /**
+   * What `object` and `lastGood` name, each as it was when last Ready, with its kind's own fields of `status`. One can
+   * be missing only while this member is being deleted.
+   */
+  references?: { ref: ObjectRef; object: Manifest; status: JsonObject }[];
   memory: Memory | undefined;
 };
 

@@ -5,6 +5,7 @@ import { listSetting } from "../model/settings.ts";
 import { parentFinder } from "../service/requests/address.ts";
 import { check } from "../service/requests/check.ts";
 import { preview } from "../service/requests/preview.ts";
+import { inUse } from "../service/requests/references.ts";
 import type { Submission } from "../service/requests/submission.ts";
 import { submit } from "../service/requests/submit.ts";
 import { optionsFromSettings } from "../service/validation/options.ts";
@@ -78,7 +79,9 @@ async function write(call: Call, verb: Submission["verb"]): Promise<HttpResponse
   const submission = submissionOf(call, verb);
   const results = await submit(call.runtime, await permittedObjects(call), submission);
   const accepted = submission.partial || results.every(({ allowed }) => allowed);
-  return accepted ? { status: 202, body: { results } } : refusal(422, results);
+  if (accepted) return { status: 202, body: { results } };
+  const isNamed = results.some(({ causes }) => causes.some(({ reason }) => reason === inUse));
+  return refusal(isNamed ? 409 : 422, results);
 }
 
 async function checkObjects(call: Call, render: boolean): Promise<HttpResponse> {

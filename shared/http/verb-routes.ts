@@ -1,6 +1,8 @@
 // What can be asked of one stored object besides reading and writing it.
 
 import * as z from "zod";
+import { readDependencies } from "../engine/dependencies.ts";
+import { gateOf } from "../engine/dependency-gate.ts";
 import { suspensionHold } from "../engine/holds.ts";
 import { objectStatesOf, stateOfSameObject } from "../engine/object-state.ts";
 import { controllerOf, scopeView } from "../engine/observe-and-plan.ts";
@@ -132,7 +134,10 @@ async function act(call: Call, ref: ObjectRef, { writes, load }: KindAction): Pr
   if (hold) throw new RequestError(409, `this writes to Azure, and ${labelOf(ref)} is suspended: ${hold.message}`);
   const records = await runtime.store.scopes.read(scopeOf(runtime.kinds, ref));
   const context = { ...holdContext, records, retry: "", deferred: new Set<string>() };
-  const scope = scopeView(objectStatesOf(context), context, true);
+  const dependencies = await readDependencies(runtime, records);
+  const [unmet] = dependencies.unmet;
+  if (unmet) throw new RequestError(409, `${labelOf(ref)} is waiting for ${unmet}`);
+  const scope = scopeView(gateOf(objectStatesOf(context), dependencies).objects, context, true);
   if (!scope) throw missing(runtime.kinds, ref);
   const action = await load();
   return ok(

@@ -2,6 +2,7 @@ import type * as z from "zod";
 import type { Reader } from "../arm/azure.ts";
 import type { Action, Controller } from "../graph/controller.ts";
 import type { Findings } from "../model/cause.ts";
+import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Column } from "./columns.ts";
@@ -68,7 +69,12 @@ export type Storage = {
     load: () => Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>>;
   };
 } & (
-  | { controller: () => Promise<Controller>; parent?: undefined }
+  | {
+      controller: () => Promise<Controller>;
+      /** The other root objects that it needs. It waits until they have been Ready, and they cannot be deleted before it. */
+      references?: (object: Manifest) => ObjectRef[];
+      parent?: undefined;
+    }
   /** A namespaced kind whose objects live in the scope of the parent that `annotation` names. */
-  | { parent: { kind: string; annotation: string }; controller?: undefined }
+  | { parent: { kind: string; annotation: string }; controller?: undefined; references?: undefined }
 );

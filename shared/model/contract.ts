@@ -16,7 +16,7 @@ export type Result = Verdict & {
   generation?: number;
   /** apply, delete: `stale` means that a later request has overtaken this one. */
   action?: "created" | "updated" | "unchanged" | "deleting" | "missing" | "stale" | "skipped";
-  /** diff */
+  /** diff. Absent if they are not known, because the object would wait for one that it names. */
   changes?: Change[];
   /** diff: the ARM ids of other people's things that would be left alone. */
   foreign?: string[];

@@ -82,6 +82,10 @@ export type State = {
   notices?: string[];
   details?: JsonObject;
   lastGood?: Manifest;
+  /** For a root that is no longer Ready: `details` as they were when it last was. */
+  lastGoodDetails?: JsonObject;
+  /** A digest of the objects that it names, as they were when it was last Ready. */
+  references?: string;
   /** Work on something other than `lastGood` has begun, so Azure may hold a mix. */
   unsettled?: boolean;
   adopted?: string;
@@ -124,7 +128,12 @@ export type Reply = { member: string; order: Order; requestId: string; replyTo?:
 export type Outgoing = { queue: string; message: Message };
 
 /** The ARM reads of a comparison that found nothing to do, and a digest of what they returned. */
-export type Fingerprint = { reads: Read[]; digest: string };
+export type Fingerprint = {
+  reads: Read[];
+  digest: string;
+  /** By scope, the version of each other object that the comparison depended on. */
+  versions?: Record<string, string>;
+};
 
 /** The tokens that the reconciler has dealt with, and when it wants to run again. */
 export type Settled = {
@@ -140,6 +149,8 @@ export type Settled = {
   /** Why the last `attempts` invocations could not compare the scope with Azure. */
   failure?: { message: string; attempts: number };
   seen?: Fingerprint;
+  /** The version of the root for which the scopes that depend on it have been woken. */
+  wokenFor?: string;
 };
 
 /** Event Grid's report that `who` changed the resource `id`. */

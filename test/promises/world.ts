@@ -46,12 +46,12 @@ function trace(line: string) {
 export type World = ReturnType<typeof startWorld>;
 
 /** A test's body. It gets a world in which the network of `shop.ts` exists, and then the arguments of `test.each`. */
-export function story(tell: (world: World, ...row) => Promise<void>) {
+export function story(tell: (world: World, ...row) => Promise<void>, all = kinds.all) {
   return (...row) => {
     let world: World;
     async function run() {
       trace(`=== ${expect.getState().currentTestName}`);
-      world = startWorld();
+      world = startWorld(all);
       await seedNetwork(world.azure);
       await tell(world, ...row);
     }
@@ -70,8 +70,8 @@ function summaryOf(object): string {
   return [`generation ${observedGeneration}/${object.metadata.generation}`, ...said, ...more].join(" | ");
 }
 
-/** The app's kinds, with `hook` called whenever one of them is about to plan. */
-function kindsCalling(hook: () => void) {
+/** These kinds, with `hook` called whenever one of them is about to plan. */
+function kindsCalling(all, hook: () => void) {
   function hooked(controller) {
     const planners = ["plan", "compose"].filter((name) => controller[name]);
     const wrap =
@@ -85,10 +85,10 @@ function kindsCalling(hook: () => void) {
   const withHook = ({ stored }) => ({
     stored: { ...stored, controller: async () => hooked(await stored.controller()) },
   });
-  return createRegistry(kinds.all.map((kind) => (kind.stored?.controller ? { ...kind, ...withHook(kind) } : kind)));
+  return createRegistry(all.map((kind) => (kind.stored?.controller ? { ...kind, ...withHook(kind) } : kind)));
 }
 
-function startWorld() {
+function startWorld(all) {
   const log = [];
   const azure = startAzure(trace, (event) => world.events && invoke(() => noticeEvents(runtime, [event])));
   const tables = { scopes: memoryTable(), records: memoryTable() };
@@ -129,7 +129,7 @@ function startWorld() {
 
   const clock = { now: () => Date.now(), sleep: pass };
   const runtime = {
-    kinds: kindsCalling(() => world.beforePlanning()),
+    kinds: kindsCalling(all, () => world.beforePlanning()),
     settings,
     clock,
     store: storeWith(1),
@@ -211,6 +211,7 @@ function startWorld() {
 
   const world = {
     azure,
+    runtime,
     /** Every line that Trimtab has logged, parsed. */
     log,
     /** Whether Event Grid is subscribed, and whether the timer runs. */
@@ -219,6 +220,7 @@ function startWorld() {
     /** A test replaces this to put a mistake into every planner. */
     beforePlanning() {},
     http,
+    invoke,
     eventually,
     noteStatuses: () => (storeChanged && followed.size > 0 ? readFollowed() : undefined),
 

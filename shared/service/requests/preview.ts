@@ -5,7 +5,9 @@ import type { ArmId } from "../../arm/id.ts";
 import { listingReader } from "../../arm/readers.ts";
 import { inParallel } from "../../engine/bookkeeping.ts";
 import { type ClaimConflicts, peekAtClaims } from "../../engine/claims.ts";
+import { readDependencies } from "../../engine/dependencies.ts";
 import { observeAndPlan } from "../../engine/observe-and-plan.ts";
+import { dependencyNotReady } from "../../engine/references.ts";
 import type { Runtime } from "../../engine/runtime.ts";
 import type { Outcome } from "../../graph/scope.ts";
 import { groupBy } from "../../model/collections.ts";
@@ -13,6 +15,7 @@ import type { Result } from "../../model/contract.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { rootKey } from "../../store/keys.ts";
 import { addressAll, isAddressed } from "./address.ts";
+import { guardReferences } from "./references.ts";
 import type { Addressed, Submission } from "./submission.ts";
 import { decideAll, entriesOf, type ObjectDecision, resultsOf } from "./submit.ts";
 
@@ -26,7 +29,8 @@ export async function preview(runtime: Runtime, objects: unknown[], submission: 
   const decisions = await inParallel(byScope, ([scope, group]) =>
     previewScope(runtime, azure, scope, group, submission),
   );
-  return resultsOf(items, decisions.flat());
+  const guarded = await guardReferences(runtime, decisions.flat(), submission);
+  return guarded ? preview(runtime, objects, guarded) : resultsOf(items, decisions.flat());
 }
 
 async function previewScope(
@@ -51,7 +55,9 @@ async function previewScope(
     deferred: new Set<string>(),
   };
   const findClaimConflicts = (ids: ArmId[]): Promise<ClaimConflicts> => peekAtClaims(store, scope, ids);
-  const { outcomes } = (await observeAndPlan(context, { kinds, azure, thorough: true, findClaimConflicts })).plan;
+  const dependencies = await readDependencies(runtime, records);
+  const options = { kinds, azure, thorough: true, dependencies, findClaimConflicts };
+  const { outcomes } = (await observeAndPlan(context, options)).plan;
 
   // An edit of a root also changes the children that are not in the request.
   const asked = new Set(group.map(({ member }) => member));
@@ -59,6 +65,7 @@ async function previewScope(
   const childChanges = others.flatMap(({ changes }) => changes);
   return decisions.map((decision) => {
     const outcome = decision.intent && outcomes.get(decision.item.member);
+    if (outcome?.reason === dependencyNotReady) return withoutPreview(decision, outcome);
     // An empty diff would say that Azure matches.
     if (outcome?.unchecked && outcome.state !== "blocked") throw new RequestError(502, outcome.message ?? "");
     const editsRoot = decision.item.member === rootKey && decision.result.action === "updated";
@@ -67,6 +74,17 @@ async function previewScope(
       outcome && editsRoot ? { ...outcome, changes: [...outcome.changes, ...childChanges] } : outcome,
     );
   });
+}
+
+/** What an object needs in Azure follows from the status of those that it names. Its result has no `changes`. */
+function withoutPreview(decision: ObjectDecision, { message }: Outcome): ObjectDecision {
+  const warning = {
+    field: "spec",
+    reason: dependencyNotReady,
+    message: `its changes are not known: it would be ${message}`,
+  };
+  const warnings = [...decision.result.warnings, warning];
+  return { ...decision, result: { ...decision.result, action: undefined, warnings } };
 }
 
 function withOutcome(decision: ObjectDecision, outcome: Outcome | undefined): ObjectDecision {

@@ -16,6 +16,7 @@ import { log } from "../../telemetry/log.ts";
 import { addressAll, isAddressed } from "./address.ts";
 import { decideApply } from "./apply.ts";
 import { decideDelete } from "./delete.ts";
+import { guardReferences } from "./references.ts";
 import { type Addressed, type Decision, type Entries, resultFor, type Submission } from "./submission.ts";
 
 export type ObjectDecision = Decision & { item: Addressed; before: Entry | undefined };
@@ -31,6 +32,8 @@ export async function submit(runtime: Runtime, objects: unknown[], submission: S
     inParallel(byScope.values(), (group) => readAndDecide(runtime, group, submission)),
     runtime.store.pause.read().then(refuseWhileRestoring),
   ]);
+  const guarded = await guardReferences(runtime, decided.flat(), submission);
+  if (guarded) return submit(runtime, objects, guarded);
   const valid = items.every(isAddressed) && decided.flat().every(({ result }) => result.allowed);
   if (!valid && !submission.partial) {
     return resultsOf(items, decided.flat()).map((result) => ({ ...result, action: undefined }));

@@ -1,0 +1,117 @@
+// Reads what a scope depends on in other scopes: the objects that its root names and, in deletion, those that name it.
+import type { ObjectRef } from "../model/contract.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { labelOf, rootKey, rootOfScope, scopeOf } from "../store/keys.ts";
+import type { Entry, ScopeRecords } from "../store/scopes.ts";
+import { inParallel } from "./bookkeeping.ts";
+import {
+  chainTo,
+  isWaiting,
+  lastGoodOf,
+  namedBy,
+  type Reference,
+  readReferrers,
+  readRoot,
+  referencesOf,
+  resolve,
+  sameRoot,
+  versionOf,
+} from "./references.ts";
+import type { Runtime } from "./runtime.ts";
+import { isLive } from "./status.ts";
+import { wake } from "./wake.ts";
+
+export type Dependencies = {
+  resolved: Reference[];
+  /** Whether all that a version of the root names is among `resolved`. */
+  resolves: (object: Manifest | undefined) => boolean;
+  /** For each reference that the root has to wait for, why. */
+  unmet: string[];
+  /** The objects that have to go before the root can. */
+  referrers: Entry[];
+  /** By scope, the version of each object that all this was read from. */
+  versions: Record<string, string>;
+};
+
+function rootEntryOf({ intents, states }: ScopeRecords): Entry | undefined {
+  const intent = intents.get(rootKey);
+  return intent && { intent, state: states.get(rootKey) };
+}
+
+export async function readDependencies(runtime: Runtime, records: ScopeRecords): Promise<Dependencies> {
+  const { kinds } = runtime;
+  const stored = rootEntryOf(records);
+  // An object that is gone is still planned while it has leftovers to remove.
+  const root = isLive(stored) || records.ledger.memory[rootKey] ? stored : undefined;
+  const named = await inParallel(root ? namedBy(kinds, root) : [], async (ref) => ({
+    ref,
+    entry: await readRoot(runtime, ref),
+  }));
+  const referrers = isLive(root) && root.intent.value.deletion ? await referrersAhead(runtime, root) : [];
+  const resolved = named.flatMap(({ entry }) => resolve(entry) ?? []);
+  const needed = referencesOf(kinds, root?.intent.value.object);
+  const read = [...named, ...referrers.map((entry) => ({ ref: entry.intent.value.ref, entry }))];
+  return {
+    resolved,
+    resolves: (object) => referencesOf(kinds, object).every((ref) => resolved.some((one) => sameRoot(one.ref, ref))),
+    unmet: named.flatMap(({ ref, entry }) => (needed.some((one) => sameRoot(one, ref)) ? whyUnmet(ref, entry) : [])),
+    referrers,
+    versions: Object.fromEntries(read.map(({ ref, entry }) => [scopeOf(kinds, ref), versionOf(kinds, entry)])),
+  };
+}
+
+function whyUnmet(ref: ObjectRef, entry: Entry | undefined): string[] {
+  if (!entry) return [`${labelOf(ref)}, which does not exist`];
+  if (entry.intent.value.deletion) return [`${labelOf(ref)}, which is being deleted`];
+  return resolve(entry) ? [] : [`${labelOf(ref)}, which has not been Ready yet`];
+}
+
+async function referrersAhead(runtime: Runtime, root: Entry): Promise<Entry[]> {
+  const { kinds } = runtime;
+  const { ref } = root.intent.value;
+  const all = await readReferrers(runtime);
+  const next = (from: ObjectRef): ObjectRef[] =>
+    all.flatMap((entry) => (sameRoot(entry.intent.value.ref, from) ? namedBy(kinds, entry) : []));
+  const isAmong = (refs: ObjectRef[]): boolean => refs.some((named) => sameRoot(named, ref));
+  const ahead: Entry[] = [];
+  for (const entry of all.filter((referrer) => isAmong(namedBy(kinds, referrer)))) {
+    const referrer = entry.intent.value;
+    // It was applied after the deletion began, and has made nothing that depends on the root.
+    const isLate = isWaiting(entry) && !isAmong(referencesOf(kinds, lastGoodOf(entry)));
+    // Two requests at once, or a last good spec, can close a cycle. Its members must not wait for each other.
+    const isInCycle = referrer.deletion && (await chainTo(ref, referrer.ref, next));
+    if (!isLate && !isInCycle) ahead.push(entry);
+  }
+  return ahead;
+}
+
+/** For the sweep: whether the objects that a plan depended on are still as they were. */
+export async function areCurrent(runtime: Runtime, versions: Dependencies["versions"] = {}): Promise<boolean> {
+  const matches = await inParallel(
+    Object.entries(versions),
+    async ([scope, version]) => versionOf(runtime.kinds, await readRoot(runtime, rootOfScope(scope))) === version,
+  );
+  return matches.every(Boolean);
+}
+
+/** The key under which a scope watches the root of another. */
+export function objectKey(scope: string): string {
+  return `object ${scope}`;
+}
+
+/**
+ * Wakes the scopes that watch this one's root, unless they have been woken for this version of it. Returns the version.
+ * It is saved only afterwards, so a crash repeats the wake-ups and never loses one.
+ */
+export async function wakeDependents(
+  runtime: Runtime,
+  records: ScopeRecords,
+  wokenFor: string | undefined,
+): Promise<string | undefined> {
+  const { kinds, store } = runtime;
+  if (!kinds.stored.some(({ stored }) => stored.references)) return undefined;
+  const version = versionOf(kinds, rootEntryOf(records));
+  const scopes = version === wokenFor ? [] : await store.watches.scopesOf(objectKey(records.scope));
+  await inParallel(scopes, (scope) => wake(runtime, scope, { inspect: true, retry: true }));
+  return version;
+}

@@ -1,0 +1,66 @@
+// Decides which objects of a scope wait for other scopes, and gives the root what it names. It reads nothing.
+import type { Member, Outcome, Plan } from "../graph/scope.ts";
+import { digest } from "../model/digest.ts";
+import { canonicalJson } from "../model/json.ts";
+import { labelOf, rootKey } from "../store/keys.ts";
+import type { Entry } from "../store/scopes.ts";
+import type { Dependencies } from "./dependencies.ts";
+import type { ObjectState } from "./object-state.ts";
+import { dependencyNotReady } from "./references.ts";
+
+/** `decided` holds the outcomes that are not the planner's to give. If it has every object's, nothing is planned. */
+export type Gate = { objects: ObjectState[]; decided: Map<string, Outcome> };
+
+export function gateOf(objects: ObjectState[], { resolved, resolves, unmet, referrers }: Dependencies): Gate {
+  const [root, ...children] = objects;
+  if (!root) return { objects, decided: new Map() };
+  const lastGood = resolves(root.member.lastGood) ? root.member.lastGood : undefined;
+  const gate = (edit: Partial<Member>, decided: [string, Outcome][] = []): Gate => ({
+    objects: [{ ...root, member: { ...root.member, references: resolved, lastGood, ...edit } }, ...children],
+    decided: new Map(decided),
+  });
+  const waiting = unplanned(dependencyNotReady, `waiting for ${unmet.join(", and for ")}`);
+  const withoutPlan = (): Gate =>
+    gate(
+      {},
+      objects.map((object) => [object.member.key, outcomeWithoutPlan(object, waiting)]),
+    );
+
+  if (root.intent.deletion) {
+    if (root.member.goal !== "present" && referrers.length > 0) return gate({}, [[rootKey, goesLast(referrers)]]);
+    if (resolves(root.member.object)) return gate({});
+    const wasPlanned = objects.some(({ member }) => member.memory);
+    return wasPlanned ? gate({ object: lastGood ?? root.member.object }) : withoutPlan();
+  }
+  if (unmet.length === 0) return gate({});
+  // An edit of the root that has to wait does not hold up its children.
+  if (lastGood && children.length > 0) return gate({ object: lastGood, frozen: true }, [[rootKey, waiting]]);
+  return withoutPlan();
+}
+
+export function withDecided(plan: Plan, { decided }: Gate): Plan {
+  return decided.size === 0 ? plan : { ...plan, outcomes: new Map([...plan.outcomes, ...decided]) };
+}
+
+/** Tells a change that follows a referenced object from drift. */
+export function digestOfReferences({ references = [] }: Member): string | undefined {
+  return references.length === 0 ? undefined : digest(canonicalJson(references));
+}
+
+function unplanned(reason: string, message: string): Outcome {
+  return { state: "progressing", reason, message, unchecked: true, changes: [] };
+}
+
+/** An object that was never planned has nothing in Azure. */
+function outcomeWithoutPlan({ member, intent }: ObjectState, waiting: Outcome): Outcome {
+  if (!intent.deletion || member.memory) return waiting;
+  return { state: member.goal === "present" ? "progressing" : "gone", changes: [] };
+}
+
+function goesLast(referrers: Entry[]): Outcome {
+  const intents = referrers.map(({ intent }) => intent.value);
+  const staying = intents.find(({ deletion }) => !deletion);
+  if (staying) return unplanned("Deleting", `${labelOf(staying.ref)} still names it; delete that, or apply this again`);
+  const names = intents.slice(0, 3).map(({ ref }) => labelOf(ref));
+  return unplanned("Deleting", `waiting for what names it to be deleted first: ${names.join(", ")}`);
+}

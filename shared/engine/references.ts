@@ -1,0 +1,92 @@
+// Which root objects name which. No index is stored: it all follows from the objects' own records.
+import type { Member } from "../graph/scope.ts";
+import type { KindRegistry } from "../kinds/registry.ts";
+import type { ObjectRef } from "../model/contract.ts";
+import { digest } from "../model/digest.ts";
+import { canonicalJson } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { isStorableName, rootKey, scopeOf } from "../store/keys.ts";
+import { hasSeen, type State } from "../store/records.ts";
+import type { Entry } from "../store/scopes.ts";
+import { stateOfSameObject } from "./object-state.ts";
+import type { Runtime } from "./runtime.ts";
+import { isLive } from "./status.ts";
+
+export type Reference = NonNullable<Member["references"]>[number];
+
+export const dependencyNotReady = "DependencyNotReady";
+
+export function sameRoot(a: ObjectRef, b: ObjectRef): boolean {
+  return a.kind === b.kind && a.name === b.name;
+}
+
+export function referencesOf(kinds: KindRegistry, object: Manifest | undefined): ObjectRef[] {
+  return (object && kinds.named(object.kind).stored.references?.(object)) ?? [];
+}
+
+function stateOf({ intent, state }: Entry): State | undefined {
+  return stateOfSameObject(intent.value, state);
+}
+
+export function lastGoodOf(entry: Entry): Manifest | undefined {
+  return stateOf(entry)?.lastGood;
+}
+
+/** Until an edit has landed, Azure holds the last good spec, so what that names is in use too. */
+export function namedBy(kinds: KindRegistry, entry: Entry): ObjectRef[] {
+  const all = [entry.intent.value.object, lastGoodOf(entry)].flatMap((object) => referencesOf(kinds, object));
+  return all.filter((ref, index) => all.findIndex((other) => sameRoot(ref, other)) === index);
+}
+
+export function isWaiting({ intent, state }: Entry): boolean {
+  return hasSeen(state, intent.value) && state?.ready.reason === dependencyNotReady;
+}
+
+/** Undefined if there is no such object. */
+export async function readRoot({ kinds, store }: Runtime, ref: ObjectRef): Promise<Entry | undefined> {
+  const entry = isStorableName(ref.name) ? await store.scopes.readEntry(scopeOf(kinds, ref), rootKey) : undefined;
+  return isLive(entry) ? entry : undefined;
+}
+
+/** The object as it was when it was last Ready. */
+export function resolve(entry: Entry | undefined): Reference | undefined {
+  const state = entry && stateOf(entry);
+  if (!entry || !state?.lastGood) return undefined;
+  return { ref: entry.intent.value.ref, object: state.lastGood, status: state.lastGoodDetails ?? state.details ?? {} };
+}
+
+/** Changes whenever an object that names this one, or that waits for it to go, has to look again. */
+export function versionOf(kinds: KindRegistry, entry: Entry | undefined): string {
+  if (!isLive(entry)) return "gone";
+  const isDeleting = entry.intent.value.deletion !== undefined;
+  return digest(
+    canonicalJson({ isDeleting, good: resolve(entry), names: namedBy(kinds, entry), waits: isWaiting(entry) }),
+  );
+}
+
+/** Every object that names another. It lists the kinds that can, so it is meant for deletions only. */
+export async function readReferrers({ kinds, store }: Runtime): Promise<Entry[]> {
+  const referrers: Entry[] = [];
+  for (const { name } of kinds.stored.filter(({ stored }) => stored.references)) {
+    for await (const entry of store.scopes.roots(name)) {
+      if (isLive(entry) && namedBy(kinds, entry).length > 0) referrers.push(entry);
+    }
+  }
+  return referrers;
+}
+
+/** The objects on a chain of references after `from`, with `to` as the last. Undefined if there is no such chain. */
+export async function chainTo(
+  from: ObjectRef,
+  to: ObjectRef,
+  next: (ref: ObjectRef) => Promise<ObjectRef[]> | ObjectRef[],
+  visited: ObjectRef[] = [],
+): Promise<ObjectRef[] | undefined> {
+  if (visited.some((ref) => sameRoot(ref, from))) return undefined;
+  visited.push(from);
+  for (const ref of await next(from)) {
+    const rest = sameRoot(ref, to) ? [] : await chainTo(ref, to, next, visited);
+    if (rest) return [ref, ...rest];
+  }
+  return undefined;
+}
