@@ -170,6 +170,8 @@ export type Composition<State> = {
 /** What to read. A resource that a list lacks counts as missing, unless it is also asked for by id. */
 export type Reads = { get: string[]; list?: string[] };
 
+export type Upgraded<State> = { inventory: Entry[]; state?: State };
+
 /** Every function is pure: no clock, client or logger. So `diff`, the reconciler and the sweep cannot disagree. */
 export type Controller<State = unknown> = {
   compose(context: PlanContext<State>): Composition<State>;
@@ -180,7 +182,7 @@ export type Controller<State = unknown> = {
   /** Whether an object that is blocked and has never been Ready loses what it was given. By default it keeps it. */
   givesBack?(owner: Owner<State>, context: PlanContext<State>): boolean;
   /** Reads what format 1 of the store remembered of an object. */
-  upgrade?(memory: unknown, member: Member, scope: Scope, live: Snapshot): { inventory: Entry[]; state?: State };
+  upgrade?(memory: unknown, member: Member, scope: Scope, live: Snapshot): Upgraded<State>;
 };
 
 /** An operator's request about one object that changes no intent. Throws `RequestError` to refuse. */

@@ -9,6 +9,10 @@ export function nameOf(id: string): string {
   return `${resourceTypeOf(id).noun} ${JSON.stringify(lastSegment(id))}`;
 }
 
+export function blocked(reason: string, message: string, remedy?: string, more?: Partial<Blocker>): Blocker {
+  return { reason, message, remedy, ...more };
+}
+
 export function textOf({ message, remedy }: Blocker): string {
   return remedy ? `${message}; ${remedy}` : message;
 }

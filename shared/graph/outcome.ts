@@ -1,7 +1,7 @@
 // What a plan says of one object.
 import { armId } from "../arm/id.ts";
 import type { Change } from "../model/change.ts";
-import { unique } from "../model/collections.ts";
+import { groupBy, unique } from "../model/collections.ts";
 import type { Blocker, Leftover, Owner, Progress, Report } from "./controller.ts";
 import { nameOf, textOf } from "./messages.ts";
 import type { Rejection } from "./resolve.ts";
@@ -27,18 +27,14 @@ export function outcomeOf(input: OutcomeInput): Outcome {
   return { changes, foreign, notices, outages, status, ...stateOf(input, changes) };
 }
 
-/** One change for each id. The fields of two updates are joined. */
+/** Two changes of one id and action become one. A new pool stays two: its creation, and an update of its members. */
 function distinct(changes: Change[]): Change[] {
-  const byId = new Map<string, Change>();
-  for (const change of changes) {
-    const first = byId.get(armId(change.id)) ?? change;
-    const more = change.fields.filter(({ path }) => !first.fields.some((field) => field.path === path));
-    const joins = more.length > 0 && first.action === "update" && change.action === "update";
-    // A new pool is shown as its creation, and its members as an update of it.
-    const key = first.action === "create" && change.action === "update" ? `${change.id} members` : change.id;
-    byId.set(armId(key), key !== change.id ? change : joins ? { ...first, fields: [...first.fields, ...more] } : first);
-  }
-  return [...byId.values()];
+  return [...groupBy(changes, ({ id, action }) => `${action} ${armId(id)}`).values()].map((same) =>
+    same.reduce((first, { fields }) => {
+      const more = fields.filter(({ path }) => !first.fields.some((field) => field.path === path));
+      return first.action === "update" ? { ...first, fields: [...first.fields, ...more] } : first;
+    }),
+  );
 }
 
 function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes"> {
@@ -50,15 +46,17 @@ function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes
   }
   // A request that is blocked says so once what it was given has been taken back.
   const isAtRest = owner.held || owner.frozen || owner.settled || (progress.writes.length === 0 && !awaited);
-  if (rejection && isAtRest) return blocked(rejection.blockers, changes);
-  if (report.blocker && !rejection) return blocked([report.blocker], changes);
+  if (rejection && isAtRest) return blockedOutcome(rejection.blockers, changes);
+  if (report.blocker && !rejection) return blockedOutcome([report.blocker], changes);
   if (rejection || !progress.done || report.unfinished) {
     const message = (report.unfinished && report.message) || (awaited && `waiting for ${awaited}`);
     return { state: "progressing", reason: report.unfinished ? report.reason : undefined, message };
   }
   if (owner.goal === "present") return { state: "ready", reason: report.reason, message: report.message };
   const staying = progress.leftovers.filter(({ refusal }) => refusal !== undefined || !report.leftovers);
-  return staying.length > 0 ? blocked(staying.map(undeleted), changes) : { state: "gone", message: report.message };
+  return staying.length > 0
+    ? blockedOutcome(staying.map(undeleted), changes)
+    : { state: "gone", message: report.message };
 }
 
 function undeleted({ id, usedBy, refusal }: Leftover): Blocker {
@@ -67,7 +65,7 @@ function undeleted({ id, usedBy, refusal }: Leftover): Blocker {
   return { reason: "InUse", message: `${nameOf(id)} is still used by ${usedBy}`, remedy };
 }
 
-function blocked(blockers: Blocker[], changes: Change[]): Omit<Outcome, "changes"> {
+function blockedOutcome(blockers: Blocker[], changes: Change[]): Omit<Outcome, "changes"> {
   const [{ reason, field, unchecked, adoptable, message: problem, remedy }] = blockers as [Blocker];
   const texts = unique(blockers.map(textOf));
   const more = texts.length > mostExplained ? ` (and ${texts.length - mostExplained} more)` : "";

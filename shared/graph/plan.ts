@@ -1,29 +1,20 @@
 // The planner. It takes what a kind declares, and gives the writes, the memory and the outcome of each object.
-import { type ArmId, armId, parentOf, resourceOf } from "../arm/id.ts";
-import type { Change } from "../model/change.ts";
-import { groupBy, unique } from "../model/collections.ts";
+import { type ArmId, armId, resourceOf } from "../arm/id.ts";
+import { nonEmpty, unique } from "../model/collections.ts";
 import { contextOf, ownersIn } from "./context.ts";
-import type { Controller, Leftover, Owner, Progress, Report } from "./controller.ts";
+import type { Controller, Leftover, Report } from "./controller.ts";
 import type { Entry, Memory } from "./memory.ts";
-import { isChanging, isWanted, type Node } from "./nodes.ts";
+import { isChanging, type Node } from "./nodes.ts";
 import type { Observation } from "./observe.ts";
 import { Order } from "./order.ts";
 import { outcomeOf } from "./outcome.ts";
-import { inventoryAfter, nonEmpty, type Share } from "./remember.ts";
+import { type Work, workOf } from "./progress.ts";
+import { inventoryAfter } from "./remember.ts";
 import { type Graph, resolve } from "./resolve.ts";
-import type { Outcome, Plan, Scope, Step } from "./scope.ts";
+import type { Outcome, Plan, Scope } from "./scope.ts";
 import { batchesOf, otherSteps } from "./steps.ts";
 
 const lookAgainMs = 500;
-
-/** An owner's share, with what only the planner needs of it. */
-type Work = Share & {
-  nodes: Node[];
-  /** The claims that its kind asks for. */
-  claims: ArmId[];
-  /** What has to finish in Azure before it can go on. */
-  awaited: string | undefined;
-};
 
 type Conclusion = { outcome?: Outcome; memory?: Memory; claims: ArmId[]; awaits: string[]; polls: boolean };
 
@@ -66,109 +57,6 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
     awaits: unique(all.flatMap(({ awaits }) => awaits).map((id) => armId(resourceOf(id)))),
     waitMs: steps.length === 0 && all.some(({ polls }) => polls) ? lookAgainMs : undefined,
     retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
-  };
-}
-
-function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
-  const { context, declarations, removals, composition } = graph;
-  const all: Node[] = [...declarations, ...removals];
-  const byOwner = groupBy(all, ({ owner }) => owner.key);
-  const changes = shownChanges(all, context.root);
-  const unfinished = new Set(all.flatMap(({ change, member }) => (change ? member : [])));
-  const writes = groupBy(
-    steps.flatMap(({ id, members, background }) => (background ? [] : members.map((key) => ({ key, id })))),
-    ({ key }) => key,
-  );
-  const adopted = groupBy(
-    composition.resources.filter(({ mode, adopt }) => mode === "absent" && adopt),
-    ({ owner }) => owner,
-  );
-  const asked = groupBy(composition.claims ?? [], ({ owner }) => owner);
-  const foreignIn = foreignFinder(graph);
-  return ownersIn(context).map((owner) => {
-    const { key, held, settled } = owner;
-    const nodes = byOwner.get(key) ?? [];
-    const own = nodes.filter((node) => node.desired !== undefined);
-    const awaited = held ? undefined : awaitedBy(owner, nodes, order, graph);
-    // For an object at rest, someone else's write in progress is no reason to wait.
-    const isWaiting = awaited !== undefined && (!settled || own.some((node) => isUnmet(node, order)));
-    const hasChanges = unfinished.has(key) || nodes.some(({ change }) => change);
-    const progress: Progress = {
-      serving: !held && own.every((node) => node.desired.secondary || order.isInForce(node)),
-      done: !held && !hasChanges && !isWaiting && !writes.has(key),
-      isWaiting: awaited !== undefined,
-      changes: changes.get(key) ?? [],
-      writes: (writes.get(key) ?? []).map(({ id }) => armId(id)),
-      leftovers: graph.leftovers.get(key) ?? [],
-      retained: graph.retained.get(key) ?? [],
-      foreignIn,
-    };
-    const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));
-    return { owner, nodes, claims, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
-  });
-}
-
-/** A change that several objects share is shown once. A request explains it before drift does. */
-function shownChanges(nodes: Node[], root: Owner): Map<string, Change[]> {
-  const rank = ({ owner, member, active }: Node): number =>
-    (active ? 0 : 3) + (!owner.settled ? 0 : member === root.key ? 1 : 2);
-  const changed = nodes.filter(({ change }) => change);
-  const shown = [...groupBy(changed, ({ key }) => key).values()].flatMap((those) =>
-    those.reduce((best, node) => (rank(node) < rank(best) ? node : best)),
-  );
-  const byMember = groupBy(shown, ({ member }) => member);
-  return new Map([...byMember].map(([member, those]) => [member, those.flatMap(({ change }) => change ?? [])]));
-}
-
-function isUnmet({ desired, key }: Node, order: Order): boolean {
-  return desired?.mode === "observed" && !order.isSettled(key);
-}
-
-function awaitedBy(owner: Owner, nodes: Node[], order: Order, { context }: Graph): string | undefined {
-  const { inventory, claimedElsewhere, live } = context;
-  const ids = [...nodes.map(({ id }) => id), ...inventory.ownedBy(owner.key)];
-  const busy = ids.find((id) => isChanging(context, id));
-  if (busy) return resourceOf(busy);
-  for (const node of nodes) {
-    const creator = node.live ? undefined : claimedElsewhere.get(node.key);
-    if (creator) return `${creator} to create ${node.id}`;
-    if (isUnmet(node, order))
-      return node.type.write === "endpoint" ? `the ${node.type.noun} of ${parentOf(node.id)}` : node.id;
-    const lagging = node.desired ? undefined : node.waitsFor.find((id) => !live.get(id) && order.isSettled(id));
-    if (lagging) return `Azure to detach ${node.id}`;
-  }
-  return undefined;
-}
-
-function foreignFinder({
-  context: { live, inventory },
-  declarations,
-  removals,
-  rejections,
-}: Graph): Progress["foreignIn"] {
-  const asked = [...rejections.values()].flatMap(({ declared }) => declared);
-  const ours = new Set(
-    [...declarations.filter((node) => isWanted(node) && node.desired.mode !== "shared"), ...removals]
-      .map(({ key }) => key)
-      .concat(asked),
-  );
-  const isOurs = (key: ArmId): boolean => ours.has(key) || inventory.owns(key);
-  const find = (id: ArmId): string[] =>
-    [...live.nodesOf(id).values()].flatMap(({ id: child, key, type, body, parent }) => {
-      if (!parent) return [];
-      if (!type.items) return isOurs(key) ? [] : child;
-      const declared = declarations.filter((node) => node.key === key);
-      const fields = new Set([
-        ...inventory.fieldsOf(key),
-        ...declared.flatMap(({ desired, stale }) => [...type.keys(desired.body ?? {}), ...stale]),
-      ]);
-      const isListed = declared.length > 0 || isOurs(parent.key);
-      return isListed ? type.items(parent.id, body).flatMap((item) => (fields.has(item.key) ? [] : item.id)) : [];
-    });
-  const found = new Map<ArmId, string[]>();
-  return (id: string): string[] => {
-    if (!found.has(armId(id))) found.set(armId(id), find(armId(id)));
-    return found.get(armId(id)) ?? [];
   };
 }
 

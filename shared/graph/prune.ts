@@ -134,7 +134,7 @@ function keep(
   return kept;
 }
 
-/** Azure refuses a load balancer without a frontend. So one that has to stay keeps its first. */
+/** Azure refuses a load balancer without a frontend. So if one has to stay, its first frontend stays too. */
 function lastRequired(
   candidates: Map<ArmId, Candidate[]>,
   stays: (key: ArmId) => boolean,
@@ -142,7 +142,8 @@ function lastRequired(
   { live }: PlanContext,
 ): LiveNode | undefined {
   const required = [...candidates.values()].flatMap(([first]) => (first?.node.type.required ? first.node : []));
-  for (const [parent, [{ type } = { type: undefined }]] of groupBy(required, (node) => resourceOf(node.key))) {
+  for (const [parent, nodes] of groupBy(required, (node) => resourceOf(node.key))) {
+    const type = nodes[0]?.type;
     const siblings = [...live.nodesOf(parent).values()].filter((node) => node.type === type);
     const isComing = (node: Declaration): boolean => node.active && node.resource === parent && node.type === type;
     if (stays(parent) && !siblings.some(({ key }) => stays(key)) && !declarations.some(isComing)) return siblings[0];

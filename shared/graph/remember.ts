@@ -3,7 +3,7 @@
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
 import type { FieldKey } from "../arm/types/resource-type.ts";
-import { unique } from "../model/collections.ts";
+import { nonEmpty, unique } from "../model/collections.ts";
 import { markerOf } from "./batch.ts";
 import type { DesiredResource, Owner, PlanContext, Progress } from "./controller.ts";
 import type { Entry } from "./memory.ts";
@@ -104,8 +104,4 @@ function dependenciesOf(
   const ids = [...dependsOn, ...(body ? type.uses(body) : [])].map(armId);
   const former = (earlier?.dependsOn ?? []).filter((id) => declared.has(id) || (!serving && before.has(id)));
   return nonEmpty(unique([...former, ...ids.filter((id) => declared.has(id) && resourceOf(id) !== resource)]));
-}
-
-export function nonEmpty<T>(items: T[]): T[] | undefined {
-  return items.length > 0 ? items : undefined;
 }

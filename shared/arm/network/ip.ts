@@ -72,6 +72,11 @@ export function isReservedIn(cidr: string, address: string): boolean {
   return place !== undefined && (place.fromStart < 4n || place.fromEnd === 0n);
 }
 
+/** Whether a subnet with these ranges can hand out the address. */
+export function isUsableIn(ranges: string[], address: string): boolean {
+  return ranges.some((range) => cidrContains(range, address) && !isReservedIn(range, address));
+}
+
 export function cidrsOverlap(a: string, b: string): boolean {
   const [one, other] = [parseRange(a), parseRange(b)];
   return !!one && one.family === other?.family && one.first <= other.last && other.first <= one.last;

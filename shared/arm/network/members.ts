@@ -21,6 +21,16 @@ export function nicMembers(pool: Child | undefined): string[] {
   return [...new Map([...listed, ...backendIPConfigurations].map(({ id }) => [id.toLowerCase(), id])).values()];
 }
 
+export function memberCount(pool: Child | undefined): number {
+  return nicMembers(pool).length + ipMembers(pool).length;
+}
+
+/** The host name that a scale set gives the instance with this NIC configuration. Undefined for any other NIC. */
+export function instanceHostName(nicId: string): string | undefined {
+  const [, set, instance] = /\/virtualMachineScaleSets\/([^/]+)\/virtualMachines\/(\d+)\//i.exec(nicId) ?? [];
+  return set && `${set}${Number(instance).toString(36).padStart(6, "0")}`.toLowerCase();
+}
+
 export function ipMember(name: string, ipAddress: string, virtualNetworkId: string): Child {
   return { name, properties: { ipAddress, virtualNetwork: { id: virtualNetworkId } } };
 }

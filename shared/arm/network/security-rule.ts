@@ -1,5 +1,6 @@
 // A rule of a network security group. ARM has a singular and a plural field for each address and port.
-import type { ArmResource } from "../id.ts";
+import { type ArmResource, sameText } from "../id.ts";
+import { canonicalAddress, cidrContains } from "./ip.ts";
 
 export type SecurityRule = {
   name: string;
@@ -42,4 +43,36 @@ export function addressFields(side: "source" | "destination", addresses: string[
     [`${side}AddressPrefix`]: single ? addresses[0] : undefined,
     [`${side}AddressPrefixes`]: single ? [] : addresses,
   };
+}
+
+export function isAllow({ properties }: SecurityRule): boolean {
+  return sameText(properties.access, "Allow");
+}
+
+export const virtualNetworkTag = "VirtualNetwork";
+
+export function isRange(address: string): boolean {
+  return address.includes("/") || sameText(address, virtualNetworkTag);
+}
+
+export function destinationsIn(rule: SecurityRule): string[] {
+  return listIn(rule, "destinationAddressPrefix").map(canonicalAddress);
+}
+
+/** Gives a test of whether these destinations include an address of the virtual network. */
+export function covering(destinations: string[]): (address: string) => boolean {
+  const [addresses, ranges] = [new Set(destinations), destinations.filter(isRange)];
+  return (address: string): boolean =>
+    addresses.has(canonicalAddress(address)) ||
+    ranges.some((range) => sameText(range, virtualNetworkTag) || cidrContains(range, address));
+}
+
+/** Whether a security rule's protocol and ports match what a load-balancing rule sends to its pool. */
+export function matchesPort(
+  protocol: string | undefined,
+  ports: string[],
+  rule: { protocol?: string; backendPort?: number },
+): boolean {
+  const sameProtocol = protocol === "*" || sameText(rule.protocol, "All") || sameText(protocol, rule.protocol);
+  return sameProtocol && (!rule.backendPort || ports.includes("*") || ports.includes(String(rule.backendPort)));
 }

@@ -2,8 +2,9 @@
 import { lastSegment, sameText } from "../../../arm/id.ts";
 import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { addressKey } from "../../../arm/network/public-ip.ts";
 import { referencesOf } from "../../../arm/network/references.ts";
-import { addressKey, type LiveBalancer } from "../controller/view.ts";
+import type { LiveBalancer } from "../controller/view.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { ownershipIn } from "../service/ownership-tags.ts";
 import type { Finding } from "./report.ts";

@@ -1,6 +1,7 @@
 // Taking over a Service that the Azure provider set up.
+
 import { lastSegment } from "../../../arm/id.ts";
-import { childId, childKey, type ListedChild } from "../../../arm/network/balancer.ts";
+import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
 import { compareChild, statedFields } from "../../../arm/network/compare.ts";
 import { nicMembers } from "../../../arm/network/members.ts";
 import type { Blocker } from "../../../graph/controller.ts";
@@ -10,7 +11,7 @@ import { type Profile, profiles } from "../schema.ts";
 import { namePrefixIn, sharedProbeName } from "../service/names.ts";
 import { locateAll, type Placement, place } from "./place.ts";
 import { isBlocker, type ServiceState, versionOf } from "./service-state.ts";
-import { type ClusterView, securityRuleId } from "./view.ts";
+import { type ClusterView, poolIn, securityRuleId } from "./view.ts";
 
 export type Adoption = {
   takes: (child: ListedChild) => boolean;
@@ -40,8 +41,8 @@ export function adoptionOf({ service, balancer, frontends }: Placement, view: Cl
   const leftovers = earlierWork(service, view);
   const isAdopting = leftovers.length > 0;
   // The provider would delete its pool and load balancer after the last Service. Scale sets hold on to a pool of NICs.
-  const pools = frontends.map(({ want }) => balancer.children.get(childKey("backendAddressPools", want.poolName)));
-  const takesPools = isAdopting && pools.every((pool) => pool && nicMembers(pool.child).length === 0);
+  const pools = frontends.map(({ want }) => poolIn(balancer, want.poolName));
+  const takesPools = isAdopting && pools.every((pool) => pool && nicMembers(pool).length === 0);
   const takes = ({ list, child: { name } }: ListedChild): boolean => {
     if (list === "backendAddressPools") return takesPools;
     if (isAdopting)
@@ -114,10 +115,6 @@ export function adoptionBlocker(placement: Placement, view: ClusterView): Blocke
     ? `the profile ${profile} matches, so set the Cluster's spec.profile to it`
     : "no profile matches, so make the Service and the Cluster say what Azure has, or force it";
   const more = changes.length > 5 ? ` and ${changes.length - 5} more` : "";
-  return {
-    reason: "AdoptionWouldChange",
-    message: `adopting it would ${changes.slice(0, 5).map(describe).join(", ")}${more}`,
-    remedy,
-    changes,
-  };
+  const message = `adopting it would ${changes.slice(0, 5).map(describe).join(", ")}${more}`;
+  return { reason: "AdoptionWouldChange", message, remedy, changes };
 }

@@ -1,4 +1,3 @@
-// What a Cluster and its Services declare.
 import { armId, sameText } from "../../../arm/id.ts";
 import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
 import { tagValue } from "../../../arm/tags.ts";
@@ -74,12 +73,11 @@ export function givesBack(owner: Owner<State>, context: PlanContext<State>): boo
   return owner.state?.adopted !== namePrefix && (owner.refused || !hasRules);
 }
 
-function placeAll(
-  services: ServiceState[],
-  view: ClusterView,
-): { placements: Placement[]; blockers: (Blocker & { owner: string })[] } {
+type OwnedBlocker = Blocker & { owner: string };
+
+function placeAll(services: ServiceState[], view: ClusterView): { placements: Placement[]; blockers: OwnedBlocker[] } {
   const holders = new Map(services.filter(({ hasNames }) => hasNames).map((service) => [service.namePrefix, service]));
-  const blockers: (Blocker & { owner: string })[] = [];
+  const blockers: OwnedBlocker[] = [];
   const located = services.flatMap((service): Located[] => {
     const { spec } = service.owner;
     if (!asksForLoadBalancer(spec)) return [];
@@ -112,11 +110,8 @@ function namesBlocker(service: ServiceState, holder: ServiceState | undefined, v
   if (service.hasNames) return undefined;
   if (!holder) return unadoptedBlocker(service, view);
   if (holder.owner.goal !== "present" || !asksForLoadBalancer(holder.owner.object)) {
-    return {
-      reason: "Waiting",
-      message: `waiting for the Service ${holder.name}, which has the same Azure names, to go`,
-      transient: true,
-    };
+    const message = `waiting for the Service ${holder.name}, which has the same Azure names, to go`;
+    return { reason: "Waiting", message, transient: true };
   }
   const message = `its uid gives the same Azure names as that of the Service ${holder.name}, as only 31 digits count`;
   return { reason: "NameConflict", message, remedy: "use another uid", field: "metadata.uid" };
@@ -165,24 +160,17 @@ function declareService(
 
 function declareCluster(view: ClusterView): DesiredResource[] {
   const { root, children, balancers, settings, inventory, network } = view;
-  const tagged = balancers.filter(({ id, resource }) => resource && root.goal === "present" && inventory.owns(id));
-  const unclaimed = balancers.filter(
-    ({ id, resource }) => tagValue(resource?.tags, "trimtab-made-for") && !inventory.owns(id),
-  );
-  const lastToLeave = unclaimed.flatMap(({ id }) =>
-    [root, ...children]
-      .filter(
-        ({ key, held }) => !held && inventory.ownedBy(key).some((owned) => armId(owned).startsWith(`${armId(id)}/`)),
-      )
-      .map(({ key }): DesiredResource => ({ id, owner: key, mode: "absent" })),
-  );
-  return [
-    ...tagged.map(
-      ({ id }): DesiredResource => ({ id, owner: root.key, mode: "merged", body: { tags: settings.tags } }),
-    ),
-    ...lastToLeave,
-    ...(network && root.goal === "present"
-      ? [{ id: settings.vnetId, owner: root.key, mode: "observed", secondary: true } as const]
-      : []),
-  ];
+  const isPresent = root.goal === "present";
+  const resources = balancers.flatMap(({ id, resource }): DesiredResource[] => {
+    if (inventory.owns(id))
+      return resource && isPresent ? [{ id, owner: root.key, mode: "merged", body: { tags: settings.tags } }] : [];
+    // Another Cluster made it for Services, and the last one to leave removes it.
+    const users = tagValue(resource?.tags, "trimtab-made-for") ? [root, ...children].filter(({ held }) => !held) : [];
+    const isInside = (owned: string): boolean => armId(owned).startsWith(`${armId(id)}/`);
+    return users.flatMap(({ key }) =>
+      inventory.ownedBy(key).some(isInside) ? { id, owner: key, mode: "absent" } : [],
+    );
+  });
+  if (network && isPresent) resources.push({ id: settings.vnetId, owner: root.key, mode: "observed", secondary: true });
+  return resources;
 }

@@ -1,7 +1,8 @@
 // Where a Service's packets are addressed when they reach a node. With floating IP that is the Service's own address.
 // Without, it is the node's, so the security rules have to follow the nodes.
+
 import { sameText } from "../../../arm/id.ts";
-import { childId, childKey } from "../../../arm/network/balancer.ts";
+import { childId } from "../../../arm/network/balancer.ts";
 import {
   addressFamily,
   canonicalAddress,
@@ -11,20 +12,14 @@ import {
   subnetRanges,
 } from "../../../arm/network/ip.ts";
 import { addressOf, ipMembers } from "../../../arm/network/members.ts";
-import { listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
+import { covering, destinationsIn, type SecurityRule, virtualNetworkTag } from "../../../arm/network/security-rule.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import { unique } from "../../../model/collections.ts";
 import { namePrefixIn } from "../service/names.ts";
 import type { Frontend, Placement } from "./place.ts";
-import { type ClusterView, type LiveBalancer, securityRuleId } from "./view.ts";
+import { type ClusterView, type LiveBalancer, poolIn, securityRuleId, usersIn } from "./view.ts";
 
-export type NodeRule = { id: string; addresses: Set<string>; ranges: string[] };
-
-const anyNode = "VirtualNetwork";
-
-export function isRange(destination: string): boolean {
-  return destination.includes("/") || sameText(destination, anyNode);
-}
+export type NodeRule = { id: string; covers: (node: string) => boolean };
 
 export function listedNodes({ settings }: ClusterView, family: Family): string[] {
   return settings.nodes.flatMap(({ address }) => (addressFamily(address) === family ? canonicalAddress(address) : []));
@@ -40,6 +35,10 @@ export function pooledNodes(balancers: LiveBalancer[], { inventory }: ClusterVie
   );
 }
 
+export function knownNodes(view: ClusterView): Set<string> {
+  return new Set([...listedNodes(view, "IPv4"), ...listedNodes(view, "IPv6"), ...pooledNodes(view.balancers, view)]);
+}
+
 /** The nodes that are listed, and those that have yet to leave the pool. With no list, the pool's members will do. */
 export function nodeDestinations(
   balancer: LiveBalancer,
@@ -47,7 +46,7 @@ export function nodeDestinations(
   family: Family,
   view: ClusterView,
 ): string[] {
-  const pool = balancer.children.get(childKey("backendAddressPools", poolName))?.child;
+  const pool = poolIn(balancer, poolName);
   const known =
     view.settings.nodes.length > 0
       ? [...listedNodes(view, family), ...pooledNodes([balancer], view, true)]
@@ -56,7 +55,7 @@ export function nodeDestinations(
   if (own.length > 0) return own;
   const subnet = view.network?.properties.subnets?.find(({ name }) => sameText(name, view.settings.subnetName));
   const ranges = subnetRanges(subnet?.properties ?? {}).filter((range) => cidrFamily(range) === family);
-  return ranges.length > 0 ? ranges : [anyNode];
+  return ranges.length > 0 ? ranges : [virtualNetworkTag];
 }
 
 /** Each address is replaced by the range of its subnet, where that is known. */
@@ -67,7 +66,7 @@ export function bySubnet(destinations: string[], { network }: ClusterView): stri
 
 export function destinationsOf({ intent }: Placement, { want, address }: Frontend, nodes: () => string[]): string[] {
   const main = want.floating ? [address ?? []].flat().map(canonicalAddress) : nodes();
-  if (main.length === 0 || main[0] === anyNode) return main;
+  if (main.length === 0 || main[0] === virtualNetworkTag) return main;
   const additional = intent.additionalAddresses.filter(
     (extra) => addressFamily(extra) === want.family && !main.some((range) => cidrContains(range, extra)),
   );
@@ -80,24 +79,10 @@ export function familyOf({ name }: SecurityRule): Family {
 
 /** Trimtab's security rules for the Services that send to this pool without floating IP. */
 export function rulesToNodes(balancer: LiveBalancer, poolName: string, family: Family, view: ClusterView): NodeRule[] {
-  const users = balancer.users.get(childKey("backendAddressPools", poolName)) ?? [];
+  const users = usersIn(balancer, "backendAddressPools", poolName);
   const direct = users.filter(({ list, child }) => list === "loadBalancingRules" && !child.properties.enableFloatingIP);
   return unique(direct.map(({ child }) => namePrefixIn(child.name)))
     .flatMap((namePrefix) => view.securityRulesByPrefix.get(namePrefix) ?? [])
     .filter((rule) => familyOf(rule) === family && view.inventory.owns(securityRuleId(view, rule.name)))
-    .map((rule) => {
-      const destinations = listIn(rule, "destinationAddressPrefix").map(canonicalAddress);
-      return {
-        id: securityRuleId(view, rule.name),
-        addresses: new Set(destinations),
-        ranges: destinations.filter(isRange),
-      };
-    });
-}
-
-export function coversNode({ addresses, ranges }: Omit<NodeRule, "id">, node: string): boolean {
-  return (
-    addresses.has(canonicalAddress(node)) ||
-    ranges.some((range) => sameText(range, anyNode) || cidrContains(range, node))
-  );
+    .map((rule) => ({ id: securityRuleId(view, rule.name), covers: covering(destinationsIn(rule)) }));
 }

@@ -1,17 +1,19 @@
 // Finds the address that each family of a Service is to be served on.
+
 import { collectionId, groupId, isWithin, lastSegment, parseArmId, sameLocation, sameText } from "../../../arm/id.ts";
-import { type Child, childId, childKey, publicIPType } from "../../../arm/network/balancer.ts";
-import { cidrContains, cidrFamily, isReservedIn, subnetRanges } from "../../../arm/network/ip.ts";
+import { type Child, childId, publicIPType } from "../../../arm/network/balancer.ts";
+import { cidrFamily, isUsableIn, subnetRanges } from "../../../arm/network/ip.ts";
+import { addressKey, type PublicIp, sameIpTags } from "../../../arm/network/public-ip.ts";
 import type { Blocker } from "../../../graph/controller.ts";
-import { unreadableBlocker } from "../../../graph/messages.ts";
+import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { quoted } from "../../../model/cause.ts";
-import type { AddressSource, IpTag } from "../service/addresses.ts";
+import type { AddressSource } from "../service/addresses.ts";
 import { annotation, fieldOf } from "../service/annotations.ts";
 import type { FamilyIntent, Intent } from "../service/intent.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { ownershipIn } from "../service/ownership-tags.ts";
 import { isBlocker, type ServiceState } from "./service-state.ts";
-import { addressKey, type ClusterView, type LiveBalancer, type PublicIp } from "./view.ts";
+import { type ClusterView, type LiveBalancer, usersIn } from "./view.ts";
 
 export type Location = {
   want: FamilyIntent;
@@ -24,16 +26,11 @@ export type Location = {
   subnetId?: string;
 };
 
-type Search<From> = {
-  service: ServiceState;
-  intent: Intent;
-  want: FamilyIntent;
-  source: AddressSource & { from: From };
-  balancer: LiveBalancer;
-  view: ClusterView;
-};
+type Query = { service: ServiceState; intent: Intent; want: FamilyIntent; balancer: LiveBalancer; view: ClusterView };
 
-export function locate(search: Omit<Search<unknown>, "source">): Location | Blocker {
+type Search<From> = Query & { source: AddressSource & { from: From } };
+
+export function locate(search: Query): Location | Blocker {
   const { intent, want, balancer } = search;
   const { source } = want;
   if (source.from === "subnet") return inSubnet({ ...search, source });
@@ -49,12 +46,8 @@ function inSubnet(search: Search<"subnet">): Location | Blocker {
   const blocker = subnetBlocker(search);
   if (blocker) return blocker;
   const { frontendAt, byPrefix } = balancer;
-  const at = (address: string | undefined, live = frontendAt.get(address ?? "?")): Location => ({
-    want,
-    live,
-    address,
-    subnetId: source.subnetId,
-  });
+  const common = { want, subnetId: source.subnetId };
+  const at = (address?: string, live = frontendAt.get(address ?? "?")): Location => ({ ...common, live, address });
   if (source.address) return at(source.address);
 
   const own = (byPrefix.get(service.namePrefix) ?? [])
@@ -74,10 +67,9 @@ function inSubnet(search: Search<"subnet">): Location | Blocker {
 
 function isOwnFrontend({ name }: Child, { service, balancer, view }: Search<"subnet">): boolean {
   if (namePrefixIn(name) === service.namePrefix) return true;
-  const { id, users } = balancer;
-  const rules = users.get(childKey("frontendIPConfigurations", name)) ?? [];
+  const rules = usersIn(balancer, "frontendIPConfigurations", name);
   const isAlone = rules.every(({ child }) => namePrefixIn(child.name) === service.namePrefix);
-  return isAlone && view.inventory.owns(childId(id, "frontendIPConfigurations", name));
+  return isAlone && view.inventory.owns(childId(balancer.id, "frontendIPConfigurations", name));
 }
 
 function subnetBlocker({ want, source, view }: Search<"subnet">): Blocker | undefined {
@@ -85,25 +77,25 @@ function subnetBlocker({ want, source, view }: Search<"subnet">): Blocker | unde
   if (!view.live.wasRead(source.subnetId)) return undefined;
   const [name, subnet] = [lastSegment(source.subnetId), view.live.get(source.subnetId)];
   const common = { field: fieldOf(annotation.subnet), awaits: source.subnetId };
-  if (!subnet) {
-    const message = `the subnet ${source.subnetId} does not exist`;
-    return { ...common, reason: "SubnetNotFound", message, remedy: "create it, or name another" };
-  }
+  if (!subnet)
+    return blocked(
+      "SubnetNotFound",
+      `the subnet ${source.subnetId} does not exist`,
+      "create it, or name another",
+      common,
+    );
   const ranges = subnetRanges(subnet.properties ?? {}).filter((range) => cidrFamily(range) === want.family);
-  if (ranges.length === 0) {
-    const message = `the subnet ${name} has no ${want.family} range`;
-    return { ...common, reason: "AddressUnavailable", message, remedy: "add one, or name another" };
-  }
+  if (ranges.length === 0)
+    return blocked(
+      "AddressUnavailable",
+      `the subnet ${name} has no ${want.family} range`,
+      "add one, or name another",
+      common,
+    );
   const { address, field } = source;
-  if (!address || ranges.some((range) => cidrContains(range, address) && !isReservedIn(range, address)))
-    return undefined;
+  if (!address || isUsableIn(ranges, address)) return undefined;
   const remedy = `pick one in ${ranges.join(" or ")}, past the first four`;
-  return {
-    reason: "AddressUnavailable",
-    message: `${address} is not a usable address of the subnet ${name}`,
-    remedy,
-    field,
-  };
+  return blocked("AddressUnavailable", `${address} is not a usable address of the subnet ${name}`, remedy, { field });
 }
 
 type FoundIp = NonNullable<Location["ip"]>;
@@ -124,13 +116,10 @@ function existingIp({ service, source, view }: Search<"namedIp" | "ipWithAddress
   const remedy = `create it, or name its group in ${fieldOf(annotation.resourceGroup)}`;
   const { field } = source;
   const message = `the group ${group?.resourceGroup} has no public IP ${what}`;
-  const missing = {
-    reason: "PublicIPNotFound",
-    message,
-    remedy,
+  const missing = blocked("PublicIPNotFound", message, remedy, {
     field,
     awaits: "id" in source ? source.id : undefined,
-  };
+  });
   return [sought, ...former].map((id) => unreadableBlocker(view.live, id, field)).find(Boolean) ?? missing;
 }
 
@@ -151,10 +140,6 @@ function managedIp(search: Search<"newIp">): FoundIp | Blocker {
   return { reason: "Waiting", message: "waiting for an earlier public IP to be removed", transient: true };
 }
 
-function ipTagText(ipTags: IpTag[] = []): string {
-  return String(ipTags.map(({ ipTagType, tag }) => `${ipTagType}=${tag}`.toLowerCase()).sort());
-}
-
 function fits({ id, properties }: PublicIp, { service, intent, want, source }: Search<"newIp">): boolean {
   const { ipTags } = intent.publicIp ?? {};
   return (
@@ -162,14 +147,11 @@ function fits({ id, properties }: PublicIp, { service, intent, want, source }: S
     sameText(properties.publicIPAddressVersion ?? "IPv4", want.family) &&
     sameText(properties.publicIPPrefix?.id, source.prefixId) &&
     // Only a request may cost an address. Drift may not.
-    (!ipTags || service.owner.settled || ipTagText(ipTags) === ipTagText(properties.ipTags))
+    (!ipTags || service.owner.settled || sameIpTags(ipTags, properties.ipTags))
   );
 }
 
-function unfitIp(
-  { name, sku, location, properties }: PublicIp,
-  { want, balancer, view }: Omit<Search<unknown>, "source">,
-): Blocker | undefined {
+function unfitIp({ name, sku, location, properties }: PublicIp, { want, balancer, view }: Query): Blocker | undefined {
   const user = (properties.ipConfiguration ?? properties.natGateway)?.id;
   const faults: [boolean, string][] = [
     [!sameText(sku?.name, "Standard"), `has the SKU ${sku?.name ?? "Basic"}, not Standard`],

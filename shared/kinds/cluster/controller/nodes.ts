@@ -1,15 +1,15 @@
 // The Cluster's own request: its nodes, and the pool that its Services send to.
+
 import { sameText } from "../../../arm/id.ts";
-import { childKey } from "../../../arm/network/balancer.ts";
 import { addressFamily, cidrContains, type Family } from "../../../arm/network/ip.ts";
-import { ipMembers, nicMembers } from "../../../arm/network/members.ts";
+import { memberCount, nicMembers } from "../../../arm/network/members.ts";
 import type { Blocker, PlanContext } from "../../../graph/controller.ts";
-import { unreadableBlocker } from "../../../graph/messages.ts";
+import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { poolName } from "../service/names.ts";
 import type { ClusterSettings } from "../settings.ts";
 import { settingsOf } from "./service-state.ts";
 import type { State } from "./state.ts";
-import { type LiveBalancer, type Network, viewOf } from "./view.ts";
+import { type LiveBalancer, type Network, poolIn, usersIn, viewOf } from "./view.ts";
 
 const families: Family[] = ["IPv4", "IPv6"];
 
@@ -43,21 +43,12 @@ function withSoundNodes(settings: ClusterSettings, { live, root, children }: Pla
   const sound = index < 0 ? settings : { ...settings, nodes: inside };
   // A Cluster may be applied before its network exists, as long as nothing needs that yet.
   if (!network && !root.state?.hadNetwork && (children.length === 0 || index < 0)) return { settings: sound };
-  if (!network) {
-    const message = `the virtual network ${vnetId} does not exist`;
-    return {
-      settings: sound,
-      blocker: { reason: "NetworkNotFound", message, remedy: "create it", field: "spec.vnetName", awaits: vnetId },
-    };
-  }
-  const message = `${nodes[index]?.address} is outside ${vnetId}, so it is left out`;
-  const outside = {
-    reason: "NodeOutsideNetwork",
-    message,
-    remedy: "correct it",
-    field: `spec.nodes[${index}].address`,
-  };
-  return { settings: sound, blocker: index < 0 ? undefined : outside };
+  const missing = `the virtual network ${vnetId} does not exist`;
+  const outside = `${nodes[index]?.address} is outside ${vnetId}, so it is left out`;
+  const blocker = network
+    ? blocked("NodeOutsideNetwork", outside, "correct it", { field: `spec.nodes[${index}].address` })
+    : blocked("NetworkNotFound", missing, "create it", { field: "spec.vnetName", awaits: vnetId });
+  return { settings: sound, blocker: network && index < 0 ? undefined : blocker };
 }
 
 /** Why the Services' rules cannot leave the pool `from` for the one that `settings` names. */
@@ -66,26 +57,20 @@ export function moveHazard(from: string, settings: ClusterSettings, context: Pla
   return message ? { reason: "PoolMoveUnsafe", message, field: "spec.backendPoolName" } : undefined;
 }
 
-function moveHazards({ resource, children, users }: LiveBalancer, from: string, settings: ClusterSettings): string[] {
-  const isPublic = resource?.properties.frontendIPConfigurations?.some(({ properties }) => !properties.subnet);
+function moveHazards(balancer: LiveBalancer, from: string, settings: ClusterSettings): string[] {
+  const isPublic = balancer.resource?.properties.frontendIPConfigurations?.some(({ properties }) => !properties.subnet);
   return families.flatMap((family) => {
-    const [oldKey, newKey] = [from, settings.poolName].map((name) =>
-      childKey("backendAddressPools", poolName(name, family)),
-    );
-    const oldUsers = users.get(oldKey ?? "") ?? [];
-    const rules = oldUsers.filter(({ list }) => list === "loadBalancingRules");
-    if (rules.length === 0) return [];
-    const target = children.get(newKey ?? "")?.child;
-    const willHaveMembers = nicMembers(target).length + ipMembers(target).length > 0 || hasNodes(settings, family);
-    if (!willHaveMembers) return [`the new pool would have no ${family} members; list the nodes first`];
-    const givesOutbound =
-      isPublic && !settings.disableOutboundSnat && nicMembers(children.get(oldKey ?? "")?.child).length > 0;
-    if (!givesOutbound || oldUsers.some(({ list }) => list === "outboundRules")) return [];
+    const [source, target] = [poolName(from, family), poolName(settings.poolName, family)];
+    const users = usersIn(balancer, "backendAddressPools", source).map(({ list }) => list);
+    if (!users.includes("loadBalancingRules")) return [];
+    if (
+      memberCount(poolIn(balancer, target)) === 0 &&
+      !settings.nodes.some(({ address }) => addressFamily(address) === family)
+    )
+      return [`the new pool would have no ${family} members; list the nodes first`];
+    const givesOutbound = isPublic && !settings.disableOutboundSnat && nicMembers(poolIn(balancer, source)).length > 0;
+    if (!givesOutbound || users.includes("outboundRules")) return [];
     const remedy = "give that pool an outbound rule first or, if they use a NAT gateway, set spec.disableOutboundSNAT";
-    return [`the nodes may reach the internet through the rules of the pool ${poolName(from, family)}; ${remedy}`];
+    return [`the nodes may reach the internet through the rules of the pool ${source}; ${remedy}`];
   });
-}
-
-function hasNodes({ nodes }: ClusterSettings, family: Family): boolean {
-  return nodes.some(({ address }) => addressFamily(address) === family);
 }

@@ -1,4 +1,5 @@
 // Turns the addresses that were found into the children of a load balancer.
+
 import { sameLocation, sameText } from "../../../arm/id.ts";
 import {
   type Child,
@@ -10,16 +11,16 @@ import {
 } from "../../../arm/network/balancer.ts";
 import { compareChild } from "../../../arm/network/compare.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
-import { ipMembers } from "../../../arm/network/members.ts";
+import { addressOf, ipMembers } from "../../../arm/network/members.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import type { Blocker } from "../../../graph/controller.ts";
-import { unreadableBlocker } from "../../../graph/messages.ts";
+import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { digest } from "../../../model/digest.ts";
 import { namePrefixIn, sharedProbeName } from "../service/names.ts";
 import { type Location, locate } from "./locate.ts";
 import { usesNetwork } from "./reads.ts";
 import { isBlocker, type ServiceState, type Version } from "./service-state.ts";
-import { balancerFor, type ClusterView, type LiveBalancer } from "./view.ts";
+import { balancerFor, type ClusterView, type LiveBalancer, poolIn } from "./view.ts";
 
 export type Located = Version & { service: ServiceState; balancer: LiveBalancer; locations: Location[] };
 
@@ -31,14 +32,13 @@ export type Placement = Omit<Located, "locations"> & { frontends: Frontend[]; ch
 export function locateAll(service: ServiceState, version: Version, view: ClusterView): Located | Blocker {
   const { intent } = version;
   const balancer = balancerFor(intent, view);
+  const network = usesNetwork(intent) ? unreadableBlocker(view.live, view.settings.vnetId) : undefined;
   const blocker =
     balancerBlocker(balancer, view) ??
     (intent.access && securityGroupBlocker(view)) ??
     sharedProbeBlocker(service, version, view) ??
     poolBlocker(service, version, view) ??
-    [usesNetwork(intent) ? unreadableBlocker(view.live, view.settings.vnetId) : undefined].find(
-      (found) => found?.transient,
-    );
+    (network?.transient && network);
   if (blocker) return blocker;
   const locations: Location[] = [];
   for (const want of intent.families) {
@@ -57,37 +57,28 @@ function balancerBlocker({ id, resource }: LiveBalancer, { live, settings }: Clu
   return unreadableBlocker(live, id);
 }
 
-function securityGroupBlocker({
-  securityGroup,
-  live,
-  settings: { securityGroupId: id },
-}: ClusterView): Blocker | undefined {
-  const message = `the Cluster's security group ${id} does not exist`;
-  const missing = { reason: "SecurityGroupNotFound", message, remedy: "create it", awaits: id };
-  return securityGroup ? undefined : (unreadableBlocker(live, id) ?? missing);
+function securityGroupBlocker({ securityGroup, live, settings }: ClusterView): Blocker | undefined {
+  const id = settings.securityGroupId;
+  const missing = blocked("SecurityGroupNotFound", `the Cluster's security group ${id} does not exist`, "create it");
+  return securityGroup ? undefined : (unreadableBlocker(live, id) ?? { ...missing, awaits: id });
 }
 
 /** A pool in which the names of this Cluster's nodes stand for other addresses is another cluster's. */
 function poolBlocker(service: ServiceState, { intent }: Version, view: ClusterView): Blocker | undefined {
   if (service.hasNames || service.owner.adopt || view.root.adopt) return undefined;
-  const { id, children } = balancerFor(intent, view);
+  const [balancer, { inventory, settings }] = [balancerFor(intent, view), view];
+  const isOthers = (member: Child): boolean =>
+    settings.nodes.some(({ name }) => sameText(name, member.name)) &&
+    !settings.nodes.some(({ address }) => canonicalAddress(address) === addressOf(member));
   const taken = intent.families.find(({ poolName }) => {
-    const poolId = childId(id, "backendAddressPools", poolName);
-    const members = view.inventory.owns(poolId)
-      ? []
-      : ipMembers(children.get(childKey("backendAddressPools", poolName))?.child);
-    const ours = view.inventory.fieldsOf(membersId(poolId));
-    const named = members.filter(
-      (member) => !ours.has(memberKey(member)) && view.settings.nodes.some(({ name }) => sameText(name, member.name)),
-    );
-    return named.some(
-      ({ properties }) =>
-        !view.settings.nodes.some(
-          ({ address }) => canonicalAddress(address) === canonicalAddress(properties.ipAddress ?? ""),
-        ),
+    const id = childId(balancer.id, "backendAddressPools", poolName);
+    const ours = inventory.fieldsOf(membersId(id));
+    return (
+      !inventory.owns(id) &&
+      ipMembers(poolIn(balancer, poolName)).some((one) => !ours.has(memberKey(one)) && isOthers(one))
     );
   });
-  const message = `the pool ${taken?.poolName} of ${id} has members with this Cluster's node names at other addresses`;
+  const message = `the pool ${taken?.poolName} of ${balancer.id} has members with this Cluster's node names at other addresses`;
   return taken && { reason: "NotAdopted", message, remedy: "give the Cluster another clusterName or backendPoolName" };
 }
 
@@ -118,23 +109,17 @@ export function place(all: Located[], view: ClusterView): Placement[] {
     const { locations, ...rest } = located;
     const frontends = locations.map((location) => ({
       ...location,
-      child: location.live
-        ? keptFrontend(location, location.live, located, view)
-        : newFrontend(location, located, choices),
+      child: keptFrontend(location, located, view) ?? newFrontend(location, located, choices),
     }));
     return { ...rest, frontends, children: childrenOf(frontends, located.balancer) };
   });
 }
 
-function keptFrontend(
-  { want: { source } }: Location,
-  live: Child,
-  { service, balancer }: Located,
-  view: ClusterView,
-): Child {
+function keptFrontend({ want, live }: Location, { service, balancer }: Located, view: ClusterView): Child | undefined {
+  if (!live) return undefined;
   const id = childId(balancer.id, "frontendIPConfigurations", live.name);
   const isOurs = namePrefixIn(live.name) === service.namePrefix || view.inventory.owns(id);
-  const mustPin = isOurs && source.from === "subnet" && source.address !== undefined;
+  const mustPin = isOurs && want.source.from === "subnet" && want.source.address !== undefined;
   const { name, properties } = live;
   return { name, properties: mustPin ? { ...properties, privateIPAllocationMethod: "Static" } : properties };
 }

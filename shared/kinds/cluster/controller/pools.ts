@@ -1,19 +1,22 @@
 // The members of the pools that a Cluster's Services send to.
-import { type ArmResource, armId, isWithin, lastSegment, sameText } from "../../../arm/id.ts";
+
+import { armId, isWithin, lastSegment, resourceOf, sameText } from "../../../arm/id.ts";
 import { networkNamePattern } from "../../../arm/names.ts";
 import { type Child, childId, childKey } from "../../../arm/network/balancer.ts";
 import { addressFamily, canonicalAddress, type Family } from "../../../arm/network/ip.ts";
-import { addressOf, ipMember, ipMembers, nicMembers } from "../../../arm/network/members.ts";
+import { addressOf, instanceHostName, ipMember, ipMembers, nicMembers } from "../../../arm/network/members.ts";
 import { memberKey, membersId, withMembers } from "../../../arm/types/load-balancer.ts";
 import type { DesiredResource } from "../../../graph/controller.ts";
 import { isChanging } from "../../../graph/nodes.ts";
+import { nonEmpty } from "../../../model/collections.ts";
 import { digest } from "../../../model/digest.ts";
-import { textAt } from "../../../model/json.ts";
+import { listAt } from "../../../model/json.ts";
 import type { Node } from "../schema.ts";
-import { coversNode, rulesToNodes } from "./destinations.ts";
+import { rulesToNodes } from "./destinations.ts";
 import type { Placement } from "./place.ts";
 import type { PoolState } from "./state.ts";
 import type { ClusterView, LiveBalancer } from "./view.ts";
+import { poolIn } from "./view.ts";
 
 export type Pool = PoolState & {
   name: string;
@@ -57,7 +60,7 @@ function poolOf(id: string, balancer: LiveBalancer, view: ClusterView): Pool {
   const { root, settings, inventory, thorough } = view;
   const name = lastSegment(id);
   const family = /-ipv6$/i.test(name) && !sameText(name, settings.poolName) ? "IPv6" : "IPv4";
-  const live = balancer.children.get(childKey("backendAddressPools", name))?.child;
+  const live = poolIn(balancer, name);
   const before = root.state?.pools?.find((pool) => sameText(pool.id, id));
   const nodes =
     root.goal === "present" ? settings.nodes.filter(({ address }) => addressFamily(address) === family) : [];
@@ -67,28 +70,17 @@ function poolOf(id: string, balancer: LiveBalancer, view: ClusterView): Pool {
     const missingNodes = missingFrom(nics, nodes, view) ?? (thorough ? undefined : before?.missingNodes);
     return { ...common, members: "nic", isEmpty: false, awaitsNodes: false, missingNodes };
   }
-  const [ours, listed] = [
-    inventory.fieldsOf(membersId(id)),
-    new Set(nodes.map(({ address }) => canonicalAddress(address))),
-  ];
-  const found = ipMembers(live)
-    .filter(
-      (member) =>
-        before?.found?.includes(addressOf(member)) || (!ours.has(memberKey(member)) && listed.has(addressOf(member))),
-    )
-    .map(addressOf);
+  const ours = inventory.fieldsOf(membersId(id));
+  const listed = new Set(nodes.map(({ address }) => canonicalAddress(address)));
+  const wasThere = (member: Child): boolean =>
+    before?.found?.includes(addressOf(member)) || (!ours.has(memberKey(member)) && listed.has(addressOf(member)));
+  const found = ipMembers(live).filter(wasThere).map(addressOf);
   const isEmpty = ipMembers(live).length === 0;
   // A write shows in the pool before its operation has put the members in force.
   const isFilling = before?.filling === true && isChanging(view, id);
   const awaitsNodes = nodes.length > 0 && (isEmpty || isFilling);
-  return {
-    ...common,
-    members: "ip",
-    isEmpty,
-    awaitsNodes,
-    filling: awaitsNodes || undefined,
-    found: found[0] ? found : undefined,
-  };
+  const state = { filling: awaitsNodes || undefined, found: nonEmpty(found) };
+  return { ...common, ...state, members: "ip", isEmpty, awaitsNodes };
 }
 
 export function declarePools(pools: Pool[], view: ClusterView): DesiredResource[] {
@@ -96,12 +88,8 @@ export function declarePools(pools: Pool[], view: ClusterView): DesiredResource[
   return pools.flatMap((pool): DesiredResource[] => {
     const { id, name, balancer, nodes, live, found = [] } = pool;
     if (pool.members === "nic") return [];
-    const common = {
-      id: membersId(id),
-      owner: root.key,
-      mode: "merged",
-      overwrite: root.adopt || inventory.owns(id),
-    } as const;
+    const overwrite = root.adopt || inventory.owns(id);
+    const common = { id: membersId(id), owner: root.key, mode: "merged", overwrite } as const;
     if (nodes.length > 0)
       return [{ ...common, body: withMembers(membersFor(nodes, live, view)), ...joinOrder(pool, view) }];
     // A Cluster that goes takes out the nodes that it put in, unless a rule still sends to them.
@@ -125,18 +113,11 @@ function joinOrder(pool: Pool, view: ClusterView): Pick<DesiredResource, "after"
   const rules = joining.length > 0 ? rulesToNodes(pool.balancer, pool.name, pool.family, view) : [];
   if (rules.length === 0) return {};
   if (isChanging(view, view.settings.securityGroupId)) return { after: [view.settings.securityGroupId] };
-  const unnamed = new Set(joining.filter(({ address }) => !rules.every((rule) => coversNode(rule, address))));
+  const unnamed = new Set(joining.filter(({ address }) => !rules.every(({ covers }) => covers(address))));
   if (unnamed.size === 0) return {};
   if (unnamed.size === joining.length) return { after: rules.map(({ id }) => id) };
-  return {
-    interim: withMembers(
-      membersFor(
-        nodes.filter((node) => !unnamed.has(node)),
-        live,
-        view,
-      ),
-    ),
-  };
+  const named = nodes.filter((node) => !unnamed.has(node));
+  return { interim: withMembers(membersFor(named, live, view)) };
 }
 
 export function memberName(node: string): string {
@@ -149,28 +130,21 @@ function membersFor(nodes: Node[], pool: Child | undefined, { settings }: Cluste
   const liveNames = new Map(ipMembers(pool).map((member) => [addressOf(member), member.name]));
   return nodes.map(({ name, address }) => {
     const given = liveNames.get(canonicalAddress(address));
-    const member = ipMember(
-      given && !nodeNames.has(given.toLowerCase()) ? given : memberName(name),
-      address,
-      settings.vnetId,
-    );
+    const chosen = given && !nodeNames.has(given.toLowerCase()) ? given : memberName(name);
     // Azure wants the network named on the pool or on its members, and refuses both.
-    const hasNetwork = pool?.properties.virtualNetwork || sameText(given, member.name);
-    return hasNetwork ? { name: member.name, properties: { ipAddress: address } } : member;
+    const hasNetwork = pool?.properties.virtualNetwork || sameText(given, chosen);
+    return hasNetwork
+      ? { name: chosen, properties: { ipAddress: address } }
+      : ipMember(chosen, address, settings.vnetId);
   });
 }
 
-/** Undefined if an interface could not be read. A scale set's instance is known by the host name that it gets. */
+/** Undefined if an interface could not be read. */
 function missingFrom(nics: string[], nodes: Node[], { live }: ClusterView): string[] | undefined {
   const marks = nics.map((id) => {
-    const [, set, instance] = /\/virtualMachineScaleSets\/([^/]+)\/virtualMachines\/(\d+)\//i.exec(id) ?? [];
-    if (set) return `${set}${Number(instance).toString(36).padStart(6, "0")}`.toLowerCase();
-    const nic = live.get<ArmResource<{ ipConfigurations?: ArmResource[] }>>(
-      id.replace(/\/ipConfigurations\/[^/]+$/i, ""),
-    );
-    const configuration = nic?.properties.ipConfigurations?.find(({ name }) => sameText(name, lastSegment(id)));
-    const address = textAt(configuration, "properties", "privateIPAddress");
-    return address && canonicalAddress(address);
+    const all = listAt<Child>(live.get(resourceOf(id)), "properties", "ipConfigurations");
+    const address = all.find(({ name }) => sameText(name, lastSegment(id)))?.properties.privateIPAddress;
+    return instanceHostName(id) ?? (address && canonicalAddress(address));
   });
   if (nodes.length === 0 || marks.includes(undefined)) return undefined;
   const inPool = new Set(marks);

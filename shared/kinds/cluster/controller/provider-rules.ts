@@ -1,8 +1,9 @@
 // An adopted Service has to leave the Azure provider's security rules, or they would defeat its source ranges.
+
 import { sameText } from "../../../arm/id.ts";
-import { childId, childKey } from "../../../arm/network/balancer.ts";
+import { childId } from "../../../arm/network/balancer.ts";
 import { canonicalAddress, cidrContains } from "../../../arm/network/ip.ts";
-import { addressFields, listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
+import { addressFields, destinationsIn, listIn, type SecurityRule } from "../../../arm/network/security-rule.ts";
 import type { DesiredResource } from "../../../graph/controller.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { openPorts } from "../service/security-rules.ts";
@@ -10,7 +11,7 @@ import { isAdopted } from "./adoption.ts";
 import { destinationsOf, nodeDestinations } from "./destinations.ts";
 import type { Frontend, Placement } from "./place.ts";
 import type { Guard } from "./security.ts";
-import { type ClusterView, securityRuleId } from "./view.ts";
+import { type ClusterView, securityRuleId, usersIn } from "./view.ts";
 
 export function declareWithdrawals(
   placements: Placement[],
@@ -22,16 +23,11 @@ export function declareWithdrawals(
   );
   const adopted = candidates.length > 0 ? placements.filter((placement) => isAdopted(placement, view)) : [];
   const rulesOf = (placement: Placement): DesiredResource[] => guards.get(placement)?.rules ?? [];
-  const inTree = adopted.flatMap((placement) =>
-    candidates
-      .filter(({ name }) => /^a[a-z0-9]{31}-/i.test(name) && namePrefixIn(name) === placement.service.namePrefix)
-      .map(
-        ({ name }): DesiredResource => ({
-          id: securityRuleId(view, name),
-          owner: placement.service.key,
-          mode: "absent",
-        }),
-      ),
+  const named = candidates.filter(({ name }) => /^a[a-z0-9]{31}-/i.test(name));
+  const inTree = adopted.flatMap(({ service }) =>
+    named
+      .filter(({ name }) => namePrefixIn(name) === service.namePrefix)
+      .map(({ name }): DesiredResource => ({ id: securityRuleId(view, name), owner: service.key, mode: "absent" })),
   );
   // Several Services can leave one rule in one write, which also brings their own rules.
   const acting = adopted.filter(
@@ -50,12 +46,8 @@ export function declareWithdrawals(
       left.length > 0
         ? { mode: "merged" as const, body: { properties: addressFields("destination", left) } }
         : { mode: "absent" as const };
-    return leaving.map(({ placement }) => ({
-      id: securityRuleId(view, rule.name),
-      owner: placement.service.key,
-      after,
-      ...edit,
-    }));
+    const id = securityRuleId(view, rule.name);
+    return leaving.map(({ placement }) => ({ id, owner: placement.service.key, after, ...edit }));
   });
   return [...inTree, ...withdrawn];
 }
@@ -63,9 +55,9 @@ export function declareWithdrawals(
 function addressesIn(rule: SecurityRule, placement: Placement, frontend: Frontend, view: ClusterView): string[] {
   const { poolName, family, floating } = frontend.want;
   const mine = destinationsOf(placement, frontend, () => nodeDestinations(placement.balancer, poolName, family, view));
-  const addresses = listIn(rule, "destinationAddressPrefix")
-    .map(canonicalAddress)
-    .filter((address) => mine.some((range) => range === address || (!floating && cidrContains(range, address))));
+  const addresses = destinationsIn(rule).filter((address) =>
+    mine.some((range) => range === address || (!floating && cidrContains(range, address))),
+  );
   return addresses.length > 0 && servesOnly(rule, placement, frontend, view) ? addresses : [];
 }
 
@@ -76,7 +68,7 @@ function servesOnly(
   { want, child }: Frontend,
   view: ClusterView,
 ): boolean {
-  const others = (balancer.users.get(childKey("frontendIPConfigurations", child.name)) ?? []).filter(
+  const others = usersIn(balancer, "frontendIPConfigurations", child.name).filter(
     (user) => namePrefixIn(user.child.name) !== service.namePrefix,
   );
   if (sameText(rule.properties.access, "Deny")) {

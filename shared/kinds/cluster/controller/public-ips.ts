@@ -1,16 +1,19 @@
 // The public IPs of Services. Several may use one, so its tags and its DNS label are worked out for all of them.
+
 import { armId, sameText } from "../../../arm/id.ts";
 import { childId } from "../../../arm/network/balancer.ts";
+import { dnsLabelOf, isPublicIpId, type PublicIp } from "../../../arm/network/public-ip.ts";
 import { hasFailed } from "../../../arm/provisioning.ts";
 import { mergeTags, type Tags } from "../../../arm/tags.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
-import { groupBy, unique } from "../../../model/collections.ts";
+import { blocked } from "../../../graph/messages.ts";
+import { groupBy, nonEmpty, unique } from "../../../model/collections.ts";
 import { annotation, fieldOf } from "../service/annotations.ts";
 import { ownershipIn, ownershipTags } from "../service/ownership-tags.ts";
 import type { Frontend, Placement } from "./place.ts";
 import type { ServiceState } from "./service-state.ts";
-import { type ClusterView, isPublicIpId, type PublicIp } from "./view.ts";
+import type { ClusterView } from "./view.ts";
 
 /** A Service that uses a public IP or, without a `use`, one that owns it and no longer does. */
 type Party = { id: string; service: ServiceState; use?: { placement: Placement; frontend: Frontend } };
@@ -35,7 +38,7 @@ export function declarePublicIps(
   );
   const parties: Parties = groupBy<Party, string>([...using, ...leaving], ({ id }) => armId(id));
   const labelled = new Map(
-    view.publicIps.map((ip) => [labelKey(labelOf(ip), ip.properties.publicIPAddressVersion), ip]),
+    view.publicIps.map((ip) => [labelKey(dnsLabelOf(ip), ip.properties.publicIPAddressVersion), ip]),
   );
   return [...parties.values()].flatMap((those) => {
     const acting = those.filter(({ service }) => !service.owner.frozen);
@@ -64,14 +67,8 @@ function declareOne(
   const isMinor = live !== undefined && !hasFailed(live);
   const after =
     isMinor && use ? rules.map(({ list, child }) => childId(use.placement.balancer.id, list, child.name)) : [];
-  const common = {
-    id,
-    owner: service.key,
-    body: bodyWith(label),
-    interim: isTaken ? bodyWith(undefined) : undefined,
-    secondary: isMinor,
-    after,
-  };
+  const interim = isTaken ? bodyWith(undefined) : undefined;
+  const common = { id, owner: service.key, body: bodyWith(label), interim, secondary: isMinor, after };
   if (!use?.frontend.ip?.managed) return live && (use || tags) ? [{ ...common, mode: "merged" }] : [];
 
   const { source, family } = use.frontend.want;
@@ -87,7 +84,7 @@ function declareOne(
   const initial = {
     location: view.settings.location,
     sku: { name: "Standard" },
-    zones: zones?.length ? zones : undefined,
+    zones: nonEmpty(zones ?? []),
     properties,
   };
   return [{ ...common, initial, marker, adopt: service.owner.adopt }];
@@ -103,11 +100,8 @@ function settingsFor(parties: Party[], live: PublicIp | undefined, labels: Label
   const before = ownershipIn(live?.tags);
   const labeller = users.find(({ placement }) => placement.intent.publicIp?.dnsLabel !== undefined);
   const holderLeaves = gone.includes(before.labelHolder ?? "");
-  const label = labeller
-    ? labeller.placement.intent.publicIp?.dnsLabel || undefined
-    : holderLeaves
-      ? undefined
-      : labelOf(live);
+  const kept = holderLeaves ? undefined : dnsLabelOf(live);
+  const label = labeller ? labeller.placement.intent.publicIp?.dnsLabel || undefined : kept;
   const isTaken = labeller && label !== undefined && isStillTaken(label, labeller.frontend, labels);
   const services = unique([...before.services.filter((name) => !gone.includes(name)), ...names]);
   if (services.length === 0 || users.some(({ frontend }) => !frontend.ip?.managed)) return { label, isTaken };
@@ -132,10 +126,6 @@ function isStillTaken(label: string, { ip, want }: Frontend, { parties, labelled
     : others.some(({ use, service }) => !use && service.name === labelHolder);
 }
 
-function labelOf(ip: PublicIp | undefined): string | undefined {
-  return ip?.properties.dnsSettings?.domainNameLabel;
-}
-
 function labelKey(label: string | undefined, family = "IPv4"): string {
   return `${label ?? ""} ${family}`.toLowerCase();
 }
@@ -148,7 +138,7 @@ export function labelBlockers(placements: Placement[]): (Blocker & { owner: stri
       service,
       id: armId(ip?.id ?? "") as string,
       label: label && labelKey(label, want.family),
-      holds: (labelOf(ip?.live) ?? "") === label,
+      holds: (dnsLabelOf(ip?.live) ?? "") === label,
     }));
   });
   const granted = new Map<string | undefined, (typeof claims)[number]>();
@@ -160,12 +150,9 @@ export function labelBlockers(placements: Placement[]): (Blocker & { owner: stri
       );
       if (!rival) for (const key of [claim.id, claim.label || claim.id]) granted.set(key, claim);
       const message = `it conflicts with the DNS label of the Service ${rival?.service.name}`;
-      const blocker = {
-        reason: "DnsLabelConflict",
-        message,
-        remedy: "change one of them",
+      const blocker = blocked("DnsLabelConflict", message, "change one of them", {
         field: fieldOf(annotation.dnsLabel),
-      };
+      });
       return rival ? { ...blocker, owner: claim.service.key } : [];
     });
 }

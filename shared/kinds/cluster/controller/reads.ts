@@ -2,6 +2,7 @@
 import { armId, collectionId, collectionOf, groupId, isWithin, resourceOf, uniqueIds } from "../../../arm/id.ts";
 import { type Balancer, publicIPType } from "../../../arm/network/balancer.ts";
 import { nicMembers } from "../../../arm/network/members.ts";
+import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Owner, PlanContext, Reads } from "../../../graph/controller.ts";
 import { groupBy } from "../../../model/collections.ts";
 import type { AddressSource } from "../service/addresses.ts";
@@ -15,7 +16,6 @@ import {
   versionOf,
 } from "./service-state.ts";
 import type { State } from "./state.ts";
-import { isPublicIpId } from "./view.ts";
 
 /** From this many public IPs in one group, listing the group is cheaper than asking for each. */
 const worthListing = 4;

@@ -2,6 +2,7 @@
 import { lastSegment, sameText } from "../../../arm/id.ts";
 import { childKeyOf } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Blocker, Conflict, Leftover, Progress, Report } from "../../../graph/controller.ts";
 import { nameOf, textOf } from "../../../graph/messages.ts";
 import { unique } from "../../../model/collections.ts";
@@ -11,7 +12,7 @@ import type { Placement } from "./place.ts";
 import type { Pool } from "./pools.ts";
 import type { ServiceState } from "./service-state.ts";
 import type { Address, State } from "./state.ts";
-import { type ClusterView, isPublicIpId } from "./view.ts";
+import type { ClusterView } from "./view.ts";
 
 export function explain(
   conflict: Conflict,
@@ -54,22 +55,14 @@ export function serviceReport(
 ): Report<State> {
   const { owner, namePrefix } = service;
   const served = placement && progress.serving ? servedBy(placement) : undefined;
-  const remembers = placement !== undefined || !progress.done;
+  const before = placement || !progress.done ? owner.state : undefined;
   const state: State = {
-    served: served ?? (remembers ? owner.state?.served : undefined),
-    adopted: placement
-      ? isAdopted(placement, view)
-        ? namePrefix
-        : undefined
-      : remembers
-        ? owner.state?.adopted
-        : undefined,
+    served: served ?? before?.served,
+    adopted: placement ? (isAdopted(placement, view) ? namePrefix : undefined) : before?.adopted,
     addressTaken: (placement && !served && service.addressTaken) || undefined,
   };
   const shown = state.served?.namePrefix === namePrefix ? state.served : undefined;
-  const ingress = unique([...(shown?.addresses ?? []).map(({ address }) => address), ...(shown?.additional ?? [])]).map(
-    (ip) => ({ ip }),
-  );
+  const ips = unique([...(shown?.addresses ?? []).map(({ address }) => address), ...(shown?.additional ?? [])]);
   const notices = (shown?.addresses ?? []).flatMap(({ family, address }) => {
     const former = service.addresses.find((candidate) => candidate.family === family)?.address ?? address;
     return former === address ? [] : `the ${family} address changed from ${former} to ${address}`;
@@ -86,15 +79,9 @@ export function serviceReport(
     : empty && `the pool ${empty.name} has no members; list the Cluster's nodes, or add them another way`;
   // The Cluster always lists them. A Service does so only beside a difference, and only a few.
   const foreign = progress.done && !owner.held ? [] : view.balancers.flatMap(({ id }) => progress.foreignIn(id));
-  const status = { loadBalancer: ingress.length > 0 ? { ingress } : {} };
-  return {
-    state,
-    status,
-    notices,
-    message,
-    outages: outagesOf(placement),
-    foreign: foreign.length <= 50 ? foreign : undefined,
-  };
+  const status = { loadBalancer: ips.length > 0 ? { ingress: ips.map((ip) => ({ ip })) } : {} };
+  const outages = outagesOf(placement);
+  return { state, status, notices, message, outages, foreign: foreign.length <= 50 ? foreign : undefined };
 }
 
 function outagesOf(placement: Placement | undefined): string[] {
@@ -123,14 +110,9 @@ export function clusterReport(
 ): Report<State> {
   const { root, live, network } = view;
   const unseen = (root.state?.pools ?? []).filter(({ id }) => !live.wasRead(id));
-  const known = [
-    ...unseen,
-    ...pools.map(({ id, found, missingNodes, filling }) => ({ id, found, missingNodes, filling })),
-  ];
-  const state = {
-    pools: known.sort((a, b) => (a.id < b.id ? -1 : 1)),
-    hadNetwork: root.state?.hadNetwork ?? (network && (true as const)),
-  };
+  const seen = pools.map(({ id, found, missingNodes, filling }) => ({ id, found, missingNodes, filling }));
+  const hadNetwork = root.state?.hadNetwork ?? (network && (true as const));
+  const state = { pools: [...unseen, ...seen].sort((a, b) => (a.id < b.id ? -1 : 1)), hadNetwork };
   const leftovers = progress.leftovers.map(({ id }) => id);
   const stranded = strandedIp(progress.leftovers, view);
   const lacking = pools.find(({ missingNodes }) => missingNodes?.length);
@@ -140,11 +122,8 @@ export function clusterReport(
         message: `${lacking.missingNodes?.length} of the nodes get no traffic, as the pool ${lastSegment(lacking.id)} has NIC members and lacks them; set spec.backendPoolName to move to a pool of addresses`,
       }
     : stranded && { reason: "LeftInUse", message: textOf(stranded) };
-  const inUse = stranded && {
-    ...stranded,
-    remedy: `${stranded.remedy}, or delete the Cluster with --orphan to leave the address`,
-  };
-  const shown = root.goal === "absent" ? inUse : blocker;
+  const remedy = `${stranded?.remedy}, or delete the Cluster with --orphan to leave the address`;
+  const shown = root.goal === "absent" ? stranded && { ...stranded, remedy } : blocker;
   return {
     ...remark,
     state,

@@ -1,17 +1,25 @@
 // The security rules of the Services, and how they are ordered against the load balancer's rules.
+
 import { sameText } from "../../../arm/id.ts";
-import { canonicalAddress, cidrContains } from "../../../arm/network/ip.ts";
-import { addressFields, listIn, type SecurityRule, securityLimits } from "../../../arm/network/security-rule.ts";
+import { cidrContains } from "../../../arm/network/ip.ts";
+import {
+  addressFields,
+  covering,
+  destinationsIn,
+  isRange,
+  listIn,
+  type SecurityRule,
+  securityLimits,
+} from "../../../arm/network/security-rule.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
 import { isChanging } from "../../../graph/nodes.ts";
 import { unique } from "../../../model/collections.ts";
 import { type DesiredSecurityRule, securityRuleOf, securityRulesOf } from "../service/security-rules.ts";
 import {
   bySubnet,
-  coversNode,
   destinationsOf,
   familyOf,
-  isRange,
+  knownNodes,
   listedNodes,
   nodeDestinations,
   pooledNodes,
@@ -61,9 +69,7 @@ export function declareSecurity(placements: Placement[], view: ClusterView): Sec
 }
 
 function namesSubnet(rules: SecurityRule[], { settings }: ClusterView): boolean {
-  return (
-    settings.nodes.length > fewNodes && rules.some((rule) => listIn(rule, "destinationAddressPrefix").some(isRange))
-  );
+  return settings.nodes.length > fewNodes && rules.some((rule) => destinationsIn(rule).some(isRange));
 }
 
 function planRules(placement: Placement, listeners: Listeners, useSubnets: boolean, view: ClusterView): PlannedRule[] {
@@ -90,7 +96,7 @@ function countDestinations(planned: Map<Placement, PlannedRule[]>, resting: Secu
   const count = (name: string, size: number): unknown => counts.set(name.toLowerCase(), size || 1);
   for (const rule of view.securityGroup?.properties.securityRules ?? []) {
     const listed = resting.includes(rule) && !namesSubnet([rule], view) ? listedNodes(view, familyOf(rule)).length : 0;
-    count(rule.name, Math.max(listIn(rule, "destinationAddressPrefix").length, listed));
+    count(rule.name, Math.max(destinationsIn(rule).length, listed));
   }
   for (const { rule } of [...planned.values()].flat()) count(rule.name, rule.destinations.length);
   return [...counts.values()].reduce((sum, size) => sum + size, 0);
@@ -151,7 +157,7 @@ function isOnlyBehindNodes(
   view: ClusterView,
 ): boolean {
   if (!live || frontend.want.floating || view.root.settled) return false;
-  const addresses = new Set(listIn(live, "destinationAddressPrefix").map(canonicalAddress));
+  const addresses = new Set(destinationsIn(live));
   const sameSources = String(listIn(live, "sourceAddressPrefix").sort()) === String(rule.sources.toSorted());
   const unnamed = rule.destinations.filter((address) => !addresses.has(address));
   return (
@@ -162,36 +168,28 @@ function isOnlyBehindNodes(
 /** The rules without floating IP of the Services that this plan writes nothing for. */
 function restingRules(view: ClusterView): SecurityRule[] {
   const { children, inventory, live, settings } = view;
-  const resting =
-    settings.nodes.length > 0
-      ? children.filter(({ held, frozen, goal }) => (held || frozen) && goal !== "orphaned")
-      : [];
+  if (settings.nodes.length === 0) return [];
+  const resting = children.filter(({ held, frozen, goal }) => (held || frozen) && goal !== "orphaned");
   const rules = resting.flatMap(({ key }) =>
     inventory.ownedBy(key).flatMap((id) => (/\/securityRules\//i.test(id) ? (live.get<SecurityRule>(id) ?? []) : [])),
   );
-  if (rules.length === 0) return [];
-  const nodes = new Set([
-    ...settings.nodes.map(({ address }) => canonicalAddress(address)),
-    ...pooledNodes(view.balancers, view),
-  ]);
-  return rules.filter((rule) =>
-    listIn(rule, "destinationAddressPrefix").some((to) => isRange(to) || nodes.has(canonicalAddress(to))),
-  );
+  const nodes = rules.length > 0 ? knownNodes(view) : new Set();
+  return rules.filter((rule) => destinationsIn(rule).some((to) => isRange(to) || nodes.has(to)));
 }
 
 /** A suspended or blocked Service keeps its traffic when the nodes change. Nothing else in its rules is touched. */
 function followNodes(rule: SecurityRule, useSubnets: boolean, view: ClusterView): DesiredResource[] {
   const { root, network, children, inventory, balancers } = view;
   const id = securityRuleId(view, rule.name);
-  const current = listIn(rule, "destinationAddressPrefix").map(canonicalAddress);
+  const current = destinationsIn(rule);
   const listed = listedNodes(view, familyOf(rule));
   const staying = new Set([...listed, ...pooledNodes(balancers, view)]);
   const additional = children.find(({ key }) => key === inventory.ownersOf(id)[0])?.state?.served?.additional ?? [];
   const space = network?.properties.addressSpace?.addressPrefixes ?? [];
   const isNode = (address: string): boolean =>
     !additional.includes(address) && space.some((range) => cidrContains(range, address));
-  const covered = { addresses: new Set(current), ranges: current.filter(isRange) };
-  const joining = root.settled && !useSubnets ? [] : listed.filter((address) => !coversNode(covered, address));
+  const covers = covering(current);
+  const joining = root.settled && !useSubnets ? [] : listed.filter((address) => !covers(address));
   const kept = current.filter((address) => root.settled || staying.has(address) || !isNode(address));
   const all = [...kept, ...joining];
   const next = useSubnets

@@ -1,35 +1,26 @@
 // What was read of a Cluster's resources, indexed so that the work for one Service does not grow with the others.
-import { type ArmResource, sameText, typeOf } from "../../../arm/id.ts";
+
+import type { ArmResource } from "../../../arm/id.ts";
 import {
   type Balancer,
   type Child,
   type ChildKey,
+  type ChildList,
+  childKey,
   indexChildren,
   type ListedChild,
-  publicIPType,
-  type Ref,
 } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { addressKey, isPublicIpId, type PublicIp } from "../../../arm/network/public-ip.ts";
 import { usersOf } from "../../../arm/network/references.ts";
 import type { SecurityGroup, SecurityRule } from "../../../arm/network/security-rule.ts";
 import type { PlanContext } from "../../../graph/controller.ts";
 import { groupBy } from "../../../model/collections.ts";
-import type { IpTag } from "../service/addresses.ts";
 import type { Intent } from "../service/intent.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { securityPrefixIn } from "../service/security-rules.ts";
 import type { ClusterSettings } from "../settings.ts";
 import type { State } from "./state.ts";
-
-export type PublicIp = ArmResource<{
-  ipAddress?: string;
-  publicIPAddressVersion?: string;
-  publicIPPrefix?: Ref;
-  ipTags?: IpTag[];
-  dnsSettings?: { domainNameLabel?: string };
-  ipConfiguration?: Ref;
-  natGateway?: Ref;
-}> & { id: string; sku?: { name?: string } };
 
 export type Network = ArmResource<{ addressSpace?: { addressPrefixes?: string[] }; subnets?: ArmResource[] }>;
 
@@ -54,17 +45,17 @@ export type ClusterView = PlanContext<State> & {
   ipByAddress: Map<string, PublicIp>;
 };
 
-/** What tells frontends apart: the id of the public IP, or the private address. */
-export function addressKey({ properties }: Child): string {
-  return properties.publicIPAddress?.id.toLowerCase() ?? canonicalAddress(properties.privateIPAddress ?? "");
-}
-
-export function isPublicIpId(id: string): boolean {
-  return sameText(typeOf(id), publicIPType);
-}
-
 export function balancerFor({ side }: Intent, { balancers, settings }: ClusterView): LiveBalancer {
   return balancers.find(({ id }) => id === settings.balancerIds[side]) as LiveBalancer;
+}
+
+export function poolIn({ children }: LiveBalancer, name: string): Child | undefined {
+  return children.get(childKey("backendAddressPools", name))?.child;
+}
+
+/** The rules that use a frontend or a pool. */
+export function usersIn({ users }: LiveBalancer, list: ChildList, name: string): ListedChild[] {
+  return users.get(childKey(list, name)) ?? [];
 }
 
 export function rulesNamed({ byPrefix }: LiveBalancer, namePrefix: string): ListedChild[] {

@@ -1,8 +1,10 @@
 // Where a Service's addresses come from.
+
 import { type Group, parseArmId, resourceId, sameText } from "../../../arm/id.ts";
 import { networkNamePattern, networkNameRule, resourceGroupPattern, tagFaults } from "../../../arm/names.ts";
 import { publicIPType } from "../../../arm/network/balancer.ts";
 import { addressFamily, canonicalAddress, type Family } from "../../../arm/network/ip.ts";
+import type { IpTag } from "../../../arm/network/public-ip.ts";
 import { mergeTags, type Tags } from "../../../arm/tags.ts";
 import { forbidden, invalid, quoted } from "../../../model/cause.ts";
 import { unique } from "../../../model/collections.ts";
@@ -18,8 +20,6 @@ export type AddressSource = { field: string } & (
   | { from: "namedIp"; id: string }
   | { from: "ipWithAddress"; group: Group; address: string }
 );
-
-export type IpTag = { ipTagType: string; tag: string };
 
 export type PublicIpSettings = {
   tags: Tags;

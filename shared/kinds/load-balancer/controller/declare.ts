@@ -1,4 +1,5 @@
 // The load balancer that a spec asks for, child by child.
+
 import { sameLocation } from "../../../arm/id.ts";
 import {
   type Balancer,
@@ -11,11 +12,12 @@ import {
   type ListedChild,
   listChildren,
 } from "../../../arm/network/balancer.ts";
-import { addressOf, ipMembers, memberList, nicMembers } from "../../../arm/network/members.ts";
+import { addressOf, ipMembers, memberCount, memberList, nicMembers } from "../../../arm/network/members.ts";
 import { referencesOf, usersOf } from "../../../arm/network/references.ts";
 import { sharedMemberClashes } from "../../../arm/network/rule-refusals.ts";
 import { membersId, withMembers } from "../../../arm/types/load-balancer.ts";
 import type { Blocker, Composition, DesiredResource, PlanContext } from "../../../graph/controller.ts";
+import { blocked } from "../../../graph/messages.ts";
 import { quoted } from "../../../model/cause.ts";
 import { textAt } from "../../../model/json.ts";
 import { childPath } from "../check.ts";
@@ -148,21 +150,16 @@ function mixedPools(id: string, desired: Balancer, current: Balancer): Blocker[]
     if (ipMembers(pool.child).length === 0 || nicMembers(findChild(current, poolList, name)).length === 0) return [];
     const message = `${describeChild(pool)} has NIC members, and Azure does not mix them with addresses`;
     const field = childPath(desired, pool, memberList);
-    return {
-      reason: "PoolHasNicMembers",
-      message,
-      remedy: "use another pool",
+    return blocked("PoolHasNicMembers", message, "use another pool", {
       field,
       id: membersId(childId(id, poolList, name)),
-    };
+    });
   });
 }
 
 export function occupiedPool(pool: ListedChild): Blocker[] {
-  const count = nicMembers(pool.child).length + ipMembers(pool.child).length;
+  const count = memberCount(pool.child);
   if (count === 0) return [];
   const message = `${describeChild(pool)} still has ${count} live member${count > 1 ? "s" : ""}`;
-  return [
-    { reason: "PoolHasMembers", field: `spec.${poolList}`, message, remedy: "take them out first, or use --force" },
-  ];
+  return [blocked("PoolHasMembers", message, "take them out first, or use --force", { field: `spec.${poolList}` })];
 }

@@ -1,10 +1,10 @@
 import type { Balancer } from "../../../arm/network/balancer.ts";
 import type { Composition, Controller, PlanContext, Reads } from "../../../graph/controller.ts";
 import { balancerId } from "../desired.ts";
+import { upgrade } from "../format1.ts";
 import { addressSources, type State } from "./addresses.ts";
 import { declare } from "./declare.ts";
 import { explain, report } from "./report.ts";
-import { upgrade } from "./upgrade.ts";
 
 function reads({ root, live, inventory }: PlanContext<State>): Reads {
   if (root.goal === "orphaned") return { get: [] };

@@ -77,11 +77,7 @@ export function report(progress: Progress, declared: DesiredResource[], context:
   return first ? { ...common, reason: "LeftInUse", message: why, notices: [...notices, why] } : common;
 }
 
-function whyKept(
-  { id, usedBy = "", refusal }: Leftover,
-  balancerId: string,
-  balancer: Balancer | undefined,
-): Blocker[] {
+function whyKept({ id, usedBy = "", refusal }: Leftover, balancerId: string, balancer?: Balancer): Blocker[] {
   const listed = indexChildren(balancer?.properties).get(childKeyOf(balancerId, id) ?? "");
   if (!listed || refusal !== undefined) return [];
   const common = { reason: "InUse", field: `spec.${listed.list}` };
@@ -99,12 +95,9 @@ function outagesOf({ changes }: Progress, declared: DesiredResource[]): string[]
     ({ action, fields }) => action === "update" && fields.some(({ path }) => addressFields.includes(path)),
   );
   const thinned = declared.filter(({ interim }) => interim).map(({ id }) => lastSegment(parentOf(id) ?? id));
-  return [
-    ...moved.map(({ id }) => `the address of ${nameOf(id)} may change, which cuts off clients of the old one`),
-    ...(thinned.length > 0
-      ? [
-          `an address that moves between the pools ${thinned.join(" and ")} gets no traffic until it has joined the new one`,
-        ]
-      : []),
-  ];
+  const gap = `an address that moves between the pools ${thinned.join(" and ")} gets no traffic until it has joined the new one`;
+  const changed = moved.map(
+    ({ id }) => `the address of ${nameOf(id)} may change, which cuts off clients of the old one`,
+  );
+  return thinned.length > 0 ? [...changed, gap] : changed;
 }

@@ -25,15 +25,10 @@ type Cluster = { endpoint: string; authorities: Authorities; serving: string[] }
 
 /** Well within the time that Azure gives an HTTP request. */
 const runCommandLimitMs = 150 * second;
+const longestSeconds = day / second;
 
 function lifetimeMs(body: JsonObject): number {
-  const schema = z.strictObject({
-    seconds: z
-      .int()
-      .min(60)
-      .max(day / second)
-      .optional(),
-  });
+  const schema = z.strictObject({ seconds: z.int().min(60).max(longestSeconds).optional() });
   const { value, causes } = parseWith(schema, body);
   if (causes) throw new RequestError(422, describeCauses(causes), causes);
   return value.seconds ? value.seconds * second : hour;
@@ -43,8 +38,8 @@ async function clusterOf({ root, pins, live }: PlanContext, azure: Azure): Promi
   const state = root.state as State | undefined;
   const version = state && pins[pinName(state.clusterId)];
   if (!state?.initialised || !state.endpoint || !version || root.goal !== "present") {
-    const wayOut = root.goal === "present" ? "has no control plane yet; wait until it is Ready" : "is being deleted";
-    throw new RequestError(409, `the pool ${root.object.metadata.name} ${wayOut}`);
+    const problem = root.goal === "present" ? "has no control plane yet; wait until it is Ready" : "is being deleted";
+    throw new RequestError(409, `the pool ${root.object.metadata.name} ${problem}`);
   }
   const { vaultId, masters } = layoutOf(poolOf(root.object), state, live);
   const vaultUri = textAt(await azure.get(vaultId), "properties", "vaultUri");

@@ -1,9 +1,9 @@
 import type { Composition, Controller, PlanContext } from "../../../graph/controller.ts";
+import { upgrade } from "../format1.ts";
 import { composeDeletion } from "./deletion.ts";
 import { composePool } from "./pool.ts";
 import { reads } from "./reads.ts";
 import type { State } from "./state.ts";
-import { upgrade } from "./upgrade.ts";
 
 function compose(context: PlanContext<State>): Composition<State> {
   const { spec, goal } = context.root;

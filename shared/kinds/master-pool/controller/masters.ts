@@ -6,6 +6,7 @@ import type { Body } from "../../../arm/types/resource-type.ts";
 import { fixedChanges, sizeOf } from "../../../arm/types/virtual-machine.ts";
 import { runScript } from "../../../arm/write.ts";
 import type { Blocker } from "../../../graph/controller.ts";
+import { blocked } from "../../../graph/messages.ts";
 import type { FieldChange } from "../../../model/change.ts";
 import { unique } from "../../../model/collections.ts";
 import { type JsonObject, textAt } from "../../../model/json.ts";
@@ -34,12 +35,8 @@ export function existingMasters({ context, pool, layout, state }: Draft): Existi
     const [live, record] = [context.live.get(master.vm.id), state.masters[master.index]];
     const vmId = textAt(live, "properties", "vmId");
     // Tags can be copied, so they count only for a VM that was asked for and has not been seen yet.
-    if (
-      !live ||
-      !record ||
-      !(record.vmId ? record.vmId === vmId : ownerOf(live) === state.clusterId || context.inventory.owns(master.vm.id))
-    )
-      return [];
+    const isMarked = ownerOf(live) === state.clusterId || context.inventory.owns(master.vm.id);
+    if (!live || !record || !(record.vmId ? record.vmId === vmId : isMarked)) return [];
     record.vmId = vmId;
     const answer = answerIn(context.results[checkKey(record)]);
     if (answer) {
@@ -70,11 +67,8 @@ export function stageOf(master: ExistingMaster | undefined, record: MasterRecord
 }
 
 /** What only the creation of a master's VM sends, or undefined while something that it boots from is not there yet. */
-export function bootFields(
-  { context, pool, layout, state }: Draft,
-  master: Master,
-  record: MasterRecord,
-): Body | undefined {
+export function bootFields(draft: Draft, master: Master, record: MasterRecord): Body | undefined {
+  const { context, pool, layout, state } = draft;
   const version = context.pins[pinName(state.clusterId)];
   const vaultUri = textAt(context.live.get(layout.vaultId), "properties", "vaultUri");
   const clientId = textAt(context.live.get(layout.identityId), "properties", "clientId");
@@ -114,7 +108,7 @@ export function isServing({ record, live }: ExistingMaster): boolean {
   return record.health === "up" && !isBusy(live) && !hasFailed(live);
 }
 
-function askWhetherUp(draft: Draft, { vm, record }: ExistingMaster): void {
+function askWhetherUp(draft: Draft, { vm: { id }, record }: ExistingMaster): void {
   const { results, root } = draft.context;
   const remember = checkKey(record);
   const answer = answerIn(results[remember]);
@@ -123,24 +117,17 @@ function askWhetherUp(draft: Draft, { vm, record }: ExistingMaster): void {
   if (!answer && Object.hasOwn(results, remember)) draft.poll = true;
   else
     draft.commands.push({
-      id: vm.id,
+      id,
       owner: root.key,
       remember,
-      run: ({ azure }) => runScript(azure, vm.id, waitUntilUpScript()),
+      run: ({ azure }) => runScript(azure, id, waitUntilUpScript()),
     });
 }
 
 function blockerOf({ name, stopped, record }: ExistingMaster): Blocker[] {
-  if (stopped)
-    return [
-      {
-        reason: "MasterStopped",
-        message: `${name} is stopped`,
-        remedy: "start it, or delete it to have it made again",
-      },
-    ];
+  if (stopped) return [blocked("MasterStopped", `${name} is stopped`, "start it, or delete it to have it made again")];
   if (!record.failure) return [];
-  const remedy = "read /var/log/cloud-init-output.log on it, mend the cause, and delete the VM to have it made again";
+  const remedy = "read /var/log/cloud-init-output.log on it, fix the cause, and delete the VM to have it made again";
   return [{ reason: "BootFailed", message: `${name} is not up: ${record.failure}`, remedy }];
 }
 
@@ -151,10 +138,6 @@ function replacements(masters: ExistingMaster[]): Blocker[] {
   const paths = unique(outdated.flatMap((master) => master.outdated.map(({ path }) => path))).join(", ");
   const remedy = "delete one VM at a time, and wait until its stage is Ready again; or put the spec back";
   return [
-    {
-      reason: "ReplacementNeeded",
-      message: `${paths} cannot change in place, so these masters need replacing: ${names}`,
-      remedy,
-    },
+    blocked("ReplacementNeeded", `${paths} cannot change in place, so these masters need replacing: ${names}`, remedy),
   ];
 }

@@ -1,8 +1,10 @@
 // The masters that are missing. This is where a mistake would split a cluster or cost it its quorum.
+
 import { lastSegment, sameText } from "../../../arm/id.ts";
 import { sameSet } from "../../../arm/overlay.ts";
 import { runScript } from "../../../arm/write.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
+import { blocked } from "../../../graph/messages.ts";
 import { digest } from "../../../model/digest.ts";
 import { listAt, textAt } from "../../../model/json.ts";
 import type { Role } from "../boot/cloud-init.ts";
@@ -71,11 +73,7 @@ function launch(draft: Draft, master: Master, role: Role): Launch {
     // Azure detaches a deleted VM's disk a moment after the VM has gone.
     draft.poll = true;
   } else if (holder) {
-    blockers.unshift({
-      reason: "DiskInUse",
-      message: `${lastSegment(disk.id)} is attached to ${holder}`,
-      remedy: "detach it",
-    });
+    blockers.unshift(blocked("DiskInUse", `${lastSegment(disk.id)} is attached to ${holder}`, "detach it"));
   } else {
     const votes = role === "restart" || undefined;
     const record: MasterRecord = { role, boot: bootDigest(pool.design), health: "new", votes };
@@ -127,9 +125,5 @@ function removeLostMembers(draft: Draft, existing: ExistingMaster[], lost: Maste
 
 function dataLost({ name, disk }: Master): Blocker {
   const remedy = `restore ${lastSegment(disk.id)} from a snapshot and apply with --adopt, or delete the pool`;
-  return {
-    reason: "DataLost",
-    message: `${name} and its etcd disk are gone, and Trimtab will not start a second cluster`,
-    remedy,
-  };
+  return blocked("DataLost", `${name} and its etcd disk are gone, and Trimtab will not start a second cluster`, remedy);
 }

@@ -1,8 +1,9 @@
 // What a pool that should exist declares, apart from its masters.
+
 import { lastSegment, parentOf, typeOf } from "../../../arm/id.ts";
-import { cidrContains, isReservedIn, subnetRanges } from "../../../arm/network/ip.ts";
+import { isUsableIn, subnetRanges } from "../../../arm/network/ip.ts";
 import type { Blocker, Composition, Conflict, PlanContext } from "../../../graph/controller.ts";
-import { unreadableBlocker } from "../../../graph/messages.ts";
+import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { flatten } from "../../../graph/nodes.ts";
 import { textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
@@ -110,17 +111,11 @@ function subnetBlockers({ pool, context }: Draft): Blocker[] {
   if (!subnet.id) return [];
   const field = `spec.apiModel.${masterField}`;
   const found = context.live.get(subnet.id);
-  if (!found) {
-    const message = `${subnet.id} does not exist`;
-    return [
-      { reason: "SubnetNotFound", message, remedy: "create it", field: `${field}.vnetSubnetID`, awaits: subnet.id },
-    ];
-  }
+  const where = { field: `${field}.vnetSubnetID`, awaits: subnet.id };
+  if (!found) return [blocked("SubnetNotFound", `${subnet.id} does not exist`, "create it", where)];
   const ranges = subnetRanges(found.properties ?? {});
   const needed = [...addresses, ...(internalAddress && (isPrivate || addresses.length > 1) ? [internalAddress] : [])];
-  const bad = needed.find(
-    (address) => !ranges.some((range) => cidrContains(range, address) && !isReservedIn(range, address)),
-  );
+  const bad = needed.find((address) => !isUsableIn(ranges, address));
   if (!bad) return [];
   const message = `the masters need ${bad}, which is reserved or outside ${ranges.join(", ")}`;
   const remedy = "delete the pool, and apply it with another first address";
@@ -132,9 +127,7 @@ function countBlockers({ state, layout }: Draft): Blocker[] {
   const members = Object.entries(state.masters).filter(([, record]) => isMember(record));
   const needed = Math.max(0, ...members.map(([index]) => Number(index) + 1));
   if (needed <= layout.masters.length) return [];
-  return [
-    { reason: "CannotShrink", message: `this cluster has ${needed} masters`, remedy: `set count to ${needed} or more` },
-  ];
+  return [blocked("CannotShrink", `this cluster has ${needed} masters`, `set count to ${needed} or more`)];
 }
 
 function explain({ reason, target }: Conflict, state: State): Partial<Blocker> {

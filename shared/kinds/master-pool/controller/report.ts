@@ -50,12 +50,8 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
   const isMoving = poll || progress.writes.length > 0 || progress.isWaiting;
   if (blocker && !(blocker.reason === "ReplacementNeeded" && pending.length > 0 && isMoving))
     return { ...common, blocker };
-  if (pending.length + changes.length === 0 && progress.done) {
-    return {
-      ...common,
-      message: `the API server has answered on ${masters.length === 1 ? "the master" : "every master"}`,
-    };
-  }
+  const answered = `the API server has answered on ${masters.length === 1 ? "the master" : "every master"}`;
+  if (pending.length + changes.length === 0 && progress.done) return { ...common, message: answered };
   const stages = pending.map(({ name, stage }) => {
     const step = existing.find((master) => master.name === name)?.record.progress;
     return `${name} is ${stage}${step ? ` (${step})` : ""}`;

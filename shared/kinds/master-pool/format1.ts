@@ -1,14 +1,16 @@
 // Format 1 of the store remembered a pool's resources by id, and knew their children by name.
-import { armId, lastSegment, sameText, typeOf } from "../../../arm/id.ts";
-import { identityKey } from "../../../arm/types/virtual-machine.ts";
-import type { Entry } from "../../../graph/memory.ts";
-import { tagKey } from "../../../graph/nodes.ts";
-import type { Member, Scope } from "../../../graph/scope.ts";
-import type { Snapshot } from "../../../graph/snapshot.ts";
-import { ownerTag } from "../model/design.ts";
-import { poolOf } from "../pool.ts";
-import { ownChildNames, types } from "../resources/names.ts";
-import type { State } from "./state.ts";
+
+import { armId, lastSegment, sameText, typeOf } from "../../arm/id.ts";
+import { identityKey } from "../../arm/types/virtual-machine.ts";
+import type { Upgraded } from "../../graph/controller.ts";
+import type { Entry } from "../../graph/memory.ts";
+import { tagKey } from "../../graph/nodes.ts";
+import type { Member, Scope } from "../../graph/scope.ts";
+import type { Snapshot } from "../../graph/snapshot.ts";
+import type { State } from "./controller/state.ts";
+import { ownerTag } from "./model/design.ts";
+import { poolOf } from "./pool.ts";
+import { ownChildNames, types } from "./resources/names.ts";
 
 type Memory1 = Omit<State, "clusterId"> & {
   lineage: string;
@@ -17,12 +19,7 @@ type Memory1 = Omit<State, "clusterId"> & {
   identities: string[];
 };
 
-export function upgrade(
-  stored: unknown,
-  member: Member,
-  _: Scope,
-  live: Snapshot,
-): { inventory: Entry[]; state: State } {
+export function upgrade(stored: unknown, member: Member, _: Scope, live: Snapshot): Upgraded<State> {
   const { lineage: clusterId, resources, tags, identities, ...rest } = stored as Memory1;
   const { suffix, dnsLabel } = poolOf(member.object).design;
   const ownNames = ownChildNames(suffix, dnsLabel);

@@ -1,20 +1,22 @@
 // In format 1 of the store, a Service owned whatever was named after it, and a Cluster knew its members by address.
-import { armId, lastSegment } from "../../../arm/id.ts";
-import type { Child } from "../../../arm/network/balancer.ts";
-import { addressOf, ipMembers } from "../../../arm/network/members.ts";
-import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
-import type { Entry } from "../../../graph/memory.ts";
-import { tagKey } from "../../../graph/nodes.ts";
-import type { Member, Scope } from "../../../graph/scope.ts";
-import type { LiveNode, Snapshot } from "../../../graph/snapshot.ts";
-import { textAt } from "../../../model/json.ts";
-import { namePrefixIn } from "../service/names.ts";
-import { labelTagNames } from "../service/ownership-tags.ts";
-import { securityPrefixIn } from "../service/security-rules.ts";
-import type { Side } from "../settings.ts";
-import { settingsOf } from "./service-state.ts";
-import type { State } from "./state.ts";
-import { isPublicIpId } from "./view.ts";
+
+import { armId, lastSegment } from "../../arm/id.ts";
+import type { Child } from "../../arm/network/balancer.ts";
+import { addressOf, ipMembers } from "../../arm/network/members.ts";
+import { isPublicIpId } from "../../arm/network/public-ip.ts";
+import { memberKey, membersId } from "../../arm/types/load-balancer.ts";
+import type { Upgraded } from "../../graph/controller.ts";
+import type { Entry } from "../../graph/memory.ts";
+import { tagKey } from "../../graph/nodes.ts";
+import type { Member, Scope } from "../../graph/scope.ts";
+import type { LiveNode, Snapshot } from "../../graph/snapshot.ts";
+import { textAt } from "../../model/json.ts";
+import { settingsOf } from "./controller/service-state.ts";
+import type { State } from "./controller/state.ts";
+import { namePrefixIn } from "./service/names.ts";
+import { labelTagNames } from "./service/ownership-tags.ts";
+import { securityPrefixIn } from "./service/security-rules.ts";
+import type { Side } from "./settings.ts";
 
 type Memory1 = Pick<State, "adopted" | "addressTaken"> & {
   stems?: string[];
@@ -26,12 +28,7 @@ type Memory1 = Pick<State, "adopted" | "addressTaken"> & {
   pools?: Record<string, { added: string[]; found: string[]; missingNodes?: string[] }>;
 };
 
-export function upgrade(
-  stored: unknown,
-  member: Member,
-  scope: Scope,
-  live: Snapshot,
-): { inventory: Entry[]; state: State } {
+export function upgrade(stored: unknown, member: Member, scope: Scope, live: Snapshot): Upgraded<State> {
   const {
     stems = [],
     sides = [],

@@ -1,24 +1,21 @@
 // Format 1 of the store remembered a load balancer's guid, and the keys of what Trimtab owned in it.
-import { sameText } from "../../../arm/id.ts";
-import { type Balancer, type Child, childKey, findChild, listChildren } from "../../../arm/network/balancer.ts";
-import { compareChild } from "../../../arm/network/compare.ts";
-import { membersId } from "../../../arm/types/load-balancer.ts";
-import type { Entry } from "../../../graph/memory.ts";
-import type { Member, Scope } from "../../../graph/scope.ts";
-import type { Snapshot } from "../../../graph/snapshot.ts";
-import { groupBy } from "../../../model/collections.ts";
-import { balancerId } from "../desired.ts";
-import type { State } from "./addresses.ts";
+
+import { sameText } from "../../arm/id.ts";
+import { type Balancer, type Child, childKey, findChild, listChildren } from "../../arm/network/balancer.ts";
+import { compareChild } from "../../arm/network/compare.ts";
+import { membersId } from "../../arm/types/load-balancer.ts";
+import type { Upgraded } from "../../graph/controller.ts";
+import type { Entry } from "../../graph/memory.ts";
+import type { Member, Scope } from "../../graph/scope.ts";
+import type { Snapshot } from "../../graph/snapshot.ts";
+import { groupBy } from "../../model/collections.ts";
+import type { State } from "./controller/addresses.ts";
+import { balancerId } from "./desired.ts";
 
 /** A key is `tags/NAME`, `LIST/NAME`, or `backendAddressPools/POOL/MEMBER`. */
 type Memory1 = Pick<State, "addresses"> & { guid?: string; creating?: Child[]; owned: string[] };
 
-export function upgrade(
-  stored: unknown,
-  member: Member,
-  scope: Scope,
-  live: Snapshot,
-): { inventory: Entry[]; state: State } {
+export function upgrade(stored: unknown, member: Member, scope: Scope, live: Snapshot): Upgraded<State> {
   const { guid, creating, owned, addresses } = stored as Memory1;
   const id = balancerId(member.object);
   const balancer = live.get<Balancer>(id);

@@ -1,0 +1,92 @@
+// How far each object is: what is in force, what it still has to write, and what it waits for.
+import { type ArmId, armId, parentOf, resourceOf } from "../arm/id.ts";
+import type { Change } from "../model/change.ts";
+import { groupBy } from "../model/collections.ts";
+import { ownersIn } from "./context.ts";
+import type { Owner, Progress } from "./controller.ts";
+import { foreignFinder } from "./foreign.ts";
+import { isChanging, type Node } from "./nodes.ts";
+import type { Order } from "./order.ts";
+import type { Share } from "./remember.ts";
+import type { Graph } from "./resolve.ts";
+import type { Step } from "./scope.ts";
+
+/** An owner's share, with what only the planner needs of it. */
+export type Work = Share & {
+  nodes: Node[];
+  /** The claims that its kind asks for. */
+  claims: ArmId[];
+  /** What has to finish in Azure before it can go on. */
+  awaited: string | undefined;
+};
+
+export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
+  const { context, declarations, removals, composition } = graph;
+  const all: Node[] = [...declarations, ...removals];
+  const byOwner = groupBy(all, ({ owner }) => owner.key);
+  const changes = shownChanges(all, context.root);
+  const unfinished = new Set(all.flatMap(({ change, member }) => (change ? member : [])));
+  const writes = groupBy(
+    steps.flatMap(({ id, members, background }) => (background ? [] : members.map((key) => ({ key, id })))),
+    ({ key }) => key,
+  );
+  const adopted = groupBy(
+    composition.resources.filter(({ mode, adopt }) => mode === "absent" && adopt),
+    ({ owner }) => owner,
+  );
+  const asked = groupBy(composition.claims ?? [], ({ owner }) => owner);
+  const foreignIn = foreignFinder(graph);
+  return ownersIn(context).map((owner) => {
+    const { key, held, settled } = owner;
+    const nodes = byOwner.get(key) ?? [];
+    const own = nodes.filter((node) => node.desired !== undefined);
+    const awaited = held ? undefined : awaitedBy(owner, nodes, order, graph);
+    // For an object at rest, someone else's write in progress is no reason to wait.
+    const isWaiting = awaited !== undefined && (!settled || own.some((node) => isUnmet(node, order)));
+    const hasChanges = unfinished.has(key) || nodes.some(({ change }) => change);
+    const progress: Progress = {
+      serving: !held && own.every((node) => node.desired.secondary || order.isInForce(node)),
+      done: !held && !hasChanges && !isWaiting && !writes.has(key),
+      isWaiting: awaited !== undefined,
+      changes: changes.get(key) ?? [],
+      writes: (writes.get(key) ?? []).map(({ id }) => armId(id)),
+      leftovers: graph.leftovers.get(key) ?? [],
+      retained: graph.retained.get(key) ?? [],
+      foreignIn,
+    };
+    const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));
+    return { owner, nodes, claims, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
+  });
+}
+
+/** A change that several objects share is shown once. A request explains it before drift does. */
+function shownChanges(nodes: Node[], root: Owner): Map<string, Change[]> {
+  const rank = ({ owner, member, active }: Node): number =>
+    (active ? 0 : 3) + (!owner.settled ? 0 : member === root.key ? 1 : 2);
+  const changed = nodes.filter(({ change }) => change);
+  const shown = [...groupBy(changed, ({ key }) => key).values()].flatMap((those) =>
+    those.reduce((best, node) => (rank(node) < rank(best) ? node : best)),
+  );
+  const byMember = groupBy(shown, ({ member }) => member);
+  return new Map([...byMember].map(([member, those]) => [member, those.flatMap(({ change }) => change ?? [])]));
+}
+
+function isUnmet({ desired, key }: Node, order: Order): boolean {
+  return desired?.mode === "observed" && !order.isSettled(key);
+}
+
+function awaitedBy(owner: Owner, nodes: Node[], order: Order, { context }: Graph): string | undefined {
+  const { inventory, claimedElsewhere, live } = context;
+  const ids = [...nodes.map(({ id }) => id), ...inventory.ownedBy(owner.key)];
+  const busy = ids.find((id) => isChanging(context, id));
+  if (busy) return resourceOf(busy);
+  for (const node of nodes) {
+    const creator = node.live ? undefined : claimedElsewhere.get(node.key);
+    if (creator) return `${creator} to create ${node.id}`;
+    if (isUnmet(node, order))
+      return node.type.write === "endpoint" ? `the ${node.type.noun} of ${parentOf(node.id)}` : node.id;
+    const lagging = node.desired ? undefined : node.waitsFor.find((id) => !live.get(id) && order.isSettled(id));
+    if (lagging) return `Azure to detach ${node.id}`;
+  }
+  return undefined;
+}
