@@ -1,4 +1,5 @@
-import { controller } from "../../../shared/kinds/cluster/controller/index.ts";
+import { armId } from "../../../shared/arm/id.ts";
+import { mergeMemory } from "../../../shared/graph/memory.ts";
 import { networkId } from "../../support/arm.ts";
 import { clusterRig } from "../../support/cluster-rig.ts";
 import { fateOf } from "../../support/reachability.ts";
@@ -20,10 +21,9 @@ const kinds = {
   backendAddressPools: "pool",
 };
 
-function named(step) {
-  const [type, name] = (step.write?.id ?? step.id).split("/").slice(-2);
-  const removes = step.action === "deleteIp" || step.write?.method === "DELETE";
-  return `${removes ? "-" : ""}${name.endsWith("-internal") ? "internal" : kinds[type]}`;
+function named({ write }) {
+  const [type, name] = write.id.split("/").slice(-2);
+  return `${write.method === "DELETE" ? "-" : ""}${name.endsWith("-internal") ? "internal" : kinds[type]}`;
 }
 
 async function serving(...services) {
@@ -38,7 +38,7 @@ const restricted = { loadBalancerSourceRanges: ["10.1.9.0/24"] };
 
 describe("the order of writes", () => {
   test.each([
-    ["a public Service is let in before it is balanced", [], web, {}, "ip, security, balancer, pool"],
+    ["a public Service is let in and balanced side by side", [], web, {}, "ip, balancer security, pool"],
     ["an internal one needs no security rule", [], aService("web", INTERNAL), {}, "internal, pool"],
     [
       "a restricted one learns its address before it gets rules",
@@ -46,6 +46,13 @@ describe("the order of writes", () => {
       aService("web", INTERNAL, restricted),
       {},
       "internal, security, internal, pool",
+    ],
+    [
+      "one that denies the rest of the network gets no rules until that is in force",
+      [],
+      aService("web", { ...INTERNAL, "azure-deny-all-except-load-balancer-source-ranges": "true" }, restricted),
+      {},
+      "internal, pool security, internal",
     ],
     [
       "a new port is opened before the old one is closed",
@@ -62,17 +69,14 @@ describe("the order of writes", () => {
       "internal, pool, -balancer, -ip security",
     ],
     ["a deletion takes the rules off first", [web], web, { goal: "absent" }, "-balancer, -ip security"],
-    ["an orphan is let go as it is", [web], web, { goal: "orphaned" }, ""],
+    ["an orphan is left as it is", [web], web, { goal: "orphaned" }, ""],
     ["a frozen edit is not written", [web], aService("web", INTERNAL), { frozen: true }, ""],
     ["a refused edit is not tried", [web], aService("web", INTERNAL), { refused: true }, ""],
     ["a refused new Service is given nothing", [], web, { refused: true }, ""],
   ])("%s", async (_, before, service, flags, order) => {
     const rig = await serving(...before);
     rig.apply(service, flags);
-    const rounds = [];
-    for (let plan = await rig.round(); plan.steps.length > 0; plan = await rig.round())
-      rounds.push(plan.steps.map(named).join(" "));
-    expect(rounds.join(", ")).toBe(order);
+    expect(await rig.order(named)).toBe(order);
   });
 });
 
@@ -104,7 +108,7 @@ test("someone else's pool is given no addresses once no Service uses it and its 
   await make(nicId, { ipConfigurations: [{ name: "one", properties: { subnet, loadBalancerBackendAddressPools } }] });
   rig.apply(aService("web", INTERNAL));
   await rig.converge();
-  rig.set("web", { goal: "absent", settled: false });
+  rig.remove("web");
   await rig.converge();
   expect((await rig.plan()).outcomes.get("root").reason).toBeUndefined();
   await world.arm.delete(nicId);
@@ -127,7 +131,7 @@ describe("ownership", () => {
     for (const key of ["root", "web"]) rig.set(key, { memory: undefined, lastGood: undefined, settled: false });
     rig.set("web", { adopt: true });
     await rig.converge();
-    rig.set("web", { goal: "absent", settled: false });
+    rig.remove("web");
     await rig.converge();
     expect((await rig.converge()).outcomes.get("root").reason).toBe(left[0] && "LeftInUse");
     const remaining = (await rig.resources()).map((resource) => kinds[resource.id.split("/").at(-2)]);
@@ -138,8 +142,13 @@ describe("ownership", () => {
     const rig = await serving();
     rig.apply(web);
     const { steps, memory, claims } = await rig.plan();
-    expect(memory.get("web")).toMatchObject({ stems: [stemOf(web)], owns: expect.arrayContaining([steps[0].id]) });
-    expect(claims).toEqual([networkId(rig.name, `loadBalancers/${rig.name}`), steps[0].id]);
+    const [{ id, write }] = steps;
+    const ruleNames = `${rig.securityGroupId}/securityRules/trimtab_${stemOf(web)}`;
+    expect(claims.toSorted()).toEqual([networkId(rig.name, `loadBalancers/${rig.name}`), ruleNames, id].map(armId));
+    // The write lands, and its reply is lost.
+    await world.arm.put(id, write.body);
+    rig.remove("web", { memory: memory.get("web") });
+    expect(await rig.order(named)).toBe("-ip");
   });
 
   test("once lost, deletes nothing", async () => {
@@ -149,22 +158,15 @@ describe("ownership", () => {
     expect([steps, outcomes.get("web").state]).toEqual([[], "gone"]);
   });
 
-  test("survives a merge with the memory of an overtaken handler", () => {
-    const current = { stems: ["a"], sides: ["public"], owns: ["/one"], pools: { p: { added: ["1"], found: [] } } };
-    const overtaken = {
-      stems: ["b"],
-      sides: ["internal"],
-      owns: ["/ONE", "/two"],
-      secured: true,
-      pools: { p: { added: ["2"], found: ["3"] } },
-    };
-    expect(controller.mergeMemory(current, overtaken)).toMatchObject({
-      stems: ["b", "a"],
-      sides: ["internal", "public"],
-      owns: ["/one", "/two"],
-      secured: true,
-      pools: { p: { added: ["2", "1"], found: ["3"] } },
-    });
+  test("survives a merge with the memory of an overtaken handler", async () => {
+    const rig = await serving(aService("web", INTERNAL));
+    const current = new Map([...rig.members].map(([key, { memory }]) => [key, memory]));
+    rig.apply(web);
+    await rig.converge();
+    for (const [key, member] of rig.members) member.memory = mergeMemory(current.get(key), member.memory);
+    rig.remove("web");
+    await rig.converge();
+    expect((await rig.resources()).flatMap((one) => one.properties.securityRules ?? one.id)).toEqual([rig.vnetId]);
   });
 
   test("of a load balancer that another scope is creating is left to it", async () => {
@@ -177,14 +179,14 @@ describe("ownership", () => {
       state: "progressing",
       message: expect.stringContaining("Cluster other"),
     });
-    expect(plan.memory.get("web").owns).not.toContain(id);
+    expect(plan.claims).not.toContain(armId(id));
+    expect(plan.memory.get("web").inventory).not.toContainEqual(expect.objectContaining({ id, owned: true }));
   });
 });
 
 describe("what Azure is doing", () => {
-  const inState = (type, provisioningState) => (resources) => {
-    for (const [id, resource] of resources)
-      if (resource && id.includes(type.toLowerCase())) Object.assign(resource.properties, { provisioningState });
+  const inState = (type, provisioningState) => (resource) => {
+    if (resource.id.includes(`/${type}/`)) Object.assign(resource.properties, { provisioningState });
   };
 
   test.each(["publicIPAddresses", "networkSecurityGroups", "loadBalancers"])(
@@ -208,9 +210,7 @@ describe("what Azure is doing", () => {
         ? Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, respell(inner, name)]))
         : value;
     };
-    const { steps, outcomes } = await rig.plan({}, (resources) => {
-      for (const [id, resource] of resources) resources.set(id, respell(resource));
-    });
+    const { steps, outcomes } = await rig.plan({}, respell);
     expect([steps, ...[...outcomes.values()].flatMap(({ changes }) => changes)]).toEqual([[]]);
   });
 
@@ -239,9 +239,9 @@ describe("what Azure is doing", () => {
     await world.arm.edit(networkId(rig.name, `loadBalancers/${rig.name}`), ({ properties }) =>
       properties.probes.push(theirs),
     );
-    rig.set("web", { goal: "absent", settled: false });
+    rig.remove("web");
     expect((await rig.converge()).outcomes.get("web").state).toBe("gone");
-    rig.set("root", { goal: "absent", settled: false });
+    rig.remove("root");
     expect((await rig.converge()).outcomes.get("root")).toMatchObject({
       state: "blocked",
       message: expect.stringContaining("--orphan"),

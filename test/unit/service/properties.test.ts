@@ -130,7 +130,7 @@ test.each(clusterSpecs)(
     // A pinned address that does not exist is the state of Azure, not the Service's content.
     expect(["ready", "PublicIPNotFound", "AddressUnavailable"]).toEqual(expect.arrayContaining(states));
     expect(states.filter((state) => state === "ready").length).toBeGreaterThan(states.length / 2);
-    rig.set("web", { goal: "absent", settled: false });
+    rig.remove("web");
     await rig.converge();
     expect((await rig.resources()).flatMap((one) => one.properties.securityRules ?? one.id)).toEqual([rig.vnetId]);
   },
@@ -170,7 +170,7 @@ test("whatever is done to Services that share addresses, the untouched ones are 
         const uid = verb === "recreate" || !before ? uidOf(`${name}${at}`) : before.identity;
         const full = ports.map((port) => ({ port, nodePort: 30000 + name.charCodeAt(0) * 10 + (port % 10) }));
         if (verb !== "delete") rig.apply(aService(name, annotations, { uid, loadBalancerIP, ports: full }));
-        else if (before) rig.set(name, { goal: "absent", settled: false });
+        else if (before) rig.remove(name);
       }
       const untouched = ["a", "b", "c"].filter((name) => rig.members.get(name)?.settled);
       await rig.converge({ thorough: false }, () => expectServed(untouched));
@@ -187,7 +187,7 @@ test("whatever is done to Services that share addresses, the untouched ones are 
       }
       await expectServed([...served.keys()]);
     }
-    for (const name of [...rig.members.keys()].slice(1)) rig.set(name, { goal: "absent", settled: false });
+    for (const name of [...rig.members.keys()].slice(1)) rig.remove(name);
     await rig.converge();
     const left = (await rig.resources()).flatMap((one) => one.properties.securityRules ?? one.id);
     expect({ left, batches }).toEqual({ left: [rig.vnetId], batches });
