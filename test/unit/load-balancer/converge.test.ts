@@ -1,22 +1,24 @@
-// Random specs and a random stranger, with the simulator as the judge of every write.
+// Random specs and random edits by another writer, with the simulator as the judge of every write.
 import * as fc from "fast-check";
 import { validate } from "../../../shared/app.ts";
+import { controller } from "../../../shared/kinds/load-balancer/controller/index.ts";
 import type { ArmClient } from "../../support/arm.ts";
 import { networkId } from "../../support/arm.ts";
-import { planOf } from "../../support/balancer-plans.ts";
 import { aBalancer, aProbe, aWireRule, namesOf } from "../../support/load-balancers.ts";
+import { planRig, simulatedAzure } from "../../support/plan-rig.ts";
 import { startArm } from "../../support/simulator.ts";
 
+let world: Awaited<ReturnType<typeof startArm>>;
 let arm: ArmClient;
-let stop: () => Promise<void>;
 let runs = 0;
 
 beforeAll(async () => {
-  ({ arm, stop } = await startArm());
+  world = await startArm();
+  ({ arm } = world);
   await arm.settings({ operationMs: 0 });
   await arm.seedNetwork("shop", { vnetName: "vnet" });
 });
-afterAll(() => stop());
+afterAll(() => world.stop());
 
 const subnetId = networkId("shop", "virtualNetworks/vnet/subnets/nodes");
 const some = (...names) => fc.shuffledSubarray(names, { minLength: 1 });
@@ -57,7 +59,7 @@ const specs = fc
 
 const turns = fc.record({ spec: specs, force: fc.boolean(), theirPort: fc.option(port), dropsOurs: fc.boolean() });
 
-/** The stranger's edit may be refused, and then has not happened. */
+/** The other writer's edit may be refused, and then has not happened. */
 async function meddle(id, { theirPort, dropsOurs }) {
   const change = ({ properties: live }) => {
     if (dropsOurs) live.loadBalancingRules = live.loadBalancingRules.filter(({ name }) => name.startsWith("theirs"));
@@ -74,31 +76,25 @@ async function meddle(id, { theirPort, dropsOurs }) {
 const theirRules = (body) => namesOf(body?.properties.loadBalancingRules).filter((name) => name.startsWith("theirs"));
 
 /** Plans and writes until nothing is left. A write that the simulator refuses throws. */
-async function settle(id, object, member) {
+async function settle(id, rig) {
   const before = theirRules(await arm.get(id));
-  for (let round = 0; round < 6; round++) {
-    const body = await arm.get(id);
-    const plan = planOf(object, body, member);
-    member.memory = plan.memory ?? member.memory;
-    expect(theirRules(body)).toEqual(before);
-    if (!plan.write) return { ...plan, body };
-    const { method, ifMatch } = plan.write;
-    if (method === "DELETE") await arm.delete(id);
-    else await arm.put(plan.write.id, plan.write.body, ifMatch ? { "if-match": ifMatch } : {});
-  }
-  throw new Error("the planner is still writing");
+  let writes = 0;
+  const { outcomes } = await rig.converge({}, async () => {
+    expect(theirRules(await arm.get(id))).toEqual(before);
+    expect(++writes).toBeLessThan(6);
+  });
+  return { ...outcomes.get("root"), body: await arm.get(id) };
 }
 
-test("every write is accepted, the planner comes to rest, and the stranger loses nothing", async () => {
+test("every write is accepted, the planner comes to rest, and the other writer loses nothing", async () => {
   const property = fc.asyncProperty(fc.array(turns, { minLength: 2, maxLength: 4 }), async (story) => {
     const name = `lb${runs++}`;
     const id = networkId("shop", `loadBalancers/${name}`);
-    const member = { memory: undefined, lastGood: undefined };
-    for (const { spec, force, ...mischief } of story) {
-      const object = aBalancer(spec, { name });
-      const { state, body } = await settle(id, object, Object.assign(member, { force }));
+    const rig = planRig(controller, undefined, simulatedAzure(world));
+    for (const { spec, force, ...edits } of story) {
+      rig.edit(aBalancer(spec, { name }), { force });
+      const { state, body } = await settle(id, rig);
       if (state === "ready") {
-        member.lastGood = object;
         const ours = body.properties.loadBalancingRules.filter((rule) => !rule.name.startsWith("theirs"));
         const ports = (rules) =>
           rules
@@ -106,9 +102,10 @@ test("every write is accepted, the planner comes to rest, and the stranger loses
             .sort();
         expect(ports(ours)).toEqual(ports(spec.loadBalancingRules));
       } else expect(state).toBe("blocked");
-      await meddle(id, mischief);
+      await meddle(id, edits);
     }
-    const { body } = await settle(id, member.lastGood, { ...member, force: false, goal: "absent" });
+    rig.edit(rig.root.lastGood, { goal: "absent" });
+    const { body } = await settle(id, rig);
     expect(namesOf(body?.properties.loadBalancingRules)).toEqual(theirRules(body));
     expect(body === undefined).toBe(theirRules(body).length === 0);
   });

@@ -99,7 +99,7 @@ const recordings = join(__dirname, "../../../../shared/recordings/arm-exchanges.
   test.each([
     ["Standard", 13],
     ["Basic", 8],
-  ])("every %s one imports to a clean manifest with an empty diff", (sku, count) => {
+  ])("every %s one imports to a clean manifest with an empty diff", async (sku, count) => {
     const bodies = bodiesOf(sku);
     expect(bodies).toHaveLength(count);
     for (const body of bodies) {
@@ -108,7 +108,7 @@ const recordings = join(__dirname, "../../../../shared/recordings/arm-exchanges.
       expect(JSON.stringify(object.spec)).not.toMatch(
         /etag|provisioningState|false|"Dynamic"|"IPv4"|"Default"|\[\]|\{\}/,
       );
-      expect(planOf(object, body, { adopt: true })).toMatchObject({ changes: [], foreign: [], write: undefined });
+      expect(await planOf(object, body, { adopt: true })).toMatchObject({ changes: [], foreign: [], write: undefined });
     }
   });
 });

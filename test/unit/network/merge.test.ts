@@ -1,17 +1,38 @@
 import { childLists } from "../../../shared/arm/network/balancer.ts";
-import { compareChild, diffChildren } from "../../../shared/arm/network/compare.ts";
-import { ipMember, nicMembers, planMembers } from "../../../shared/arm/network/members.ts";
-import { mergeBalancer } from "../../../shared/arm/network/merge.ts";
+import { compareChild } from "../../../shared/arm/network/compare.ts";
+import { ipMember, nicMembers } from "../../../shared/arm/network/members.ts";
+import { mergeChild } from "../../../shared/arm/network/merge.ts";
 import { hasFailed, isBusy } from "../../../shared/arm/provisioning.ts";
 import { mergeTags, tagChanges } from "../../../shared/arm/tags.ts";
+import { memberKey, membersId, withMembers } from "../../../shared/arm/types/load-balancer.ts";
 import { networkId } from "../../support/arm.ts";
 import { aWireRule, namesOf } from "../../support/load-balancers.ts";
+import { asJson, planRig } from "../../support/plan-rig.ts";
 
 const id = networkId("shop", "loadBalancers/edge");
 const vnet = networkId("shop", "virtualNetworks/vnet");
 const subnet = { id: `${vnet}/subnets/nodes` };
 const child = (properties, rest = {}) => ({ name: "x", properties, ...rest });
 const pool = (name) => ({ id: `${id}/backendAddressPools/${name}` });
+
+/** Plans one declaration against a load balancer in which `inventory` is ours. */
+async function planned(observed, declared, inventory) {
+  const compose = () => ({
+    resources: [{ ...declared, owner: "root" }],
+    report: (_, { foreignIn }) => ({ foreign: foreignIn(id) }),
+  });
+  // The body is not copied on its way to the planner, so that an edit in place would show.
+  const rig = planRig({ compose }, {}, { get: async () => observed });
+  rig.set("root", { memory: { inventory } });
+  const { steps, outcomes } = await rig.plan();
+  return { ...outcomes.get("root"), write: asJson(steps[0]?.write) };
+}
+
+/** The member `old` is ours. */
+const planMembers = (observed, poolName, members) =>
+  planned(observed, { id: membersId(pool(poolName).id), mode: "merged", body: withMembers(members) }, [
+    { id: membersId(pool(poolName).id), fields: [memberKey({ name: "old" })] },
+  ]);
 
 describe("comparing a child", () => {
   const [rules, frontends] = ["loadBalancingRules", "frontendIPConfigurations"];
@@ -84,9 +105,7 @@ describe("comparing a child", () => {
     ],
   ])("sees %s, and merging removes the difference", (_, list, desired, observed, change) => {
     expect(compareChild(list, child(desired), child(observed))).toEqual([change]);
-    const wanted = { [list]: [child(desired)] };
-    const merged = mergeBalancer({ name: "edge", properties: { [list]: [child(observed)] } }, wanted);
-    expect(diffChildren(id, merged, wanted)).toEqual([]);
+    expect(compareChild(list, child(desired), mergeChild(list, child(desired), child(observed)))).toEqual([]);
   });
 
   test("zones are a set, and are left alone unless given", () => {
@@ -107,6 +126,7 @@ describe("merging into a body that was read", () => {
       provisioningState: "Succeeded",
       resourceGuid: "guid",
       future: 2,
+      frontendIPConfigurations: [{ name: "fe", properties: { subnet } }],
       backendAddressPools: [
         {
           name: "web",
@@ -116,6 +136,7 @@ describe("merging into a body that was read", () => {
             loadBalancerBackendAddresses: [{ name: "n", properties: { networkInterfaceIPConfiguration: nic } }],
           },
         },
+        { name: "next", properties: {} },
       ],
       loadBalancingRules: [
         {
@@ -132,8 +153,14 @@ describe("merging into a body that was read", () => {
   const before = structuredClone(observed);
   const desired = { loadBalancingRules: [aWireRule(id, "ours", 80, { pool: "next" }), aWireRule(id, "new", 83)] };
   const removable = ["loadBalancingRules/ours", "loadBalancingRules/old", "probes/never-there"];
-  const body = mergeBalancer(observed, desired, removable);
-  const [merged] = body.properties.loadBalancingRules;
+  const inventory = removable.map((path) => ({ id: `${id}/${path}`, owned: true }));
+  let [body, merged, changes] = [];
+
+  beforeAll(async () => {
+    const plan = await planned(observed, { id, body: { properties: desired } }, [{ id, owned: true }, ...inventory]);
+    [body, changes] = [plan.write.body, plan.changes];
+    [merged] = body.properties.loadBalancingRules;
+  });
 
   test("keeps other people's children, and the spelling of names", () => {
     expect(namesOf(body.properties.loadBalancingRules)).toEqual(["Ours", "new", "theirs"]);
@@ -145,7 +172,10 @@ describe("merging into a body that was read", () => {
 
   test("sends nothing read-only", () => {
     expect(JSON.stringify(body)).not.toMatch(/etag|provisioningState|resourceGuid|networkInterfaces/);
-    expect(body.properties.backendAddressPools).toEqual([{ name: "web", properties: {} }]);
+    expect(body.properties.backendAddressPools).toEqual([
+      { name: "web", properties: {} },
+      { name: "next", properties: {} },
+    ]);
   });
 
   test("sends every list", () => expect(childLists.filter((list) => !body.properties[list])).toEqual([]));
@@ -160,7 +190,6 @@ describe("merging into a body that was read", () => {
   test("leaves what was read untouched", () => expect(observed).toEqual(before));
 
   test("is described by the diff", () => {
-    const changes = diffChildren(id, observed, desired, removable);
     expect(changes.map((change) => `${change.action} ${change.id.split("/").at(-1)}`)).toEqual([
       "update ours",
       "create new",
@@ -180,29 +209,31 @@ describe("pool members", () => {
     etag: 'W/"7"',
     properties: { backendAddressPools: [{ name: "web", properties: { loadBalancerBackendAddresses: members } }] },
   });
-  const isOld = ({ name }) => name === "old";
 
-  test("are written through the pool, under the load balancer's etag, beside other people's", () => {
-    const { write, foreign } = planMembers(
-      id,
-      holding(member("old", 4), member("theirs", 5)),
-      "WEB",
-      [member("new", 6)],
-      isOld,
-    );
-    expect(write).toMatchObject({ method: "PUT", id: pool("web").id, ifMatch: 'W/"7"' });
+  test("are written through the pool, under the load balancer's etag, beside other people's", async () => {
+    const { write, foreign } = await planMembers(holding(member("old", 4), member("theirs", 5)), "WEB", [
+      member("new", 6),
+    ]);
+    expect([write.method, write.id.toLowerCase(), write.ifMatch]).toEqual([
+      "PUT",
+      pool("web").id.toLowerCase(),
+      'W/"7"',
+    ]);
     expect(namesOf(write.body.properties.loadBalancerBackendAddresses)).toEqual(["new", "theirs"]);
-    expect(namesOf(foreign)).toEqual(["theirs"]);
+    expect(foreign).toEqual([pool("web").id, `${pool("web").id}/loadBalancerBackendAddresses/theirs`]);
   });
 
-  test("an address that someone else added is not added twice", () => {
-    expect(planMembers(id, holding(member("theirs", 4)), "web", [member("new", 4)], isOld).change).toBeUndefined();
+  test("an address that someone else added is not added twice", async () => {
+    expect(await planMembers(holding(member("theirs", 4)), "web", [member("new", 4)])).toMatchObject({
+      state: "ready",
+      changes: [],
+    });
   });
 
-  test("a member that the engineer on call drained stays drained", () => {
+  test("a member that the engineer on call drained stays drained", async () => {
     const drained = member("a", 4);
     drained.properties.adminState = "Down";
-    expect(planMembers(id, holding(drained), "web", [member("a", 4)], isOld).change).toBeUndefined();
+    expect(await planMembers(holding(drained), "web", [member("a", 4)])).toMatchObject({ state: "ready", changes: [] });
   });
 });
 
@@ -228,12 +259,12 @@ test.each([
   expect([isBusy(resource), hasFailed(resource)]).toEqual([busy, failed]);
 });
 
-test("a pool of addresses stays one when ARM names the NICs that have them", () => {
+test("a pool of addresses stays one when ARM names the NICs that have them", async () => {
   const nic = { id: networkId("shop", "networkInterfaces/vm/ipConfigurations/one") };
   const [kept, added] = [ipMember("a", "10.1.0.4", vnet), ipMember("b", "10.1.0.5", vnet)];
   const resolved = { ...kept, properties: { ...kept.properties, networkInterfaceIPConfiguration: nic } };
   const live = child({ backendIPConfigurations: [nic], loadBalancerBackendAddresses: [resolved] });
-  const { write } = planMembers(id, { properties: { backendAddressPools: [live] } }, "x", [added], () => false);
+  const { write } = await planMembers({ properties: { backendAddressPools: [live] } }, "x", [added]);
   expect(nicMembers(live)).toEqual([]);
   expect(write.body.properties).toEqual({ loadBalancerBackendAddresses: [kept, added] });
 });
