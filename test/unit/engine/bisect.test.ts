@@ -10,18 +10,18 @@ function settle(members, bad, { named = false, code = "InvalidRule", room = Infi
   let [writes, landed, slowWrites] = [0, 0, 0];
   while (left.size > 0) {
     const batch = [...left].filter((key) => !search.deferred.has(key));
-    const culprit = batch.find((key) => bad.includes(key)) ?? batch[room - landed];
+    const refused = batch.find((key) => bad.includes(key)) ?? batch[room - landed];
     const step = {
       id: "balancer",
-      members: ["root", ...batch],
-      clues: Object.fromEntries(batch.map((key) => [key, [`rule-${key}.`]])),
+      members: batch,
+      errorHints: Object.fromEntries(batch.map((key) => [key, [`rule-${key}.`]])),
     };
-    const error = new ArmError({ status: 400, code, message: named ? `no: rule-${culprit}.` : "no" });
-    const found = [...search.narrow(culprit ? [{ step, error }] : []).keys()];
-    for (const key of culprit ? found : batch) left.delete(key);
+    const error = new ArmError({ status: 400, code, message: named ? `no: rule-${refused}.` : "no" });
+    const found = [...search.narrow(refused ? [{ step, error }] : []).keys()];
+    for (const key of refused ? found : batch) left.delete(key);
     blamed.push(...found);
     writes++;
-    if (!culprit) [landed, slowWrites] = [landed + batch.length, slowWrites + 1];
+    if (!refused) [landed, slowWrites] = [landed + batch.length, slowWrites + 1];
   }
   return { blamed: blamed.sort(), writes, slowWrites };
 }
@@ -65,4 +65,27 @@ test("blames members together when neither has anything to write alone", () => {
   });
   expect(waited).toEqual([["b"], ["a"]]);
   expect([...search.narrow([failure]).keys()]).toEqual(["a", "b"]);
+});
+
+describe("a batch with a change of the root", () => {
+  const error = new ArmError({ status: 400, code: "No", message: "no" });
+  const refused = (...members) => [{ step: { id: "balancer", members }, error }];
+
+  test.each([
+    ["blames the root alone if that is refused alone", (search) => search.narrow(refused("root")), ["root"]],
+    [
+      "blames the child if the root lands alone",
+      (search) => [search.narrow([]), search.narrow(refused("a"))][1],
+      ["a"],
+    ],
+    [
+      "blames the child if the root has nothing to write alone",
+      (search) => search.release() && search.narrow(refused("root", "a")),
+      ["a"],
+    ],
+  ])("tries the root first, and %s", (_, goOn, want) => {
+    const search = new Bisection();
+    expect([search.narrow(refused("a", "root")).size, [...search.deferred]]).toEqual([0, ["a"]]);
+    expect([[...goOn(search).keys()], search.deferred.size]).toEqual([want, 0]);
+  });
 });
