@@ -20,7 +20,7 @@ const mendEngine = "hold the app's settings against docs/settings.md, and look f
 
 export function define(command: Command): void {
   command.addOption(outputFlag()).addOption(serverFlag());
-  addExamples(command, [["doctor", "Check everything, and exit with 1 if something must be mended"]]);
+  addExamples(command, [["doctor", "Check everything, and exit with 1 if something must be fixed"]]);
 }
 
 export async function run(flags: ServerFlags & { output?: Format }): Promise<ExitCode> {

@@ -6,7 +6,7 @@ import { type ArmResource, collectionId, lastSegment, type ParsedId, parseArmId,
 
 const roleAssignments = "Microsoft.Authorization/roleAssignments";
 
-/** Past this many resources, the oldest lists are let go, so that memory does not follow the size of the fleet. */
+/** Past this many resources, the oldest lists are dropped, so that memory does not follow the size of the fleet. */
 const mostHeld = 2000;
 /** A longer list serves many scopes, and stays. */
 const longestLetGo = 600;

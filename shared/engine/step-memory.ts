@@ -1,6 +1,8 @@
 // What ARM's answer to a write proves about ownership.
+
 import { armId } from "../arm/id.ts";
 import { afterCreation, afterDeletion, type Memory, withEntry } from "../graph/memory.ts";
+import { unique } from "../model/collections.ts";
 import type { Ledger } from "../store/records.ts";
 import type { ReconcileContext } from "./object-state.ts";
 import type { StepResult } from "./operations.ts";
@@ -16,8 +18,12 @@ export function memoriesAfter(results: StepResult[], before: Memories, context: 
   for (const result of results) {
     const { step } = result;
     const id = armId(step.id);
-    const owners = [...step.members, ...(result.undo ?? []).map(({ member }) => member)];
-    if (step.action === "create" && result.accepted) edit([...new Set(owners)], (memory) => afterCreation(memory, id));
+    // Only the first reply is proof. A saved operation has no `undo`, and Azure has been read since it began.
+    if (step.action === "create" && result.accepted && result.undo) {
+      edit(unique([...step.members, ...result.undo.map(({ member }) => member)]), (memory) =>
+        afterCreation(memory, id),
+      );
+    }
     if (step.action === "delete" && result.state === "succeeded") {
       edit(Object.keys(memories), (memory) => afterDeletion(memory, id));
     }

@@ -2,7 +2,7 @@
 import type { Write } from "../arm/azure.ts";
 import { type ArmId, armId, lastSegment, parentOf, resourceOf } from "../arm/id.ts";
 import { hasFailed } from "../arm/provisioning.ts";
-import { creatorTag, mergeTags, type Tags } from "../arm/tags.ts";
+import { creatorTag, mergeTags, type Tags, tagValue } from "../arm/tags.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
 import type { Body } from "../arm/types/resource-type.ts";
 import { listAt } from "../model/json.ts";
@@ -67,7 +67,10 @@ export function bodyOf(
   for (const node of nodes) if (!edits.has(node.key)) edits.set(node.key, node);
   const own = nodes.filter((node): node is Declaration => node.desired !== undefined && node.key === node.resource);
   const body = ownBody(own, current ?? {}, wantedOf) ?? type.writable(current ?? {});
-  if (body.tags && current && !nodes.some(isRecreation)) body.tags = mergeTags(body.tags, {}, [creatorTag]);
+  // Once the resource has been seen, the tag that proved its creation is not needed.
+  const keepsMarker =
+    !current || own.some((node) => isRecreation(node) || tagValue(node.desired.body?.tags, creatorTag));
+  if (body.tags && !keepsMarker) body.tags = mergeTags(body.tags, {}, [creatorTag]);
 
   // Every list is sent, since reports differ on what a missing one means.
   for (const [list, childType] of Object.entries(type.children)) {

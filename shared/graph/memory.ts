@@ -53,10 +53,13 @@ export function mergeMemory(current: Memory, overtaken: Memory): Memory {
 function mergeEntry(current: Entry, overtaken: Entry | undefined): Entry {
   if (!overtaken) return current;
   const fields = unique([...(current.fields ?? []), ...(overtaken.fields ?? [])]);
-  const provesLess = !current.owned || (current.missing && !current.marker);
-  const base = overtaken.owned && provesLess ? overtaken : current;
-  const marker = base.missing ? (base.marker ?? overtaken.marker) : base.marker;
-  return { ...base, marker, fields: fields.length > 0 ? fields : undefined };
+  const merged = { fields: fields.length > 0 ? fields : undefined };
+  if (!current.owned || !overtaken.owned) return { ...(overtaken.owned ? overtaken : current), ...merged };
+  const accepted = [current, overtaken].find(({ missing, uid }) => !missing && uid === undefined);
+  if (accepted && (current.missing || overtaken.missing)) return { ...accepted, ...merged };
+  // Either proof will do: the uid that one handler saw, or the tag that the other sent.
+  const marker = current.marker ?? overtaken.marker;
+  return { ...current, ...merged, uid: current.uid ?? overtaken.uid, marker, missing: marker ? true : current.missing };
 }
 
 function edited(memory: Memory, edit: (entry: Entry) => Entry): Memory {

@@ -29,12 +29,14 @@ export function outcomeOf(input: OutcomeInput): Outcome {
 
 /** Two changes of one id and action become one. A new pool stays two: its creation, and an update of its members. */
 function distinct(changes: Change[]): Change[] {
-  return [...groupBy(changes, ({ id, action }) => `${action} ${armId(id)}`).values()].map((same) =>
-    same.reduce((first, { fields }) => {
-      const more = fields.filter(({ path }) => !first.fields.some((field) => field.path === path));
-      return first.action === "update" ? { ...first, fields: [...first.fields, ...more] } : first;
-    }),
-  );
+  return [...groupBy(changes, ({ id, action }) => `${action} ${armId(id)}`).values()].map((same) => {
+    const [first] = same as [Change];
+    const byPath = groupBy(
+      same.flatMap(({ fields }) => fields),
+      ({ path }) => path,
+    );
+    return first.action === "update" ? { ...first, fields: [...byPath.values()].flatMap(([one]) => one ?? []) } : first;
+  });
 }
 
 function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes"> {

@@ -9,7 +9,7 @@ import type { Observation } from "./observe.ts";
 import { Order } from "./order.ts";
 import { outcomeOf } from "./outcome.ts";
 import { type Work, workOf } from "./progress.ts";
-import { inventoryAfter } from "./remember.ts";
+import { heldMemory, inventoryAfter } from "./remember.ts";
 import { type Graph, resolve } from "./resolve.ts";
 import type { Outcome, Plan, Scope } from "./scope.ts";
 import { batchesOf, otherSteps } from "./steps.ts";
@@ -33,10 +33,11 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
   // A child does not wait for other people to stop using its things. The root removes them when it can.
   const inherited = children.flatMap((work) => handOver(work, graph));
   root.progress.leftovers.push(...inherited.map(({ leftover }) => leftover));
+  const upgraded = new Set([scope.root, ...scope.children].flatMap(({ key, memory }) => (memory?.format1 ? key : [])));
   const concluded = new Map(
     [root, ...children]
       .filter(({ owner }) => owner === context.root || examined?.has(owner.key) !== false)
-      .map((work) => [work.owner.key, conclude(work, written, graph)]),
+      .map((work) => [work.owner.key, conclude(work, written, graph, upgraded.has(work.owner.key))]),
   );
   const memory = new Map([...concluded].flatMap(([key, { memory }]) => (memory ? [[key, memory] as const] : [])));
   const rootMemory = memory.get(root.owner.key) ?? scope.root.memory;
@@ -83,7 +84,7 @@ function resourcesAmong(items: { id: string }[]): ArmId[] {
   return items.map(({ id }) => armId(id)).filter((id) => id === resourceOf(id));
 }
 
-function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclusion {
+function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph, isUpgraded: boolean): Conclusion {
   const { owner, nodes, progress, awaited, claims: extra } = work;
   const { context, composition } = graph;
   if (owner.goal === "orphaned") {
@@ -104,13 +105,17 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclus
   );
   const polls =
     !owner.frozen && (report.poll === true || isUnread || (awaited !== undefined && (!progress.done || isMaking)));
-  if (owner.held)
+  if (owner.held) {
+    const memory = heldMemory(owner, extra, context);
+    // Format 1 may only be upgraded beside a full read.
     return {
       outcome,
-      claims: [...(owner.memory?.claims ?? []), ...extra].filter((id) => !context.claimedElsewhere.has(id)),
+      memory: isUpgraded || !(owner.memory || memory.claims) ? undefined : memory,
+      claims: memory.claims ?? [],
       awaits,
       polls,
     };
+  }
 
   const entries = [...inventoryAfter(work, written, context).values()];
   const claims = unique([

@@ -92,8 +92,10 @@ function candidatesOf(
       // The last owner to leave removes it.
       if (!node || inventory.ownersOf(key).some((other) => other !== owner.key && isResting(owners.get(other))))
         continue;
-      const stays = retains?.(node.id, owner) === true;
-      if (stays && !node.parent) retained.set(owner.key, [...(retained.get(owner.key) ?? []), node.id]);
+      const { parent } = node;
+      const goesWithParent = parent?.type.keepsChildren && unwanted.has(parent.key) && !wanted.has(parent.key);
+      const stays = goesWithParent || retains?.(node.id, owner) === true;
+      if (stays && !parent) retained.set(owner.key, [...(retained.get(owner.key) ?? []), node.id]);
       else candidates.push({ node, owner, desired, implicit: stays });
     }
   }

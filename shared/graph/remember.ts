@@ -6,7 +6,7 @@ import type { FieldKey } from "../arm/types/resource-type.ts";
 import { nonEmpty, unique } from "../model/collections.ts";
 import { markerOf } from "./batch.ts";
 import type { DesiredResource, Owner, PlanContext, Progress } from "./controller.ts";
-import type { Entry } from "./memory.ts";
+import type { Entry, Memory } from "./memory.ts";
 import { type Declaration, isUnfinished, isWanted, keysOf, type Node } from "./nodes.ts";
 
 /** One owner's part of a plan. */
@@ -42,6 +42,18 @@ export function inventoryAfter(share: Share, written: ReadonlySet<Node>, context
     entries.set(node.key, { ...entry, dependsOn });
   }
   return entries;
+}
+
+/** A held object still notes what was seen of its resources, and releases those that turn out to be someone else's. */
+export function heldMemory({ key, memory }: Owner, asked: ArmId[], context: PlanContext): Memory {
+  const { inventory, live, claimedElsewhere } = context;
+  const isForeign = (id: ArmId): boolean => id === resourceOf(id) && live.get(id) !== undefined && !inventory.owns(id);
+  const claims = unique([...(memory?.claims ?? []).filter((id) => !isForeign(id)), ...asked]);
+  return {
+    ...memory,
+    inventory: (memory?.inventory ?? []).map((entry) => inventory.of(key).get(armId(entry.id)) ?? entry),
+    claims: nonEmpty(claims.filter((id) => !claimedElsewhere.has(id))),
+  };
 }
 
 function disowned(entry: Entry | undefined): Entry | undefined {

@@ -17,7 +17,7 @@ export const operationRoutes: Route[] = [
   {
     method: "GET",
     path: "/v1/doctor",
-    summary: "Check the deployment, and say how to mend what is wrong",
+    summary: "Check the deployment, and say how to fix what is wrong",
     role: "viewer",
     response: "Diagnosis",
     handle: doctor,

@@ -16,6 +16,6 @@ function unknownKind(kinds: readonly Kind[], object: JsonObject): Cause {
   if (named) {
     return notSupported("apiVersion", `${quoted(object.apiVersion)} is not supported; use ${named.apiVersion}`);
   }
-  const wayOut = didYouMean(object.kind, names) ?? `use one of: ${names.join(", ")}`;
-  return notSupported("kind", `${quoted(object.kind)} is not a kind that Trimtab knows; ${wayOut}`);
+  const remedy = didYouMean(object.kind, names) ?? `use one of: ${names.join(", ")}`;
+  return notSupported("kind", `${quoted(object.kind)} is not a kind that Trimtab knows; ${remedy}`);
 }

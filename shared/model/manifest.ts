@@ -68,8 +68,8 @@ export function policyCauses(object: unknown, ownAnnotations: readonly string[] 
   return Object.entries(annotations).flatMap(([name, value]): Cause[] => {
     if (!name.startsWith("trimtab/")) return [];
     if (!known.includes(name)) {
-      const wayOut = didYouMean(name, known) ?? `use one of: ${known.join(", ")}`;
-      return [invalid(annotationField(name), `unknown annotation; ${wayOut}`)];
+      const remedy = didYouMean(name, known) ?? `use one of: ${known.join(", ")}`;
+      return [invalid(annotationField(name), `unknown annotation; ${remedy}`)];
     }
     const choices = policyChoices[name];
     if (!choices || typeof value !== "string" || choices.includes(value)) return [];

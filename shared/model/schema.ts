@@ -28,8 +28,8 @@ function causesOf(issue: z.core.$ZodIssue, schema: z.ZodType, input: unknown, at
   if (issue.code === "unrecognized_keys") {
     const known = fieldsAt(schema, issue.path);
     return issue.keys.map((key) => {
-      const wayOut = didYouMean(key, known) ?? `remove it, or use one of: ${known.join(", ")}`;
-      return invalid(fieldPath([...at, ...issue.path, key]), `unknown field; ${wayOut}`);
+      const remedy = didYouMean(key, known) ?? `remove it, or use one of: ${known.join(", ")}`;
+      return invalid(fieldPath([...at, ...issue.path, key]), `unknown field; ${remedy}`);
     });
   }
   if (issue.code === "invalid_type") {

@@ -24,7 +24,12 @@ import {
   waitUntilUpScript,
 } from "../../shared/kinds/master-pool/boot/commands.ts";
 import { kubeconfigOf } from "../../shared/kinds/master-pool/kubeconfig.ts";
-import { type Authorities, issueAdmin, makeAuthorities, publicKeyHash } from "../../shared/kinds/master-pool/pki.ts";
+import {
+  type CertificateAuthorities,
+  issueAdmin,
+  makeCertificateAuthorities,
+  publicKeyHash,
+} from "../../shared/kinds/master-pool/pki.ts";
 import { poolOf } from "../../shared/kinds/master-pool/pool.ts";
 import { type Kubernetes, startKubernetes } from "../support/kubernetes.ts";
 import { aPool } from "../support/masters.ts";
@@ -34,10 +39,10 @@ import { until } from "../support/until.ts";
 const scratch = mkdtempSync(join(tmpdir(), "trimtab-boot-"));
 const env = { PATH: `${dirname(tool("kubeadm"))}:/usr/bin:/bin`, HOME: scratch };
 const token = "abcdef.0123456789abcdef";
-let authorities: Authorities;
+let authorities: CertificateAuthorities;
 
 beforeAll(async () => {
-  authorities = await makeAuthorities(Date.now());
+  authorities = await makeCertificateAuthorities(Date.now());
 });
 afterAll(() => rmSync(scratch, { recursive: true }));
 
@@ -201,9 +206,9 @@ describe("a real API server on certificates that kubeadm issued from Trimtab's a
   test("lets kubectl in with Trimtab's kubeconfig, but not once it has expired or from another pool", async () => {
     const whoAmI = (kubeconfig) => attempt("kubectl", [kubeconfig, "auth", "whoami", "-o", "json"]);
     expect(whoAmI(await kubeconfigFor(authorities, Date.now() - 1000)).stderr).toMatch(/Unauthorized/);
-    expect(whoAmI(await kubeconfigFor(await makeAuthorities(Date.now()), Date.now() + 600_000)).stderr).toMatch(
-      /Unauthorized/,
-    );
+    expect(
+      whoAmI(await kubeconfigFor(await makeCertificateAuthorities(Date.now()), Date.now() + 600_000)).stderr,
+    ).toMatch(/Unauthorized/);
     const kubeconfig = await kubeconfigFor(authorities, Date.now() + 600_000);
     expect(JSON.parse(whoAmI(kubeconfig).stdout).status.userInfo).toMatchObject({
       username: "trimtab:a,O=system:masters",

@@ -13,7 +13,7 @@ import { compareChild, statedFields } from "../network/compare.ts";
 import { readOnlyFields } from "../network/fields.ts";
 import { memberChanges, memberId, memberList, mergeMembers, nicMembers } from "../network/members.ts";
 import { ipMembers, mergeChild, writableChild } from "../network/merge.ts";
-import { refusals } from "../network/refusals.ts";
+import { validateBalancer } from "../network/validate.ts";
 import {
   type Body,
   type ChildName,
@@ -105,7 +105,7 @@ export const loadBalancer: ResourceType = defineType({
     return hasNone ? { ...body, properties: omit(properties, ["outboundRules"]) } : body;
   },
   validate: (body: Body): Violation[] =>
-    refusals(body as Balancer).map(({ child, other, field, message, reason }) => ({
+    validateBalancer(body as Balancer).map(({ child, other, field, message, reason }) => ({
       child: nameOf(child),
       other: nameOf(other),
       field,

@@ -31,6 +31,7 @@ export const routeTable: ResourceType = defineType({ noun: "route table", attach
 
 export const virtualNetwork: ResourceType = defineType({
   noun: "virtual network",
+  keepsChildren: true,
   children: {
     subnets: defineType({ noun: "subnet", write: "inline", attachments: ["ipConfigurations"] }),
     virtualNetworkPeerings: defineType({ noun: "peering", write: "inline" }),

@@ -33,6 +33,8 @@ export type ResourceType = {
   contested?: string[];
   /** While it is Failed, Azure refuses every write to what uses it. */
   failsUsers?: true;
+  /** What is attached to it relies on its children. So when it is to be deleted, they go only with it. */
+  keepsChildren?: true;
   /** It cannot have tags. */
   untagged?: true;
   /** It can be deleted while another operation on it is running. */

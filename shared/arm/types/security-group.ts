@@ -79,6 +79,7 @@ function overLimits(group: Body): Violation[] {
 
 export const securityGroup: ResourceType = defineType({
   noun: "security group",
+  keepsChildren: true,
   children: { securityRules: securityRule },
   readOnly: ["defaultSecurityRules", "flowLogs"],
   attachments: ["networkInterfaces", "subnets"],

@@ -59,9 +59,9 @@ function subnetCauses(subnet: Subnet, field: string): Cause[] {
 
 function choice(value: Maybe<string>, field: string, choices: string[]): Cause[] {
   if (value && choices.includes(value)) return [];
-  const wayOut = `use one of: ${choices.join(", ")}`;
-  if (typeof value !== "string") return [required(field, `is required; ${wayOut}`)];
-  return [notSupported(field, `${quoted(value)} is not supported; ${wayOut}`)];
+  const remedy = `use one of: ${choices.join(", ")}`;
+  if (typeof value !== "string") return [required(field, `is required; ${remedy}`)];
+  return [notSupported(field, `${quoted(value)} is not supported; ${remedy}`)];
 }
 
 function keyedList(items: Maybe<object[]>, field: string, key: string, alsoRequired: string[] = []): Cause[] {

@@ -40,8 +40,8 @@ export function subnetCauses(subnet: Subnet, field: string, vnet: Space): Cause[
     ...(subnet.cidrBlocks ?? []).flatMap((block) => {
       const range = parseRange(block);
       if (!range || vnet(range.written)) return malformedRange(block, `${field}.cidrBlocks`);
-      const wayOut = "give the subnet cidrBlocks inside networkSpec.vnet.cidrBlocks, or widen those";
-      return [invalid(`${field}.cidrBlocks`, `${quoted(block)} is outside the virtual network; ${wayOut}`)];
+      const remedy = "give the subnet cidrBlocks inside networkSpec.vnet.cidrBlocks, or widen those";
+      return [invalid(`${field}.cidrBlocks`, `${quoted(block)} is outside the virtual network; ${remedy}`)];
     }),
   ];
 }

@@ -1,7 +1,7 @@
 import { lastSegment, parseArmId, sameLocation } from "../../arm/id.ts";
 import { tagFaults } from "../../arm/names.ts";
 import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
-import { limits } from "../../arm/network/refusals.ts";
+import { limits } from "../../arm/network/validate.ts";
 import {
   type Cause,
   duplicate,

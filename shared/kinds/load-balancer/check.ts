@@ -2,8 +2,8 @@ import { sameLocation, sameText } from "../../arm/id.ts";
 import { networkNamePattern } from "../../arm/names.ts";
 import type { Balancer, ListedChild } from "../../arm/network/balancer.ts";
 import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
-import { limits, type Refusal, refusals } from "../../arm/network/refusals.ts";
-import { sharedMemberClashes } from "../../arm/network/rule-refusals.ts";
+import { type ChildCause, limits, validateBalancer } from "../../arm/network/validate.ts";
+import { sharedMemberClashes } from "../../arm/network/validate-rules.ts";
 import {
   type Cause,
   duplicate,
@@ -35,7 +35,7 @@ export function checkLoadBalancer(input: JsonObject, { oldObject, applying }: Va
       ...(old ? immutableCauses(old, object) : []),
       ...(applying ? retired : []),
       ...ownCauses(object),
-      ...causesOf(desired, refusals(desired)),
+      ...causesOf(desired, validateBalancer(desired)),
     ],
     warnings: [
       ...(applying ? [] : retired),
@@ -55,7 +55,7 @@ export function childPath(desired: Balancer, { list, child }: ListedChild, prope
 }
 
 /** Past a limit every further child is refused, and one cause is enough to say so. */
-function causesOf(desired: Balancer, found: Refusal[]): Cause[] {
+function causesOf(desired: Balancer, found: ChildCause[]): Cause[] {
   const said = new Set<string>();
   return found.flatMap(({ child, field, reason, message }): Cause[] => {
     if (!child) return [{ field: `spec.${field}`, reason, message }];
@@ -78,8 +78,8 @@ function immutableCauses(old: LoadBalancer, object: LoadBalancer): Cause[] {
     .filter((field) => !sameLocation(before[field], after[field]))
     .map((field) => {
       const change = `cannot change from ${quoted(before[field])} to ${quoted(after[field])}`;
-      const wayOut = "Trimtab never replaces a load balancer; apply a new object, then delete this one";
-      return forbidden(`spec.${field}`, `${change}: ${wayOut}`);
+      const remedy = "Trimtab never replaces a load balancer; apply a new object, then delete this one";
+      return forbidden(`spec.${field}`, `${change}: ${remedy}`);
     });
 }
 

@@ -1,13 +1,18 @@
 import type { JsonObject } from "../../model/json.ts";
-import type { Authorities, Credentials } from "./pki.ts";
+import type { CertificateAuthorities, Credentials } from "./pki.ts";
 
-export function kubeconfigOf(name: string, server: string, authorities: Authorities, admin: Credentials): JsonObject {
+export function kubeconfigOf(
+  name: string,
+  server: string,
+  certificateAuthorities: CertificateAuthorities,
+  admin: Credentials,
+): JsonObject {
   const base64 = (pem: string): string => Buffer.from(pem).toString("base64");
   const user = `${name}-admin`;
   return {
     apiVersion: "v1",
     kind: "Config",
-    clusters: [{ name, cluster: { server, "certificate-authority-data": base64(authorities["ca.crt"]) } }],
+    clusters: [{ name, cluster: { server, "certificate-authority-data": base64(certificateAuthorities["ca.crt"]) } }],
     users: [
       {
         name: user,

@@ -6,7 +6,7 @@ import { loadX509 } from "../../model/x509.ts";
 type Authority = "ca" | "front-proxy-ca" | "etcd/ca";
 
 /** The eight files that masters share, as PEM, by their paths below /etc/kubernetes/pki. */
-export type Authorities = Record<`${Authority}.crt` | `${Authority}.key` | "sa.key" | "sa.pub", string>;
+export type CertificateAuthorities = Record<`${Authority}.crt` | `${Authority}.key` | "sa.key" | "sa.pub", string>;
 
 export type Credentials = { certificate: string; key: string };
 
@@ -42,7 +42,7 @@ async function makeAuthority(commonName: string, now: number): Promise<Credentia
   return { certificate: `${certificate.toString("pem")}\n`, key: pemOf(KeyObject.from(keys.privateKey)) };
 }
 
-export async function makeAuthorities(now: number): Promise<Authorities> {
+export async function makeCertificateAuthorities(now: number): Promise<CertificateAuthorities> {
   const [cluster, frontProxy, etcd, serviceAccounts] = await Promise.all([
     makeAuthority("kubernetes", now),
     makeAuthority("front-proxy-ca", now),
@@ -63,14 +63,14 @@ export async function makeAuthorities(now: number): Promise<Authorities> {
 
 /** In kubeadm's group of administrators, whose rights, unlike those of `system:masters`, can be taken away. */
 export async function issueAdmin(
-  authorities: Authorities,
+  certificateAuthorities: CertificateAuthorities,
   user: string,
   now: number,
   until: number,
 ): Promise<Credentials> {
   const x509 = await loadX509();
-  const issuer = new x509.X509Certificate(authorities["ca.crt"]);
-  const issuerKey = createPrivateKey(authorities["ca.key"]).export({ type: "pkcs8", format: "der" });
+  const issuer = new x509.X509Certificate(certificateAuthorities["ca.crt"]);
+  const issuerKey = createPrivateKey(certificateAuthorities["ca.key"]).export({ type: "pkcs8", format: "der" });
   const keys = await webcrypto.subtle.generateKey({ name: "ECDSA", namedCurve: "P-256" }, true, ["sign", "verify"]);
   const certificate = await x509.X509CertificateGenerator.create({
     // Given as values, so that no character of a user's name is read as syntax.
@@ -92,7 +92,7 @@ export async function issueAdmin(
 }
 
 /** What `kubeadm join` checks the cluster against. */
-export function publicKeyHash(authorities: Authorities): string {
-  const key = new X509Certificate(authorities["ca.crt"]).publicKey.export({ type: "spki", format: "der" });
+export function publicKeyHash(certificateAuthorities: CertificateAuthorities): string {
+  const key = new X509Certificate(certificateAuthorities["ca.crt"]).publicKey.export({ type: "spki", format: "der" });
   return `sha256:${createHash("sha256").update(key).digest("hex")}`;
 }

@@ -58,8 +58,8 @@ function unknownRuntimeClass(workload: Workload, at: string, known: Maybe<readon
   const field = `${at}.runtimeClassName`;
   if (name === "") return [invalid(field, "is empty; remove the field to use the default runtime")];
   if (!name || !known || known.includes(name)) return [];
-  const wayOut = didYouMean(name, known) ?? "create it, or remove the field";
-  return [notFound(field, `there is no RuntimeClass named ${quoted(name)}; ${wayOut}`)];
+  const remedy = didYouMean(name, known) ?? "create it, or remove the field";
+  return [notFound(field, `there is no RuntimeClass named ${quoted(name)}; ${remedy}`)];
 }
 
 function nodePortCount(coordinator: Coordinator): Cause[] {
@@ -69,8 +69,8 @@ function nodePortCount(coordinator: Coordinator): Cause[] {
   return lists.flatMap((list) => {
     const length = coordinator[list]?.length ?? 0;
     if (length === count) return [];
-    const wayOut = "give each coordinator one port in both rpcNodePort and httpNodePort, or leave both out";
-    return [invalid(`${coordinatorField}.${list}`, `lists ${length}, but count is ${count}; ${wayOut}`)];
+    const remedy = "give each coordinator one port in both rpcNodePort and httpNodePort, or leave both out";
+    return [invalid(`${coordinatorField}.${list}`, `lists ${length}, but count is ${count}; ${remedy}`)];
   });
 }
 
@@ -83,8 +83,8 @@ function emptyExcludePath(coordinator: Maybe<Coordinator>): Cause[] {
 function unmountedLog(workload: Workload, at: string): Cause[] {
   const path = workload?.logHostPath;
   if (!path || textAt(workload?.hostPathMounts, path)) return [];
-  const wayOut = "add it as a key, spelt the same, with the path in the container as its value";
-  return [required(`${at}.hostPathMounts`, `does not mount logHostPath ${quoted(path)}; ${wayOut}`)];
+  const remedy = "add it as a key, spelt the same, with the path in the container as its value";
+  return [required(`${at}.hostPathMounts`, `does not mount logHostPath ${quoted(path)}; ${remedy}`)];
 }
 
 function strategyCauses({ type, partition, specificNames }: NonNullable<Server["upgradeStrategy"]>): Cause[] {

@@ -27,8 +27,8 @@ export function specWarnings(service: ShuffleService, runtimeClasses: Maybe<read
 }
 
 function uncheckedRuntimeClass(name: Maybe<string>, at: string): Cause[] {
-  const wayOut = "give Trimtab the cluster's list (--runtime-classes, TRIMTAB_RUNTIME_CLASSES) or access to it";
-  return when(name, () => invalid(`${at}.runtimeClassName`, `RuntimeClass ${quoted(name)} was not checked; ${wayOut}`));
+  const remedy = "give Trimtab the cluster's list (--runtime-classes, TRIMTAB_RUNTIME_CLASSES) or access to it";
+  return when(name, () => invalid(`${at}.runtimeClassName`, `RuntimeClass ${quoted(name)} was not checked; ${remedy}`));
 }
 
 function noCoordinators(count: Maybe<number>): Cause[] {
@@ -62,11 +62,11 @@ function foreignPods({ upgradeStrategy, replicas }: Server, service: Maybe<strin
   if (upgradeStrategy?.type !== "SpecificUpgrade" || !service) return [];
   const prefix = `rss-shuffle-server-${service}-`;
   const servers = replicas ?? 1;
-  const wayOut = `use ${quoted(`${prefix.slice(0, 150)}N`)} with N below ${servers}`;
+  const remedy = `use ${quoted(`${prefix.slice(0, 150)}N`)} with N below ${servers}`;
   return (upgradeStrategy.specificNames ?? []).flatMap((name, index) => {
     const ordinal = name.startsWith(prefix) ? name.slice(prefix.length) : "";
     if (/^(0|[1-9]\d*)$/.test(ordinal) && Number(ordinal) < servers) return [];
-    const message = `${quoted(name)} is not one of this service's pods, yet the operator would delete it; ${wayOut}`;
+    const message = `${quoted(name)} is not one of this service's pods, yet the operator would delete it; ${remedy}`;
     return [invalid(`${strategyField}.specificNames[${index}]`, message)];
   });
 }

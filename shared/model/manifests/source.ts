@@ -81,10 +81,10 @@ export function placeOfField(root: Place, field: string): Place {
 }
 
 export function repeatedKey(source: Source, key: string, first: Place, offset: number): ManifestError {
-  const wayOut = key === "apiVersion" || key === "kind" ? 'put "---" between documents, or keep one' : "keep one";
+  const remedy = key === "apiVersion" || key === "kind" ? 'put "---" between documents, or keep one' : "keep one";
   const name = JSON.stringify(key.slice(0, 200));
   return source.refuse(
     offset,
-    `duplicate key ${name}, first given on line ${source.locate(first.offset).line}; ${wayOut}`,
+    `duplicate key ${name}, first given on line ${source.locate(first.offset).line}; ${remedy}`,
   );
 }

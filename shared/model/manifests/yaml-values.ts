@@ -172,8 +172,8 @@ function readAlias(alias: AliasEvent, depth: number, { anchors, budget, source }
   const offset = alias.anchorStart - 1;
   const anchored = anchors.get(source.text.slice(alias.anchorStart, alias.anchorEnd));
   if (!anchored) {
-    const wayOut = "define the anchor earlier in the same document, or put a value that starts with * in quotes";
-    throw source.refuse(offset, `an alias names no anchor; ${wayOut}`);
+    const remedy = "define the anchor earlier in the same document, or put a value that starts with * in quotes";
+    throw source.refuse(offset, `an alias names no anchor; ${remedy}`);
   }
   // Long text counts by its length, or a few aliases of it would make gigabytes once written out.
   const spend = (text: unknown): void => {

@@ -42,7 +42,7 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
     runCheck("store", mendStore, () => checkStore(runtime)),
     runCheck("queues", mendBus, () => checkQueues(runtime)),
     runCheck("dead letters", mendBus, () => checkDeadLetters(runtime)),
-    runCheck("reconciler", "mend the store first", async () => [checkWork(await wakes(), clock.now())]),
+    runCheck("reconciler", "fix the store first", async () => [checkWork(await wakes(), clock.now())]),
     ...allowedScopes(settings.TRIMTAB_SCOPES).map((scope) =>
       runCheck(
         "rights",
@@ -57,7 +57,7 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
         scope,
       ),
     ),
-    runCheck("sweep", "mend the store first", async () => {
+    runCheck("sweep", "fix the store first", async () => {
       const storedSince = (await wakes()).reduce((oldest, { at }) => Math.min(oldest, at), clock.now());
       return [checkSweep(env, { ...(await store.sweep.read()), storedSince, now: clock.now() })];
     }),
@@ -122,7 +122,7 @@ async function checkQueues({ bus, settings, clock }: Runtime): Promise<Finding[]
 
 async function checkDeadLetters({ bus, settings }: Runtime): Promise<Finding[]> {
   const found = await Promise.all(allQueues(settings).map((queue) => bus.deadLetters.peek(queue, deadLettersInReach)));
-  const mend = "list them with trimtab messages; mend the cause, then use trimtab replay or trimtab discard";
+  const mend = "list them with trimtab messages; fix the cause, then use trimtab replay or trimtab discard";
   const faults = found.flatMap(([first, ...rest]) => {
     const count = `${rest.length + 1}${rest.length + 1 < deadLettersInReach ? "" : " or more"}`;
     return first ? [fault(`${first.queue} has ${count}, the oldest from ${isoTime(first.order.time)}`, mend)] : [];

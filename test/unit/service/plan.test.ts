@@ -41,11 +41,11 @@ describe("the order of writes", () => {
     ["a public Service is let in and balanced side by side", [], web, {}, "ip, balancer security, pool"],
     ["an internal one needs no security rule", [], aService("web", INTERNAL), {}, "internal, pool"],
     [
-      "a restricted one learns its address before it gets rules",
+      "a restricted one learns its address before it gets security rules",
       [],
       aService("web", INTERNAL, restricted),
       {},
-      "internal, security, internal, pool",
+      "internal, pool security",
     ],
     [
       "one that denies the rest of the network gets no rules until that is in force",

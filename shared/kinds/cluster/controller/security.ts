@@ -145,7 +145,11 @@ function guardOf(
   const needsDeny = intent.access?.denyOthers && frontends.some(({ ip, want }) => !ip || !want.floating);
   const isSecuredFirst = isServing || needsDeny || service.owner.lastGood !== undefined;
   const dependsOn = isSecuredFirst ? rules.flatMap(({ desired, comesFirst }) => (comesFirst ? desired.id : [])) : [];
-  const after = [...staleAllows, ...(intent.access ? changing(view.settings.securityGroupId) : [])];
+  const after = [
+    ...staleAllows,
+    ...frontends.flatMap(({ ip }) => (ip ? changing(ip.id) : [])),
+    ...(intent.access ? changing(view.settings.securityGroupId) : []),
+  ];
   return { rules: rules.map(({ desired }) => desired), ordering: { dependsOn, after } };
 }
 

@@ -144,6 +144,6 @@ function misspelt(key: string, name: string, known: string[]): Cause[] {
   );
   const meantForAzure = key.startsWith(prefix) && /^(azure|port_)/i.test(name);
   if (!meant && !meantForAzure) return [];
-  const wayOut = meant ? `did you mean "${prefix}${meant}"?` : "remove it";
-  return [invalid(annotationField(key), `unknown annotation, so it is ignored; ${wayOut}`)];
+  const remedy = meant ? `did you mean "${prefix}${meant}"?` : "remove it";
+  return [invalid(annotationField(key), `unknown annotation, so it is ignored; ${remedy}`)];
 }

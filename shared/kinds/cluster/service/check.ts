@@ -80,10 +80,10 @@ function neverAllocated(field: string, { service }: Reading): boolean {
 }
 
 function nodePortCause(field: string, reading: Reading): Cause {
-  const wayOut = neverAllocated(field, reading)
+  const remedy = neverAllocated(field, reading)
     ? "set it, or remove spec.allocateLoadBalancerNodePorts"
     : "set it, or send the Service as the cluster has it, once Kubernetes has allocated one";
-  return required(field, `Azure needs this port to reach the nodes; ${wayOut}`);
+  return required(field, `Azure needs this port to reach the nodes; ${remedy}`);
 }
 
 const onlyFor = {

@@ -1,5 +1,5 @@
 import type { Family } from "../../../arm/network/ip.ts";
-import { limits } from "../../../arm/network/refusals.ts";
+import { limits } from "../../../arm/network/validate.ts";
 import { type Cause, duplicate, invalid, tooMany } from "../../../model/cause.ts";
 import { parseWith } from "../../../model/schema.ts";
 import type { ClusterSettings, Side } from "../settings.ts";

@@ -14,7 +14,7 @@ import {
 } from "../../../arm/network/balancer.ts";
 import { addressOf, ipMembers, memberCount, memberList, nicMembers } from "../../../arm/network/members.ts";
 import { referencesOf, usersOf } from "../../../arm/network/references.ts";
-import { sharedMemberClashes } from "../../../arm/network/rule-refusals.ts";
+import { sharedMemberClashes } from "../../../arm/network/validate-rules.ts";
 import { membersId, withMembers } from "../../../arm/types/load-balancer.ts";
 import type { Blocker, Composition, DesiredResource, PlanContext } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";

@@ -12,16 +12,16 @@ import { RequestError } from "../../../model/request-error.ts";
 import { parseWith } from "../../../model/schema.ts";
 import { type Answer, answerIn, createTokenScript } from "../boot/commands.ts";
 import { kubeconfigOf } from "../kubeconfig.ts";
-import { type Authorities, issueAdmin, publicKeyHash } from "../pki.ts";
+import { type CertificateAuthorities, issueAdmin, publicKeyHash } from "../pki.ts";
 import { poolOf } from "../pool.ts";
 import { apiPort } from "../resources/names.ts";
 import { layoutOf } from "./layout.ts";
 import { pinName, type State } from "./state.ts";
-import { readAuthorities } from "./vault.ts";
+import { readCertificateAuthorities } from "./vault.ts";
 
 type Request = Parameters<Action>[0];
 
-type Cluster = { endpoint: string; authorities: Authorities; serving: string[] };
+type Cluster = { endpoint: string; certificateAuthorities: CertificateAuthorities; serving: string[] };
 
 /** Well within the time that Azure gives an HTTP request. */
 const runCommandLimitMs = 150 * second;
@@ -46,7 +46,7 @@ async function clusterOf({ root, pins, live }: PlanContext, azure: Azure): Promi
   if (!vaultUri) throw new RequestError(409, `the pool's vault, ${vaultId}, is gone; run trimtab drift to recover it`);
   return {
     endpoint: `${state.endpoint}:${apiPort}`,
-    authorities: await readAuthorities(azure, vaultUri, version),
+    certificateAuthorities: await readCertificateAuthorities(azure, vaultUri, version),
     serving: masters.filter(({ index }) => state.masters[index]?.health === "up").map(({ vm }) => vm.id),
   };
 }
@@ -54,23 +54,26 @@ async function clusterOf({ root, pins, live }: PlanContext, azure: Azure): Promi
 export async function kubeconfig({ context, body, caller, tools }: Request): Promise<JsonObject> {
   const now = systemClock.now();
   const until = now + lifetimeMs(body);
-  const { endpoint, authorities } = await clusterOf(context, tools.azure);
+  const { endpoint, certificateAuthorities } = await clusterOf(context, tools.azure);
   // The cluster's audit log then shows who asked.
-  const admin = await issueAdmin(authorities, `trimtab:${caller}`, now, until);
+  const admin = await issueAdmin(certificateAuthorities, `trimtab:${caller}`, now, until);
   const name = context.root.object.metadata.name;
-  return { kubeconfig: kubeconfigOf(name, `https://${endpoint}`, authorities, admin), expiresAt: isoTime(until) };
+  return {
+    kubeconfig: kubeconfigOf(name, `https://${endpoint}`, certificateAuthorities, admin),
+    expiresAt: isoTime(until),
+  };
 }
 
 export async function joinCommand({ context, body, tools }: Request): Promise<JsonObject> {
   const [now, lifetime] = [systemClock.now(), lifetimeMs(body)];
-  const { endpoint, authorities, serving } = await clusterOf(context, tools.azure);
+  const { endpoint, certificateAuthorities, serving } = await clusterOf(context, tools.azure);
   let failure = "no master is up";
   for (const vmId of serving) {
     // Made here and not on the master, because a run command's output stays readable in ARM.
     const token = `${randomText(6)}.${randomText(16)}`;
     const answer = await ask(tools.azure, vmId, createTokenScript(token, lifetime / second), now + runCommandLimitMs);
     if (answer.word === "done") {
-      const command = `kubeadm join ${endpoint} --token ${token} --discovery-token-ca-cert-hash ${publicKeyHash(authorities)}`;
+      const command = `kubeadm join ${endpoint} --token ${token} --discovery-token-ca-cert-hash ${publicKeyHash(certificateAuthorities)}`;
       return { command, expiresAt: isoTime(now + lifetime) };
     }
     failure = answer.detail;

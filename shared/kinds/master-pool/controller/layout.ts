@@ -20,7 +20,7 @@ import type { Value } from "../resources/value.ts";
 import { describeMaster, diskSku, generator } from "../resources/virtual-machine.ts";
 import type { State } from "./state.ts";
 
-export const authoritiesSecret = "certificate-authorities";
+export const caSecretName = "certificate-authorities";
 const secretsUserRole = "4633458b-17de-408a-b874-0445c86b69e6";
 
 export type Wanted = { id: string; needs: string[]; body: Body };

@@ -13,7 +13,7 @@ import { type JsonObject, textAt } from "../../../model/json.ts";
 import { fillCloudInit } from "../boot/cloud-init.ts";
 import { answerIn, waitUntilUpScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
-import { authoritiesSecret, type Master } from "./layout.ts";
+import { caSecretName, type Master } from "./layout.ts";
 import { isStopped } from "./reads.ts";
 import { bootDigest, type MasterRecord, ownerOf, pinName } from "./state.ts";
 
@@ -74,7 +74,7 @@ export function bootFields(draft: Draft, master: Master, record: MasterRecord): 
   const clientId = textAt(context.live.get(layout.identityId), "properties", "clientId");
   const { endpoint } = state;
   if (!version || !vaultUri || !clientId || !endpoint) return undefined;
-  const authorities = `${vaultUri.replace(/\/$/, "")}/secrets/${authoritiesSecret}/${version}`;
+  const authorities = `${vaultUri.replace(/\/$/, "")}/secrets/${caSecretName}/${version}`;
   const facts = { role: record.role, name: master.name, address: master.address, endpoint, authorities, clientId };
   const customData = Buffer.from(fillCloudInit(pool.design, facts)).toString("base64");
   return { properties: { osProfile: { ...(master.vm.body.properties?.osProfile as JsonObject), customData } } };

@@ -11,12 +11,12 @@ import { masterField } from "../model/report.ts";
 import { type Pool, poolOf } from "../pool.ts";
 import { types } from "../resources/names.ts";
 import { type Draft, declare } from "./draft.ts";
-import { allDiskIds, authoritiesSecret, layoutOf, type Wanted } from "./layout.ts";
+import { allDiskIds, caSecretName, layoutOf, type Wanted } from "./layout.ts";
 import { declareExisting, existingMasters } from "./masters.ts";
 import { declareMissing } from "./membership.ts";
 import { noteAddresses, report } from "./report.ts";
 import { isMember, ownerOf, pinName, recall, type State } from "./state.ts";
-import { makeAuthorities } from "./vault.ts";
+import { makeCertificateAuthorities } from "./vault.ts";
 
 export function composePool(spec: Manifest, context: PlanContext<State>): Composition<State> {
   const { root, live } = context;
@@ -31,7 +31,7 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
   // While masters await replacement, what only their successors need is not made yet.
   const replacing = existing.length === layout.masters.length && existing.some(({ outdated }) => outdated.length > 0);
   for (const wanted of layout.infrastructure) declareInfrastructure(draft, wanted, replacing);
-  declareAuthorities(draft);
+  declareCertificateAuthorities(draft);
   declareExisting(draft, existing);
   declareMissing(draft, existing);
 
@@ -90,7 +90,7 @@ function declareInfrastructure(draft: Draft, wanted: Wanted, replacing: boolean)
   resources.push(...(parent ? [parent] : []), ...own);
 }
 
-function declareAuthorities({ context, state, layout, blockers, changes, commands }: Draft): void {
+function declareCertificateAuthorities({ context, state, layout, blockers, changes, commands }: Draft): void {
   const pin = pinName(state.clusterId);
   if (context.pins[pin]) return;
   if (state.initialised) {
@@ -98,11 +98,16 @@ function declareAuthorities({ context, state, layout, blockers, changes, command
     blockers.push({ reason: "AuthoritiesUnknown", message, remedy: "restore the store" });
     return;
   }
-  const id = `${layout.vaultId}/secrets/${authoritiesSecret}`;
+  const id = `${layout.vaultId}/secrets/${caSecretName}`;
   const vaultUri = textAt(context.live.get(layout.vaultId), "properties", "vaultUri");
   changes.push({ action: "create", id, fields: [] });
   if (vaultUri)
-    commands.push({ id, owner: context.root.key, after: [layout.vaultId], run: makeAuthorities(vaultUri, pin) });
+    commands.push({
+      id,
+      owner: context.root.key,
+      after: [layout.vaultId],
+      run: makeCertificateAuthorities(vaultUri, pin),
+    });
 }
 
 /** The user's subnet is checked before anything is made. */

@@ -7,8 +7,8 @@ import type { Command } from "../../../graph/controller.ts";
 import type { Tools } from "../../../graph/scope.ts";
 import { textAt, valueAt } from "../../../model/json.ts";
 import { messageOf } from "../../../model/request-error.ts";
-import type { Authorities } from "../pki.ts";
-import { authoritiesSecret } from "./layout.ts";
+import type { CertificateAuthorities } from "../pki.ts";
+import { caSecretName } from "./layout.ts";
 
 async function clientFor({ dataPlane }: Azure, vaultUri: string): Promise<SecretClient> {
   const { SecretClient } = await import("@azure/keyvault-secrets");
@@ -22,19 +22,21 @@ function failure(error: unknown): never {
 }
 
 /** Writes new certificate authorities, and pins their version unless another handler's was pinned first. */
-export function makeAuthorities(vaultUri: string, pinName: string): Command["run"] {
+export function makeCertificateAuthorities(vaultUri: string, pinName: string): Command["run"] {
   return async ({ azure, pin }: Tools): Promise<undefined> => {
-    const authorities = await (await import("../pki.ts")).makeAuthorities(Date.now());
+    const certificateAuthorities = await (await import("../pki.ts")).makeCertificateAuthorities(Date.now());
     const { properties } = await (await clientFor(azure, vaultUri))
-      .setSecret(authoritiesSecret, JSON.stringify(authorities), { contentType: "application/json" })
+      .setSecret(caSecretName, JSON.stringify(certificateAuthorities), { contentType: "application/json" })
       .catch(failure);
     await pin(pinName, properties.version ?? failure(new Error("Key Vault gave the secret no version")));
   };
 }
 
-export async function readAuthorities(azure: Azure, vaultUri: string, version: string): Promise<Authorities> {
-  const { value = "" } = await (await clientFor(azure, vaultUri))
-    .getSecret(authoritiesSecret, { version })
-    .catch(failure);
+export async function readCertificateAuthorities(
+  azure: Azure,
+  vaultUri: string,
+  version: string,
+): Promise<CertificateAuthorities> {
+  const { value = "" } = await (await clientFor(azure, vaultUri)).getSecret(caSecretName, { version }).catch(failure);
   return JSON.parse(value);
 }

@@ -126,8 +126,8 @@ function checkImage({ imageReference: image, distro }: MasterProfile, report: Re
   if (distro) report.warnings.push(invalid(`${masterField}.distro`, "has no effect beside imageReference; remove it"));
   const galleryFields = image.gallery || image.version ? (["subscriptionId", "gallery", "version"] as const) : [];
   for (const name of ["name", "resourceGroup", ...galleryFields] as const) {
-    const wayOut = galleryFields.length > 0 ? "a gallery image needs all five fields" : "or remove imageReference";
-    if (!image[name]) report.causes.push(required(`${field}.${name}`, `is required; give it: ${wayOut}`));
+    const remedy = galleryFields.length > 0 ? "a gallery image needs all five fields" : "or remove imageReference";
+    if (!image[name]) report.causes.push(required(`${field}.${name}`, `is required; give it: ${remedy}`));
   }
   if (image.subscriptionId && galleryFields.length === 0) {
     const message = "a managed image is taken from the pool's subscription; remove this, or add gallery and version";
@@ -152,12 +152,12 @@ function checkIdentity(model: Model, { causes, warnings, undeployable }: Report)
   if (identity) warnings.push(invalid(field, "has no effect while useManagedIdentity is false; remove one of them"));
   const { clientId, secret, keyvaultSecretRef } = model.properties.servicePrincipalProfile ?? {};
   const principal = "properties.servicePrincipalProfile";
-  const wayOut = "or remove useManagedIdentity";
+  const remedy = "or remove useManagedIdentity";
   if (!clientId)
-    causes.push(required(`${principal}.clientId`, `is required without a managed identity; give it, ${wayOut}`));
+    causes.push(required(`${principal}.clientId`, `is required without a managed identity; give it, ${remedy}`));
   if (!secret === !keyvaultSecretRef) {
     const problem = secret ? forbidden : required;
-    causes.push(problem(`${principal}.secret`, `give exactly one of secret and keyvaultSecretRef, ${wayOut}`));
+    causes.push(problem(`${principal}.secret`, `give exactly one of secret and keyvaultSecretRef, ${remedy}`));
   }
 }
 

@@ -87,8 +87,8 @@ function probeProtocol(reading: Reading, port: ServicePort): string {
   }
   const hasPath = annotationText(reading.service, pathAnnotation(reading, port)) !== undefined;
   if (protocol !== "Tcp" && byApp !== undefined && annotated?.trim().toLowerCase() !== asked && !hasPath) {
-    const wayOut = `set ${prefix}${annotation.probePath}, or ${prefix}${portAnnotation(port.port, "health-probe_protocol")} to tcp`;
-    const message = `appProtocol makes the probe ask for / by ${asked}, and any answer but 200 takes the port offline; ${wayOut}`;
+    const remedy = `set ${prefix}${annotation.probePath}, or ${prefix}${portAnnotation(port.port, "health-probe_protocol")} to tcp`;
+    const message = `appProtocol makes the probe ask for / by ${asked}, and any answer but 200 takes the port offline; ${remedy}`;
     reading.warnings.push(invalid(portField(reading, port, "appProtocol"), message));
   }
   return protocol;

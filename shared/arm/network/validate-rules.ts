@@ -12,11 +12,11 @@ import {
   type ListedChild,
   listChildren,
 } from "./balancer.ts";
+import { blame, type ChildCause, repeats } from "./child-cause.ts";
 import { addressOf, ipMembers } from "./members.ts";
 import { referencesOf, usersOf } from "./references.ts";
-import { blame, type Refusal, repeats } from "./refusal.ts";
 
-export function ruleRefusals(balancer: Balancer, all: ListedChild[]): Refusal[] {
+export function validateRule(balancer: Balancer, all: ListedChild[]): ChildCause[] {
   const of = (wanted: ChildList): ListedChild[] => all.filter(({ list }) => list === wanted);
   const [rules, natRules, natPools] = [of("loadBalancingRules"), of("inboundNatRules"), of("inboundNatPools")];
   const frontends = new Map(of("frontendIPConfigurations").map((frontend) => [frontend.key, frontend]));
@@ -25,10 +25,10 @@ export function ruleRefusals(balancer: Balancer, all: ListedChild[]): Refusal[] 
   return [
     ...[...frontends.keys()].flatMap((key) => frontendPortClashes(users.get(key) ?? [])),
     ...backendPortClashes(rules),
-    ...rules.flatMap((rule) => allPortsRefusals(rule, rules, frontends, balancer)),
-    ...[...natRules, ...natPools].flatMap(natRefusals),
+    ...rules.flatMap((rule) => validateAllPorts(rule, rules, frontends, balancer)),
+    ...[...natRules, ...natPools].flatMap(validateNat),
     ...(natPools[0] ? natRules.map((rule) => blame(rule, forbidden("", exclusive), natPools[0])) : []),
-    ...of("outboundRules").flatMap((rule) => outboundRefusals(rule, frontends, users)),
+    ...of("outboundRules").flatMap((rule) => validateOutbound(rule, frontends, users)),
   ];
 }
 
@@ -42,7 +42,7 @@ function isAllPorts({ list, child: { properties } }: ListedChild): boolean {
 
 type Listener = { rule: ListedChild; protocol: string; first: number; last: number };
 
-function frontendPortClashes(users: ListedChild[]): Refusal[] {
+function frontendPortClashes(users: ListedChild[]): ChildCause[] {
   const listeners = users.flatMap((rule): Listener[] => {
     const { protocol = "", frontendPort, frontendPortRangeStart, frontendPortRangeEnd } = rule.child.properties;
     const [first, last] = [frontendPortRangeStart || frontendPort, frontendPortRangeEnd || frontendPort];
@@ -66,7 +66,7 @@ function overlap(a: Listener, b: Listener): boolean {
 }
 
 /** With floating IP the packet keeps its frontend address, so only rules of one frontend can collide. */
-function backendPortClashes(rules: ListedChild[]): Refusal[] {
+function backendPortClashes(rules: ListedChild[]): ChildCause[] {
   const destination = (rule: ListedChild): string | undefined => {
     const { protocol, backendPort, enableFloatingIP } = rule.child.properties;
     const pool = target(rule, "backendAddressPools");
@@ -76,17 +76,17 @@ function backendPortClashes(rules: ListedChild[]): Refusal[] {
   };
   return repeats(rules, destination).map(([rule, first]) => {
     const { protocol, backendPort, enableFloatingIP } = rule.child.properties;
-    const wayOut = enableFloatingIP ? "or frontend" : "or pool, or floating IP with another frontend";
-    const message = `${describeChild(first)} already sends to ${protocol} port ${backendPort} of this pool; use another backend port ${wayOut}`;
+    const remedy = enableFloatingIP ? "or frontend" : "or pool, or floating IP with another frontend";
+    const message = `${describeChild(first)} already sends to ${protocol} port ${backendPort} of this pool; use another backend port ${remedy}`;
     return blame(rule, duplicate("backendPort", message), first);
   });
 }
 
 /**
  * Rules that reach one address on one port through two pools. Azure is known to refuse that of a NIC, and may of an
- * IP member, so this is not among the refusals.
+ * IP member, so `validateBalancer` does not check this.
  */
-export function sharedMemberClashes(children: Children): Refusal[] {
+export function sharedMemberClashes(children: Children): ChildCause[] {
   const pools = (children.backendAddressPools ?? []).filter((pool) => ipMembers(pool).length > 0);
   if (pools.length < 2) return [];
   const addresses = new Map(
@@ -106,12 +106,12 @@ export function sharedMemberClashes(children: Children): Refusal[] {
   });
 }
 
-function allPortsRefusals(
+function validateAllPorts(
   rule: ListedChild,
   rules: ListedChild[],
   frontends: Map<ChildKey, ListedChild>,
   balancer: Balancer,
-): Refusal[] {
+): ChildCause[] {
   const { protocol, frontendPort, backendPort, enableFloatingIP } = rule.child.properties;
   const marks = {
     protocol: sameText(protocol, "All"),
@@ -139,7 +139,7 @@ function allPortsRefusals(
   });
 }
 
-function natRefusals(rule: ListedChild): Refusal[] {
+function validateNat(rule: ListedChild): ChildCause[] {
   const {
     frontendPort,
     frontendPortRangeStart: start,
@@ -159,11 +159,11 @@ function natRefusals(rule: ListedChild): Refusal[] {
   return needsPool ? [blame(rule, required("backendAddressPool", "name the pool whose members share the range"))] : [];
 }
 
-function outboundRefusals(
+function validateOutbound(
   outbound: ListedChild,
   frontends: Map<ChildKey, ListedChild>,
   users: Map<ChildKey, ListedChild[]>,
-): Refusal[] {
+): ChildCause[] {
   const used = referencesOf(outbound.child).flatMap(({ key }) => frontends.get(key) ?? []);
   return used.flatMap((frontend) => {
     if (frontend.child.properties.subnet) {

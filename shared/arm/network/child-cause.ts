@@ -2,19 +2,19 @@ import type { Cause } from "../../model/cause.ts";
 import type { ChildKey, ListedChild } from "./balancer.ts";
 
 /** Why Azure would refuse a body. `field` is a property of `child`, or empty for the child as a whole. */
-export type Refusal = Cause & {
+export type ChildCause = Cause & {
   /** The child to blame. Of two that clash it is the later; past a limit, each one over it. */
   child?: ListedChild;
   /** The child that it clashes with. */
   other?: ListedChild;
 };
 
-export function blame(child: ListedChild, cause: Cause, other?: ListedChild): Refusal {
+export function blame(child: ListedChild, cause: Cause, other?: ListedChild): ChildCause {
   return { ...cause, child, other };
 }
 
-/** Whether one of these children has a part in the refusal. What is wholly someone else's is Azure's to judge. */
-export function concerns({ child, other }: Refusal, keys: { has: (key: ChildKey) => boolean }): boolean {
+/** Whether one of these children has a part in the cause. What is wholly someone else's is Azure's to judge. */
+export function concerns({ child, other }: ChildCause, keys: { has: (key: ChildKey) => boolean }): boolean {
   return [child, other].some((party) => party !== undefined && keys.has(party.key));
 }
 

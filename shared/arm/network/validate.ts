@@ -11,27 +11,27 @@ import {
   type ListedChild,
   listChildren,
 } from "./balancer.ts";
+import { blame, type ChildCause, repeats } from "./child-cause.ts";
 import { settingsOf } from "./compare.ts";
 import { knownFields } from "./fields.ts";
 import { addressFamily, canonicalAddress } from "./ip.ts";
 import { referencesOf, usersOf } from "./references.ts";
-import { blame, type Refusal, repeats } from "./refusal.ts";
-import { ruleRefusals } from "./rule-refusals.ts";
+import { validateRule } from "./validate-rules.ts";
 
-export { concerns, type Refusal } from "./refusal.ts";
+export { type ChildCause, concerns } from "./child-cause.ts";
 
 export const limits = { frontends: 600, rules: 1500, rulesPerNic: 300, outboundRules: 600, poolMembers: 5000 };
 
-export function refusals(balancer: Balancer): Refusal[] {
+export function validateBalancer(balancer: Balancer): ChildCause[] {
   const all = listChildren(balancer.properties);
   const of = (...lists: ChildList[]): ListedChild[] => all.filter(({ list }) => lists.includes(list));
   return [
-    ...nameRefusals(all),
-    ...all.flatMap(rangeRefusals),
+    ...validateName(all),
+    ...all.flatMap(validateRange),
     ...danglingReferences(all),
-    ...frontendRefusals(of("frontendIPConfigurations")),
-    ...of("probes").flatMap(probeRefusals),
-    ...ruleRefusals(balancer, all),
+    ...validateFrontend(of("frontendIPConfigurations")),
+    ...of("probes").flatMap(validateProbe),
+    ...validateRule(balancer, all),
     ...overLimit(of("frontendIPConfigurations"), limits.frontends, "frontends"),
     ...overLimit(of("loadBalancingRules", "inboundNatRules"), limits.rules, "load-balancing and NAT rules"),
     ...overLimit(of("outboundRules"), limits.outboundRules, "outbound rules"),
@@ -39,7 +39,7 @@ export function refusals(balancer: Balancer): Refusal[] {
   ];
 }
 
-function nameRefusals(all: ListedChild[]): Refusal[] {
+function validateName(all: ListedChild[]): ChildCause[] {
   const malformed = all.filter(({ child }) => !networkNamePattern.test(child.name));
   return [
     ...malformed.map((listed) => blame(listed, invalid("name", `${quoted(listed.child.name)}: ${networkNameRule}`))),
@@ -49,7 +49,7 @@ function nameRefusals(all: ListedChild[]): Refusal[] {
   ];
 }
 
-function rangeRefusals(listed: ListedChild): Refusal[] {
+function validateRange(listed: ListedChild): ChildCause[] {
   const settings = settingsOf(listed.list, listed.child);
   return Object.entries(knownFields[listed.list]).flatMap(([name, { range }]) => {
     const value = settings[name];
@@ -58,7 +58,7 @@ function rangeRefusals(listed: ListedChild): Refusal[] {
   });
 }
 
-function danglingReferences(all: ListedChild[]): Refusal[] {
+function danglingReferences(all: ListedChild[]): ChildCause[] {
   const present = new Set(all.map(({ key }) => key));
   return all.flatMap((listed) =>
     referencesOf(listed.child)
@@ -70,9 +70,9 @@ function danglingReferences(all: ListedChild[]): Refusal[] {
   );
 }
 
-function frontendRefusals(frontends: ListedChild[]): Refusal[] {
+function validateFrontend(frontends: ListedChild[]): ChildCause[] {
   if (frontends.length === 0) return [required("frontendIPConfigurations", "give at least one frontend")];
-  const faults = frontends.flatMap(addressRefusals);
+  const faults = frontends.flatMap(validateAddress);
   const faulty = new Set(faults.map(({ child }) => child));
   const sound = frontends.filter((frontend) => !faulty.has(frontend));
   const [first] = sound;
@@ -98,7 +98,7 @@ function heldAddress({ list, child }: ListedChild): string | undefined {
   return privateIPAddress ? canonicalAddress(privateIPAddress) : (publicIPAddress ?? publicIPPrefix)?.id;
 }
 
-function addressRefusals(frontend: ListedChild): Refusal[] {
+function validateAddress(frontend: ListedChild): ChildCause[] {
   const { zones, properties } = frontend.child;
   const sources = ["subnet", "publicIPAddress", "publicIPPrefix"].filter((name) => properties[name]);
   const choice = "one of a subnet, a public IP and a public IP prefix";
@@ -115,7 +115,7 @@ function addressRefusals(frontend: ListedChild): Refusal[] {
   return [blame(frontend, invalid("privateIPAddress", `${quoted(address)} is not an ${version} address; give one`))];
 }
 
-function probeRefusals(probe: ListedChild): Refusal[] {
+function validateProbe(probe: ListedChild): ChildCause[] {
   const { protocol, requestPath } = probe.child.properties;
   if (!sameText(protocol, "Tcp")) {
     return requestPath ? [] : [blame(probe, required("requestPath", `an ${protocol} probe needs a path, such as /`))];
@@ -123,13 +123,13 @@ function probeRefusals(probe: ListedChild): Refusal[] {
   return requestPath ? [blame(probe, forbidden("requestPath", "a Tcp probe has no path; remove it, or use Http"))] : [];
 }
 
-function overLimit(children: ListedChild[], limit: number, what: string): Refusal[] {
+function overLimit(children: ListedChild[], limit: number, what: string): ChildCause[] {
   const message = `Azure allows ${limit} ${what}, not ${children.length}; remove some`;
   return children.slice(limit).map((listed) => blame(listed, tooMany("", message)));
 }
 
 /** Every rule of a pool reaches every NIC in it. */
-function crowdedPools(balancer: Balancer, pools: ListedChild[]): Refusal[] {
+function crowdedPools(balancer: Balancer, pools: ListedChild[]): ChildCause[] {
   const users = usersOf(balancer.properties);
   return pools.flatMap((pool) => {
     const rules = (users.get(pool.key) ?? []).filter(({ list }) => list !== "outboundRules");
