@@ -99,7 +99,10 @@ function objectStateOf(
 
 /** A request for this member is being carried out. */
 export function isInTransition(objectState: ObjectState): boolean {
-  return !objectState.member.settled && !objectState.hold && !isStuck(objectState);
+  const { member, hold, state, refusal } = objectState;
+  // While a refused request is tried again, its status still shows the refusal.
+  const isRetrying = state?.refusal !== undefined && refusal === undefined;
+  return !member.settled && !hold && (isRetrying || !isStuck(objectState));
 }
 
 /** The last request for this member was tried, and failed. */

@@ -11,6 +11,7 @@ import { hasSeen, type ResourceEvent, requestOf, type State } from "../store/rec
 import { digestOfReferences } from "./dependency-gate.ts";
 import { evaluateDrift } from "./drift.ts";
 import type { ObjectState } from "./object-state.ts";
+import { writtenAfter } from "./written.ts";
 
 export type ObjectStatusInput = {
   outcome: Outcome;
@@ -40,7 +41,9 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
 
   const isDrift =
     member.settled && !intent.deletion && (objectState.hold !== undefined || member.frozen || !input.explained);
-  const drift = evaluateDrift(objectState, outcome, isDrift ? outcome.changes : [], input.lastEvent);
+  // Drift that was found earlier stays on show while a request is at work beside it.
+  const remains = member.settled && !intent.deletion && previous?.drifted.status === "True";
+  const drift = evaluateDrift(objectState, outcome, isDrift || remains ? outcome.changes : [], input.lastEvent);
 
   const unaffected = member.settled && !input.writing && outcome.changes.length === 0 && intent.ref.parent;
   const working = outcome.state === "progressing" && !outcome.unchecked && !objectState.hold && !refusal && !unaffected;
@@ -75,6 +78,7 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
     refusal,
     retrying,
     changedDuring: input.changedDuring,
+    written: done ? undefined : writtenAfter(previous?.written, input.writing ? outcome.changes : []),
   };
   const noticed = newNotices.map((message): HistoryEntry => ({ at: isoTime(now), action: "noticed", message }));
   return { state, history: [...drift.history, ...noticed] };

@@ -1,4 +1,5 @@
 // When a suspension expires, Trimtab goes on only if nobody changed Azure meanwhile.
+
 import { armId } from "../arm/id.ts";
 import type { Member, Plan, Scope } from "../graph/scope.ts";
 import type { Change, FieldChange } from "../model/change.ts";
@@ -6,6 +7,7 @@ import { groupBy } from "../model/collections.ts";
 import type { State } from "../store/records.ts";
 import { expiredSuspensions } from "./holds.ts";
 import type { ObjectState } from "./object-state.ts";
+import { notWritten } from "./written.ts";
 
 export function uncheckedSuspensions({ intent, state, holdContext }: ObjectState): string[] {
   return expiredSuspensions(intent, holdContext)
@@ -15,7 +17,7 @@ export function uncheckedSuspensions({ intent, state, holdContext }: ObjectState
 
 /**
  * Says, for each expired suspension, whether Azure was changed during it. An edit may be waiting or half written, so
- * only what matches neither the last good spec nor the current one is someone else's change.
+ * only what Trimtab did not write, and matches neither the last good spec nor the current one, is someone else's change.
  */
 export function checkExpiredSuspensions(
   objects: ObjectState[],
@@ -28,8 +30,11 @@ export function checkExpiredSuspensions(
   const pending = groupBy(lastGood ? [...current.outcomes.values()].flatMap(({ changes }) => changes) : [], ({ id }) =>
     armId(id),
   );
+  const written = new Set(lastGood ? objects.flatMap(({ state }) => state?.written ?? []) : []);
   const isForeign = (change: Change): boolean =>
-    pending.get(armId(change.id))?.some((other) => matchesNeither(change, other)) ?? false;
+    notWritten(change, written).some((rest) =>
+      pending.get(armId(rest.id))?.some((other) => matchesNeither(rest, other)),
+    );
   return new Map(
     objects.map(({ intent, state, member, holdContext }) => {
       const outcome = member.lastGood && lastGood?.outcomes.get(member.key);

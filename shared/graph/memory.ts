@@ -75,9 +75,11 @@ export function afterCreation(memory: Memory, id: ArmId): Memory {
 }
 
 export function afterDeletion(memory: Memory, id: ArmId): Memory {
-  return edited(memory, (entry) =>
-    resourceOf(armId(entry.id)) === id ? { ...entry, missing: true, marker: undefined, refusal: undefined } : entry,
-  );
+  return edited(memory, (entry) => {
+    if (resourceOf(armId(entry.id)) !== id) return entry;
+    const uid = armId(entry.id) === id ? entry.uid : undefined;
+    return { ...entry, uid, missing: true, marker: undefined, refusal: undefined };
+  });
 }
 
 /** Replaces an entry, or removes it. */

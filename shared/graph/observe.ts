@@ -74,7 +74,9 @@ function inventoried(context: PlanContext): string[] {
 
 function knownToExist(context: PlanContext): Set<ArmId> {
   const entries = ownersIn(context).flatMap(({ memory }) => memory?.inventory ?? []);
-  return new Set(entries.flatMap(({ id, missing }) => (missing ? [] : armId(resourceOf(id)))));
+  // A child that has yet to be seen still has the uid of the resource that it was written to.
+  const known = entries.filter(({ id, missing, uid }) => !missing || (uid !== undefined && id !== resourceOf(id)));
+  return new Set(known.map(({ id }) => armId(resourceOf(id))));
 }
 
 function declared(controller: Controller, context: PlanContext): Reads {

@@ -106,15 +106,11 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph, isUpgrad
   const polls =
     !owner.frozen && (report.poll === true || isUnread || (awaited !== undefined && (!progress.done || isMaking)));
   if (owner.held) {
-    const memory = heldMemory(owner, extra, context);
+    const memory = owner.memory && heldMemory(owner.key, owner.memory, context);
+    // What its kind asks for is claimed only to learn who else has it, and is not kept.
+    const claims = [...(memory?.claims ?? []), ...extra.filter((id) => !context.claimedElsewhere.has(id))];
     // Format 1 may only be upgraded beside a full read.
-    return {
-      outcome,
-      memory: isUpgraded || !(owner.memory || memory.claims) ? undefined : memory,
-      claims: memory.claims ?? [],
-      awaits,
-      polls,
-    };
+    return { outcome, memory: isUpgraded ? undefined : memory, claims, awaits, polls };
   }
 
   const entries = [...inventoryAfter(work, written, context).values()];

@@ -35,7 +35,9 @@ export function prune(
     const { id, key, type, body } = node;
     const fields = type.summary(body).flatMap(([path, from]) => (from === undefined ? [] : { path, from }));
     const waitsFor = [...usage.of(node, owner).leaving, ...inFlight(key, owner, context)];
-    const common = { id, key, resource: resourceOf(key), type, owner, member: owner.key, active: !owner.frozen };
+    // A refused deletion is the end of a request, not a repair, so it goes on where drift is only reported.
+    const active = !owner.frozen || (owner.followsRoot === true && !!context.inventory.of(owner.key).get(key)?.refusal);
+    const common = { id, key, resource: resourceOf(key), type, owner, member: owner.key, active };
     return {
       ...common,
       live: body,

@@ -45,14 +45,13 @@ export function inventoryAfter(share: Share, written: ReadonlySet<Node>, context
 }
 
 /** A held object still notes what was seen of its resources, and releases those that turn out to be someone else's. */
-export function heldMemory({ key, memory }: Owner, asked: ArmId[], context: PlanContext): Memory {
+export function heldMemory(key: string, memory: Memory, context: PlanContext): Memory {
   const { inventory, live, claimedElsewhere } = context;
   const isForeign = (id: ArmId): boolean => id === resourceOf(id) && live.get(id) !== undefined && !inventory.owns(id);
-  const claims = unique([...(memory?.claims ?? []).filter((id) => !isForeign(id)), ...asked]);
   return {
     ...memory,
-    inventory: (memory?.inventory ?? []).map((entry) => inventory.of(key).get(armId(entry.id)) ?? entry),
-    claims: nonEmpty(claims.filter((id) => !claimedElsewhere.has(id))),
+    inventory: memory.inventory.map((entry) => inventory.of(key).get(armId(entry.id)) ?? entry),
+    claims: nonEmpty((memory.claims ?? []).filter((id) => !isForeign(id) && !claimedElsewhere.has(id))),
   };
 }
 

@@ -98,6 +98,8 @@ export type State = {
   repairs?: { at: number; fields: string[] }[];
   /** By id of an expired suspension: whether Azure was found changed at its end. */
   changedDuring?: Record<string, boolean>;
+  /** Digests of the values that Trimtab has written since the object was last Ready. */
+  written?: string[];
 };
 
 export type RunningOperation = { step: StepRecord; operation: Operation; startedAt: number; signatures: string[] };

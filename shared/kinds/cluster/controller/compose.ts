@@ -20,7 +20,14 @@ import { declareWithdrawals } from "./provider-rules.ts";
 import { declarePublicIps, isSharedWithProvider, labelBlockers } from "./public-ips.ts";
 import { clusterReport, explain, serviceReport } from "./report.ts";
 import { declareSecurity, type Guard } from "./security.ts";
-import { asksForLoadBalancer, isBlocker, type ServiceState, serviceStateOf, versionToServe } from "./service-state.ts";
+import {
+  asksForLoadBalancer,
+  isBlocker,
+  type ServiceState,
+  serviceStateOf,
+  settingsOf,
+  versionToServe,
+} from "./service-state.ts";
 import type { State } from "./state.ts";
 import { type ClusterView, rulesNamed, securityRuleId, viewOf } from "./view.ts";
 
@@ -147,7 +154,10 @@ function declareService(
     const after = isRepointed ? Object.values(guard?.ordering ?? {}).flat() : undefined;
     return { ...common, mode: "shared", after, initial: child.properties.subnet && zones[0] ? { zones } : undefined };
   });
-  const initial = { location, sku: { name: "Standard" }, tags };
+  // A new tag of the Cluster is written afterwards. If Azure refuses it, the Service still gets its load balancer.
+  const accepted = view.root.lastGood ? settingsOf(view.root.lastGood).tags : tags;
+  const agreed = Object.fromEntries(Object.entries(tags).filter(([name, value]) => accepted[name] === value));
+  const initial = { location, sku: { name: "Standard" }, tags: agreed };
   return [
     { id: balancer.id, owner, mode: "shared", initial, marker: madeFor, adopt: adoption.takesBalancer },
     ...declared,

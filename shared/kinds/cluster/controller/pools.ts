@@ -40,9 +40,8 @@ export function poolsOf(placements: Placement[], view: ClusterView): Pool[] {
   };
   for (const { balancer, frontends, service } of placements) {
     for (const { poolName } of frontends.map(({ want }) => want)) {
-      const willExist =
-        !service.owner.frozen || !view.root.settled || balancer.children.has(childKey("backendAddressPools", poolName));
-      if (willExist) add(balancer, poolName);
+      const isEdited = balancer.resource && !view.root.settled;
+      if (!service.owner.frozen || isEdited || poolIn(balancer, poolName)) add(balancer, poolName);
     }
   }
   for (const { id } of view.root.state?.pools ?? []) {

@@ -1,0 +1,32 @@
+// What Trimtab has written for an object since it was last Ready. An edit can be replaced by another while it is half
+// written, and Azure then holds values that are in neither the last good spec nor the current one.
+import { armId } from "../arm/id.ts";
+import type { Change } from "../model/change.ts";
+import { nonEmpty, unique } from "../model/collections.ts";
+import { digest } from "../model/digest.ts";
+
+/** Past this, the oldest are forgotten, and count as someone else's. */
+const mostKept = 500;
+
+function keyOf(id: string, ...what: unknown[]): string {
+  return digest(armId(id), ...what).slice(0, 8);
+}
+
+export function writtenAfter(before: string[] | undefined, changes: Change[]): string[] | undefined {
+  const keys = changes.flatMap(({ action, id, fields }) => [
+    keyOf(id, action),
+    ...(action === "delete" ? [] : fields.map(({ path, to }) => keyOf(id, path, to))),
+  ]);
+  return nonEmpty(unique([...(before ?? []), ...keys]).slice(-mostKept));
+}
+
+/** The part of a difference that Trimtab's own writes do not account for. */
+export function notWritten(change: Change, written: ReadonlySet<string>): Change[] {
+  const { action, id } = change;
+  if (action !== "update") return written.has(keyOf(id, action === "create" ? "delete" : "create")) ? [] : [change];
+  const fields = change.fields.filter(
+    ({ path, from }) =>
+      !written.has(keyOf(id, path, from)) && !(from === undefined && written.has(keyOf(id, "create"))),
+  );
+  return fields.length > 0 ? [{ ...change, fields }] : [];
+}
