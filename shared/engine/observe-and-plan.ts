@@ -23,7 +23,7 @@ export type PlanOptions = {
   thorough: boolean;
   dependencies: Dependencies;
   /** Given ids that the scope has not claimed yet, returns those that another scope holds, each with its holder. */
-  findClaimConflicts: (ids: ArmId[]) => Promise<ClaimConflicts>;
+  findClaimConflicts: (ids: ArmId[], purpose: "claim" | "lookup") => Promise<ClaimConflicts>;
   /** Awaited before a 404 of something known to exist is confirmed by a second read. */
   pause?: () => Promise<void>;
 };
@@ -77,10 +77,14 @@ export async function observeAndPlan(context: ReconcileContext, options: PlanOpt
     for (;;) {
       const plan = planFor(scope);
       const fresh = plan.claims.filter((id) => !decided.has(id));
+      const unknown = (plan.claimLookups ?? []).filter((id) => !decided.has(id) && !claimedElsewhere.has(id));
       isInStore = true;
-      const lost = fresh.length > 0 ? await options.findClaimConflicts(fresh) : new Map<ArmId, string>();
+      let lost: ClaimConflicts = unknown.length > 0 ? await options.findClaimConflicts(unknown, "lookup") : new Map();
+      if (lost.size === 0 && fresh.length > 0) {
+        lost = await options.findClaimConflicts(fresh, "claim");
+        for (const id of fresh) decided.add(id);
+      }
       isInStore = false;
-      for (const id of fresh) decided.add(id);
       for (const [id, holder] of lost) claimedElsewhere.set(id, holder);
       if (lost.size > 0) continue;
       const changedDuring = checkExpiredSuspensions(objects, scope, plan, planFor);

@@ -13,7 +13,7 @@ import { log, withLogContext } from "../telemetry/log.ts";
 import { countDrift } from "../telemetry/metrics.ts";
 import { Bisection } from "./bisect.ts";
 import { inParallel, purgeTombstones } from "./bookkeeping.ts";
-import { releaseClaims, takeClaims, withMemory } from "./claims.ts";
+import { peekAtClaims, releaseClaims, takeClaims, withMemory } from "./claims.ts";
 import { computeStatus, type ScopeStatus } from "./compute-status.ts";
 import { objectKey, readDependencies, wakeDependents } from "./dependencies.ts";
 import { awaitStrayWrites, handOver } from "./handover.ts";
@@ -106,7 +106,8 @@ export class Run {
       dependencies,
       azure: reader,
       thorough: this.thorough,
-      findClaimConflicts: (ids) => takeClaims(store, this.records, ids),
+      findClaimConflicts: (ids, purpose) =>
+        purpose === "claim" ? takeClaims(store, this.records, ids) : peekAtClaims(store, this.records.scope, ids),
       pause: () => clock.sleep(staleReadMs),
     });
     const { plan, objects } = planned;

@@ -13,9 +13,10 @@ function keyOf(id: string, ...what: unknown[]): string {
 }
 
 export function writtenAfter(before: string[] | undefined, changes: Change[]): string[] | undefined {
+  // A write that is planned may or may not land, so the values before it count too.
   const keys = changes.flatMap(({ action, id, fields }) => [
-    keyOf(id, action),
-    ...(action === "delete" ? [] : fields.map(({ path, to }) => keyOf(id, path, to))),
+    ...(action === "update" ? [] : [keyOf(id)]),
+    ...fields.flatMap(({ path, from, to }) => [keyOf(id, path, from), keyOf(id, path, to)]),
   ]);
   return nonEmpty(unique([...(before ?? []), ...keys]).slice(-mostKept));
 }
@@ -23,10 +24,9 @@ export function writtenAfter(before: string[] | undefined, changes: Change[]): s
 /** The part of a difference that Trimtab's own writes do not account for. */
 export function notWritten(change: Change, written: ReadonlySet<string>): Change[] {
   const { action, id } = change;
-  if (action !== "update") return written.has(keyOf(id, action === "create" ? "delete" : "create")) ? [] : [change];
+  if (action !== "update") return written.has(keyOf(id)) ? [] : [change];
   const fields = change.fields.filter(
-    ({ path, from }) =>
-      !written.has(keyOf(id, path, from)) && !(from === undefined && written.has(keyOf(id, "create"))),
+    ({ path, from }) => !written.has(keyOf(id, path, from)) && !(from === undefined && written.has(keyOf(id))),
   );
   return fields.length > 0 ? [{ ...change, fields }] : [];
 }

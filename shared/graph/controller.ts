@@ -160,6 +160,8 @@ export type Composition<State> = {
   blockers?: (Blocker & { owner: string })[];
   /** Ids to hold against other scopes, beyond the resources that are owned. */
   claims?: { id: string; owner: string }[];
+  /** Ids that are not to be held, but should be in `claimedElsewhere` if another scope holds them. */
+  claimLookups?: ArmId[];
   /** Whether something that the owner no longer declares has to stay. A retained child still goes with its parent. */
   retains?(id: string, owner: Owner<State>): boolean;
   /** Puts a conflict in the kind's own terms. */

@@ -55,6 +55,7 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
     steps,
     memory,
     claims: unique([...all.flatMap(({ claims }) => claims), ...unexamined, ...resourcesAmong(entries)]),
+    claimLookups: composition.claimLookups,
     awaits: unique(all.flatMap(({ awaits }) => awaits).map((id) => armId(resourceOf(id)))),
     waitMs: steps.length === 0 && all.some(({ polls }) => polls) ? lookAgainMs : undefined,
     retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
@@ -107,10 +108,8 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph, isUpgrad
     !owner.frozen && (report.poll === true || isUnread || (awaited !== undefined && (!progress.done || isMaking)));
   if (owner.held) {
     const memory = owner.memory && heldMemory(owner.key, owner.memory, context);
-    // What its kind asks for is claimed only to learn who else has it, and is not kept.
-    const claims = [...(memory?.claims ?? []), ...extra.filter((id) => !context.claimedElsewhere.has(id))];
     // Format 1 may only be upgraded beside a full read.
-    return { outcome, memory: isUpgraded ? undefined : memory, claims, awaits, polls };
+    return { outcome, memory: isUpgraded ? undefined : memory, claims: memory?.claims ?? [], awaits, polls };
   }
 
   const entries = [...inventoryAfter(work, written, context).values()];

@@ -48,7 +48,7 @@ export type Scope = {
   children: Member[];
   /** False when only requests woke the scope. Settled objects that no request affects may then be skipped. */
   thorough: boolean;
-  /** Those of the plan's `claims` that another scope holds, each with that scope's name. */
+  /** Those of the plan's `claims` and `claimLookups` that another scope holds, each with that scope's name. */
   claimedElsewhere: ReadonlyMap<ArmId, string>;
   /** The resources on which an operation of this scope is running. */
   running: ReadonlySet<ArmId>;
@@ -122,6 +122,7 @@ export type Plan = {
   memory: Map<string, Memory>;
   /** What the scope has to hold against other scopes before any step. */
   claims: ArmId[];
+  claimLookups?: ArmId[];
   /** The resources that a member is waiting for. The scope is woken when another scope writes one. */
   awaits: ArmId[];
   /** With no step to take, look again after this long: something in Azure is still changing. */

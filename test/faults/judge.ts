@@ -125,10 +125,14 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
     const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
     const served = services.map((entry) => ({ service: entry.object, cluster: rootOf(entry).stored }));
     const kinds = standing.map(({ of }) => of.kind);
+    // A Service whose load balancer cannot be made again still keeps its address.
+    const waiting = services.filter((entry) => cursing && hasNoGoodVersion(entry));
+    const isKept = (id: string) =>
+      waiting.some(({ object }) => id.includes("/publicIP") && id.includes(namePrefixOf(object)));
     broke(
       "nothing leaks",
       leaksOf(served, kinds, cloud, foreign)
-        .filter((id) => !isListed(id))
+        .filter((id) => !isListed(id) && !isKept(id))
         .map(brief),
     );
   }

@@ -11,7 +11,7 @@ import { type Profile, profiles } from "../schema.ts";
 import { namePrefixIn, sharedProbeName } from "../service/names.ts";
 import { locateAll, type Placement, place } from "./place.ts";
 import { isBlocker, type ServiceState, versionOf } from "./service-state.ts";
-import { type ClusterView, poolIn, securityRuleId } from "./view.ts";
+import { type ClusterView, namesClaim, poolIn, securityRuleId } from "./view.ts";
 
 export type Adoption = {
   takes: (child: ListedChild) => boolean;
@@ -26,9 +26,10 @@ function earlierWork({ namePrefix, hasNames, owner }: ServiceState, view: Cluste
   const children = view.balancers.flatMap(({ id, byPrefix }) =>
     (byPrefix.get(namePrefix) ?? []).map(({ list, child }) => childId(id, list, child.name)),
   );
-  const securityRules = (view.securityRulesByPrefix.get(namePrefix) ?? []).map(({ name }) =>
-    securityRuleId(view, name),
-  );
+  const named = view.claimedElsewhere.has(namesClaim(namePrefix, view))
+    ? []
+    : view.securityRulesByPrefix.get(namePrefix);
+  const securityRules = (named ?? []).map(({ name }) => securityRuleId(view, name));
   return [...children, ...securityRules].filter((id) => !view.inventory.owns(id));
 }
 

@@ -11,6 +11,7 @@ import type {
   Progress,
   Report,
 } from "../../../graph/controller.ts";
+import { blocked } from "../../../graph/messages.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { adoptionBlocker, adoptionOf, unadoptedBlocker } from "./adoption.ts";
 import { workableSettings } from "./nodes.ts";
@@ -20,6 +21,7 @@ import { declareWithdrawals } from "./provider-rules.ts";
 import { declarePublicIps, isSharedWithProvider, labelBlockers } from "./public-ips.ts";
 import { clusterReport, explain, serviceReport } from "./report.ts";
 import { declareSecurity, type Guard } from "./security.ts";
+import type { Version } from "./service-state.ts";
 import {
   asksForLoadBalancer,
   isBlocker,
@@ -29,7 +31,7 @@ import {
   versionToServe,
 } from "./service-state.ts";
 import type { State } from "./state.ts";
-import { type ClusterView, rulesNamed, securityRuleId, viewOf } from "./view.ts";
+import { type ClusterView, namesClaim, rulesNamed, viewOf } from "./view.ts";
 
 /** Marks a load balancer that Trimtab made for Services, so that the last Cluster to leave it can remove it. */
 const madeFor = { "trimtab-made-for": "services" };
@@ -52,13 +54,15 @@ export function compose(context: PlanContext<State>): Composition<State> {
       ...declareCluster(view),
     ],
     blockers: [...blockers, ...security.blockers],
-    claims: [
-      ...placements.flatMap(({ service, intent }) => (intent.access ? service : [])),
-      // The rules that keep a Service from being served may be those of another Cluster's.
-      ...[...services.values()].filter(
-        ({ namePrefix, hasNames }) => !hasNames && view.securityRulesByPrefix.has(namePrefix),
-      ),
-    ].map((service) => ({ id: namesClaim(service, view), owner: service.key })),
+    claims: placements.flatMap(({ service: { key, namePrefix }, intent }) =>
+      intent.access ? { id: namesClaim(namePrefix, view), owner: key } : [],
+    ),
+    // Security rules that are named after a new Service may be those of another Cluster's Service.
+    claimLookups: [...services.values()]
+      .filter(
+        ({ namePrefix, hasNames, owner }) => (!hasNames || owner.adopt) && view.securityRulesByPrefix.has(namePrefix),
+      )
+      .map(({ namePrefix }) => namesClaim(namePrefix, view)),
     retains: (id, { key }) => isSharedWithProvider(id, services.get(key), services, view),
     explain: (conflict, { key }) => explain(conflict, placed.get(key), services),
     report(owner: Owner<State>, progress: Progress): Report<State> {
@@ -91,7 +95,9 @@ function placeAll(services: ServiceState[], view: ClusterView): { placements: Pl
     const taken = namesBlocker(service, holders.get(service.namePrefix), view);
     if (!taken) holders.set(service.namePrefix, service);
     const version = taken ?? versionToServe(service, spec, view.settings);
-    const found = isBlocker(version) ? version : locateAll(service, version, view);
+    const found = isBlocker(version)
+      ? version
+      : (twinBlocker(service, version, view) ?? locateAll(service, version, view));
     if (isBlocker(found)) blockers.push({ ...found, owner: service.key });
     return isBlocker(found) ? [] : [found];
   });
@@ -103,17 +109,15 @@ function placeAll(services: ServiceState[], view: ClusterView): { placements: Pl
   return { placements, blockers: blockers.length > 0 ? blockers : labelBlockers(placements) };
 }
 
-/** Stands for all the security rules that are named after a Service, since Clusters may share a security group. */
-function namesClaim({ namePrefix }: ServiceState, view: ClusterView): string {
-  return securityRuleId(view, `trimtab_${namePrefix}`);
+function twinBlocker({ namePrefix }: ServiceState, { intent }: Version, view: ClusterView): Blocker | undefined {
+  const rival = intent.access && view.claimedElsewhere.get(namesClaim(namePrefix, view));
+  const message = `${rival} has a Service with this uid in the same security group`;
+  return rival
+    ? blocked("ClaimedElsewhere", message, "remove the Service there first", { field: "metadata.uid" })
+    : undefined;
 }
 
 function namesBlocker(service: ServiceState, holder: ServiceState | undefined, view: ClusterView): Blocker | undefined {
-  const rival = view.claimedElsewhere.get(armId(namesClaim(service, view)));
-  if (rival) {
-    const message = `${rival} has a Service with this uid in the same security group`;
-    return { reason: "ClaimedElsewhere", message, remedy: "remove the Service there first", field: "metadata.uid" };
-  }
   if (service.hasNames) return undefined;
   if (!holder) return unadoptedBlocker(service, view);
   if (holder.owner.goal !== "present" || !asksForLoadBalancer(holder.owner.object)) {

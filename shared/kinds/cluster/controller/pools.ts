@@ -77,7 +77,8 @@ function poolOf(id: string, balancer: LiveBalancer, view: ClusterView): Pool {
   const isEmpty = ipMembers(live).length === 0;
   // A write shows in the pool before its operation has put the members in force.
   const isFilling = before?.filling === true && isChanging(view, id);
-  const awaitsNodes = nodes.length > 0 && (isEmpty || isFilling);
+  const hasNodes = found.length > 0 || ipMembers(live).some((member) => ours.has(memberKey(member)));
+  const awaitsNodes = nodes.length > 0 && (!hasNodes || isFilling);
   const state = { filling: awaitsNodes || undefined, found: nonEmpty(found) };
   return { ...common, ...state, members: "ip", isEmpty, awaitsNodes };
 }

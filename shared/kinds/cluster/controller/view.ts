@@ -1,6 +1,7 @@
 // What was read of a Cluster's resources, indexed so that the work for one Service does not grow with the others.
 
 import type { ArmResource } from "../../../arm/id.ts";
+import { type ArmId, armId } from "../../../arm/id.ts";
 import {
   type Balancer,
   type Child,
@@ -64,6 +65,11 @@ export function rulesNamed({ byPrefix }: LiveBalancer, namePrefix: string): List
 
 export function securityRuleId({ settings }: ClusterView, name: string): string {
   return `${settings.securityGroupId}/securityRules/${name}`;
+}
+
+/** Stands for all the security rules that are named after a Service, since Clusters may share a security group. */
+export function namesClaim(namePrefix: string, view: ClusterView): ArmId {
+  return armId(securityRuleId(view, `trimtab_${namePrefix}`));
 }
 
 function liveBalancer(id: string, resource: Balancer | undefined): LiveBalancer {
