@@ -53,7 +53,10 @@ test.each([
     deletion,
     accepted("succeeded"),
     [owned, rule],
-    [owned, rule].map((entry) => ({ ...entry, missing: true })),
+    [
+      { ...owned, missing: true },
+      { ...rule, missing: true, uid: undefined },
+    ],
   ],
   ["a running deletion gives nothing up", deletion, accepted("running"), [owned], [owned]],
   [

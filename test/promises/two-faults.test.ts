@@ -1,0 +1,174 @@
+// The promises also hold when two things go wrong at once. Fault schedules found each of these.
+import { operationMs, refusal } from "./azure.ts";
+import { send } from "./packets.ts";
+import { addressesOf, balancer, cluster, conditionOf, INTERNAL, ids, nodes, remains, service } from "./shop.ts";
+import { minute, pass, second } from "./time.ts";
+import { story, sweepEveryMs, type World } from "./world.ts";
+
+const web = service("web");
+const reporting = cluster({}, { annotations: { "trimtab/drift": "report" } });
+const denied = refusal(400, "RequestDisallowedByPolicy");
+
+const membersOf = ({ azure }: World, id: string) =>
+  azure.get(id).properties.backendAddressPools[0].properties.loadBalancerBackendAddresses ?? [];
+const pooled = (world: World, id: string) => membersOf(world, id).map(({ properties }) => properties.ipAddress);
+
+describe("in a Cluster that only reports drift", () => {
+  test(
+    "a Service that Azure refused at first still gets the nodes",
+    story(async (world) => {
+      await world.establish(reporting);
+      const fault = world.azure.fault("PUT", "/loadBalancers/", denied);
+      await world.apply(web);
+      await world.reaches(web, { status: "False", reason: "AzureRefused" });
+      fault.clear();
+      await world.ready(web);
+      expect(send(world, { to: await world.addressOf(web) }).fate).toBe("delivered");
+    }),
+  );
+
+  test(
+    "an old address is deleted once its lock is lifted",
+    story(async (world) => {
+      await world.establish(reporting, web);
+      const lock = world.azure.fault("DELETE", "/publicIPAddresses/", refusal(409, "ScopeLocked"));
+      await world.establish(service("web", INTERNAL));
+      await pass(5 * minute);
+      expect(world.azure.ofType("publicIPAddresses")).toHaveLength(1);
+      lock.clear();
+      await world.eventually(() => expect(world.azure.ofType("publicIPAddresses")).toEqual([]));
+    }),
+  );
+});
+
+test(
+  "a stale 404 just after a Service's first security rule was written does not lose that rule",
+  story(async (world) => {
+    world.azure.afterEveryWrite((write) => {
+      if (write !== "PUT networkSecurityGroups/shop-nsg Succeeded") return;
+      world.azure.fault("GET", "/networkSecurityGroups/", refusal(404, "ResourceNotFound"), { times: 1 });
+    });
+    const states = world.follow(web);
+    await world.establish(cluster(), web);
+    expect(states.map((state) => conditionOf(state, "Ready")?.status)).not.toContain("False");
+    await world.delete(web);
+    await world.gone(web);
+    expect(remains(world.azure)).toEqual([]);
+  }),
+);
+
+test(
+  "a suspension ends by itself although Azure holds an edit that a later edit has replaced",
+  story(async (world) => {
+    const tagged = (team: string) => balancer({ tags: { team } });
+    await world.establish(tagged("first"));
+    await world.apply(tagged("second"));
+    await pass(5 * second);
+    await world.post(balancer(), "suspend", { reason: "a quick look", seconds: 60 });
+    await world.apply(tagged("third"));
+    await world.ready(tagged("third"));
+    expect(world.azure.get(ids.edge).tags).toEqual({ team: "third" });
+  }),
+);
+
+test(
+  "drift stays in a Service's status while an edit of its Cluster is being written",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    await world.post(cluster(), "suspend", { reason: "an incident" });
+    await world.azure.edit(ids.securityGroup, ({ properties }) => properties.securityRules.splice(0));
+    await world.eventually(async () => expect((await world.condition(web, "Drifted")).status).toBe("True"));
+    world.azure.fault("PUT", "/networkSecurityGroups/", refusal(500, "InternalServerError"));
+    await world.apply(cluster({ nodes: nodes(20) }));
+    const states = world.follow(web);
+    await world.post(cluster(), "resume");
+    await pass(sweepEveryMs);
+    expect(states.length).toBeGreaterThan(0);
+    expect(states.map((state) => conditionOf(state, "Drifted").status)).not.toContain("False");
+  }),
+);
+
+test(
+  "a Service is not Ready while its pool holds only someone else's member",
+  story(async (world) => {
+    const internal = service("web", INTERNAL);
+    const fault = world.azure.fault("PUT", "/backendAddressPools/", refusal(500, "InternalServerError"));
+    await world.apply(cluster(), internal);
+    await pass(3 * operationMs);
+    const theirs = { name: "theirs", properties: { ipAddress: "10.1.12.7", virtualNetwork: { id: ids.network } } };
+    await world.azure.put(`${ids.internal}/backendAddressPools/shop`, {
+      properties: { loadBalancerBackendAddresses: [theirs] },
+    });
+    await pass(sweepEveryMs);
+    expect((await world.condition(internal)).status).toBe("Unknown");
+    fault.clear();
+    await world.ready(internal);
+    expect(pooled(world, ids.internal)).toEqual(["10.1.12.7", ...addressesOf(nodes(4))]);
+  }),
+);
+
+test(
+  "a Cluster's nodes leave a load balancer that someone else begins to use just before its deletion",
+  story(async (world) => {
+    const { azure } = world;
+    const internal = service("web", INTERNAL);
+    await world.establish(cluster(), internal);
+    azure.intercept = async ({ method }, send) => {
+      const theirs = { name: "theirs", properties: { subnet: { id: ids.subnet } } };
+      if (method === "DELETE")
+        await azure.edit(ids.internal, ({ properties }) => properties.frontendIPConfigurations.push(theirs));
+      return send();
+    };
+    await world.delete(internal);
+    await world.gone(internal);
+    await world.idle();
+    expect(azure.get(ids.internal).properties).toMatchObject({
+      frontendIPConfigurations: [{ name: "theirs" }],
+      backendAddressPools: [],
+    });
+  }),
+);
+
+test(
+  "a deleted load balancer is made again while Azure refuses the Cluster's new tag",
+  story(async (world) => {
+    const { azure } = world;
+    const internal = service("web", INTERNAL);
+    await world.establish(cluster(), internal);
+    world.events = false;
+    await azure.delete(ids.internal);
+    const error = { code: "RequestDisallowedByPolicy", message: "That tag is not allowed." };
+    azure.intercept = async ({ body }, send) =>
+      body?.includes("forbidden") ? { status: 400, body: { error } } : send();
+    const edited = cluster({ tags: { tier: "forbidden" } });
+    await world.apply(edited);
+    await world.reaches(edited, { status: "False", reason: "AzureRefused" });
+    await world.eventually(() => expect(pooled(world, ids.internal)).toEqual(addressesOf(nodes(4))));
+  }),
+);
+
+test(
+  "adopting an internal Service leaves alone the security rules of another Cluster's Service with its uid",
+  story(async (world) => {
+    const twin = service("web", {}, { cluster: "other" });
+    await world.establish(cluster({ nodes: nodes(20) }, { name: "other" }), twin, cluster());
+    const internal = service("web", INTERNAL);
+    expect((await world.http("POST", "/v1/apply?adopt=true", internal)).status).toBe(202);
+    await world.ready(internal);
+    await world.idle();
+    const writes = world.azure.journal.filter(
+      ({ path, status }) => path === ids.securityGroup && status === "Succeeded",
+    );
+    expect(writes).toHaveLength(1);
+    expect(send(world, { to: await world.addressOf(twin) }).fate).toBe("delivered");
+  }),
+);
+
+test(
+  "a LoadBalancer whose own tags include the one that proves a creation comes to rest",
+  story(async (world) => {
+    const tags = { "trimtab-created-for": "me" };
+    await world.establish(balancer({ tags }));
+    expect(world.azure.get(ids.edge).tags).toEqual(tags);
+  }),
+);
