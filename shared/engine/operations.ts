@@ -60,8 +60,13 @@ export function pollOnce(
 
 /** Leaves out the request's body. */
 export function storedForm({ step, operation, startedAt, signatures }: RunningOperation): RunningOperation {
-  const { id, members, errorHints, uses, action, background, remember } = step;
-  return { step: { id, members, errorHints, uses, action, background, remember }, operation, startedAt, signatures };
+  const { id, members, errorHints, uses, action, last, background, remember } = step;
+  return {
+    step: { id, members, errorHints, uses, action, last, background, remember },
+    operation,
+    startedAt,
+    signatures,
+  };
 }
 
 async function caught(started: Started, attempt: () => Promise<StepResult>): Promise<StepResult> {

@@ -1,7 +1,9 @@
 // What is remembered of a write that Azure refused, and when it is tried again.
+
 import type { ArmError } from "../arm/arm-error.ts";
 import type { StepRecord } from "../graph/scope.ts";
 import { doubling, minute, second } from "../model/clock.ts";
+import { rootKey } from "../store/keys.ts";
 import type { Refusal, State } from "../store/records.ts";
 import type { Failure } from "./bisect.ts";
 import type { ObjectState, ReconcileContext } from "./object-state.ts";
@@ -28,8 +30,12 @@ export function refusalOf(
     signature: signatures?.find((signature) => signature.startsWith(`${member.key} `)),
     code: error.code,
     message: refusalMessage(step, error),
-    // A refused clean-up never undoes the new state.
-    total: member.settled || member.goal !== "present" || step.action === "prune",
+    // A refused clean-up or finishing touch never undoes the new state.
+    total:
+      member.settled ||
+      member.goal !== "present" ||
+      step.action === "prune" ||
+      (step.last === true && member.key !== rootKey),
     awaits: step.uses?.[member.key],
     attempts,
     retryAt: retryTime(attempts, now),

@@ -11,7 +11,8 @@ export function contextOf(controller: Controller, scope: Scope, live: Snapshot, 
     const memory = upgraded(controller, member, scope, live);
     const held = member.goal === "orphaned" || (member !== scope.root && examined?.has(member.key) === false);
     const spec = member.goal === "present" && !held ? member.object : undefined;
-    return { ...member, memory, spec, held, fallback: false, state: memory?.state };
+    const isUpgraded = member.memory?.format1 !== undefined;
+    return { ...member, memory, spec, held, fallback: false, upgraded: isUpgraded, state: memory?.state };
   };
   const [root, children] = [ownerOf(scope.root), scope.children.map(ownerOf)];
   const entries = [root, ...children].map(({ key, memory }): [string, Memory["inventory"]] => [

@@ -21,6 +21,8 @@ export type Owner<State = unknown> = Member & {
   held: boolean;
   /** It is frozen only because it reports its drift, so an edit of the root still changes it. */
   followsRoot?: true;
+  /** Its inventory was built from format 1 of the store, and is whole only if every read succeeded. */
+  upgraded?: boolean;
   /** What the kind's last report asked to remember. */
   state: State | undefined;
 };
@@ -60,6 +62,8 @@ export type DesiredResource = {
   after?: string[];
   /** The owner serves without it, so it does not hold up the removal of what the owner no longer wants. */
   secondary?: boolean;
+  /** It is written last, so Azure's refusal of it does not undo the rest of a child's edit. */
+  last?: boolean;
   /** If someone else made it, take it over. */
   adopt?: boolean;
   /** If someone else made this child, it may be changed. It is taken over once the whole spec has landed. */

@@ -45,6 +45,11 @@ export class Order {
     return !this.outstanding.has(id) && this.isProvisioned(id);
   }
 
+  /** It is waited for, and nothing is going to change it: its writer is suspended, refused or in another scope. */
+  isStalled(id: ArmId): boolean {
+    return this.unmet.has(id) && !this.outstanding.has(id) && !isChanging(this.context, id);
+  }
+
   /** Whether a declaration is in force. What other owners have yet to write in the same resource does not count. */
   isInForce({ key, desired, change }: Declaration): boolean {
     return desired.mode === "observed" ? this.isSettled(key) : !change && this.isProvisioned(key);

@@ -14,6 +14,8 @@ export type OutcomeInput = {
   rejection: Rejection | undefined;
   /** What has to finish in Azure before it can go on. */
   awaited: string | undefined;
+  /** The root, if nobody is writing what is awaited. */
+  stalledBy?: Owner;
 };
 
 const mostExplained = 3;
@@ -50,6 +52,14 @@ function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes
   const isAtRest = owner.held || owner.frozen || owner.settled || (progress.writes.length === 0 && !awaited);
   if (rejection && isAtRest) return blockedOutcome(rejection.blockers, changes);
   if (report.blocker && !rejection) return blockedOutcome([report.blocker], changes);
+  if (input.stalledBy && !rejection) {
+    const { refusalCode, object } = input.stalledBy;
+    const why = refusalCode
+      ? `Azure refused that write with ${refusalCode}, and the ${object.kind}'s status has its message`
+      : "the object that has to change it is suspended or blocked";
+    const message = `waiting for ${awaited}, but ${why}`;
+    return { state: "progressing", reason: refusalCode ? "AzureRefused" : "Waiting", message, unchecked: true };
+  }
   if (rejection || !progress.done || report.unfinished) {
     const message = (report.unfinished && report.message) || (awaited && `waiting for ${awaited}`);
     return { state: "progressing", reason: report.unfinished ? report.reason : undefined, message };

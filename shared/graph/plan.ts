@@ -33,11 +33,10 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
   // A child does not wait for other people to stop using its things. The root removes them when it can.
   const inherited = children.flatMap((work) => handOver(work, graph));
   root.progress.leftovers.push(...inherited.map(({ leftover }) => leftover));
-  const upgraded = new Set([scope.root, ...scope.children].flatMap(({ key, memory }) => (memory?.format1 ? key : [])));
   const concluded = new Map(
     [root, ...children]
       .filter(({ owner }) => owner === context.root || examined?.has(owner.key) !== false)
-      .map((work) => [work.owner.key, conclude(work, written, graph, upgraded.has(work.owner.key))]),
+      .map((work) => [work.owner.key, conclude(work, written, graph)]),
   );
   const memory = new Map([...concluded].flatMap(([key, { memory }]) => (memory ? [[key, memory] as const] : [])));
   const rootMemory = memory.get(root.owner.key) ?? scope.root.memory;
@@ -85,8 +84,8 @@ function resourcesAmong(items: { id: string }[]): ArmId[] {
   return items.map(({ id }) => armId(id)).filter((id) => id === resourceOf(id));
 }
 
-function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph, isUpgraded: boolean): Conclusion {
-  const { owner, nodes, progress, awaited, claims: extra } = work;
+function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclusion {
+  const { owner, nodes, progress, awaited, stalledOn, claims: extra } = work;
   const { context, composition } = graph;
   if (owner.goal === "orphaned") {
     const outcome: Outcome = { state: "gone", changes: [] };
@@ -94,22 +93,24 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph, isUpgrad
   }
   const rejection = graph.rejections.get(owner.key);
   const report: Report<unknown> = composition.report?.(owner, progress) ?? {};
-  const outcome = outcomeOf({ owner, progress, report, rejection, awaited });
+  const outcome = outcomeOf({ owner, progress, report, rejection, awaited, stalledBy: stalledOn && context.root });
   const blockers = [...(rejection?.blockers ?? []), ...(report.blocker ? [report.blocker] : [])];
   const awaits = [
     ...blockers.flatMap((blocker) => blocker.awaits ?? []),
     ...progress.leftovers.flatMap(({ usedBy }) => usedBy ?? []),
+    ...(stalledOn ? [stalledOn] : []),
   ];
   const isUnread = blockers.some(({ unchecked, transient }) => unchecked && transient);
   const isMaking = nodes.some(
     (node) => node.desired && !node.desired.mode && node.key === node.resource && isChanging(context, node.key),
   );
   const polls =
-    !owner.frozen && (report.poll === true || isUnread || (awaited !== undefined && (!progress.done || isMaking)));
+    !owner.frozen &&
+    (report.poll === true || isUnread || (awaited !== undefined && !stalledOn && (!progress.done || isMaking)));
   if (owner.held) {
     const memory = owner.memory && heldMemory(owner.key, owner.memory, context);
     // Format 1 may only be upgraded beside a full read.
-    return { outcome, memory: isUpgraded ? undefined : memory, claims: memory?.claims ?? [], awaits, polls };
+    return { outcome, memory: owner.upgraded ? undefined : memory, claims: memory?.claims ?? [], awaits, polls };
   }
 
   const entries = [...inventoryAfter(work, written, context).values()];

@@ -18,6 +18,8 @@ export type Work = Share & {
   claims: ArmId[];
   /** What has to finish in Azure before it can go on. */
   awaited: string | undefined;
+  /** It can do nothing but wait for this, which nobody is writing. */
+  stalledOn: ArmId | undefined;
 };
 
 export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
@@ -55,7 +57,9 @@ export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
       foreignIn,
     };
     const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));
-    return { owner, nodes, claims, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
+    const isIdle = isWaiting && !writes.has(key) && !nodes.some(({ id }) => isChanging(context, id));
+    const stalledOn = isIdle ? own.find((node) => isUnmet(node, order) && order.isStalled(node.key))?.key : undefined;
+    return { owner, nodes, claims, stalledOn, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
   });
 }
 

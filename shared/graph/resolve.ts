@@ -12,7 +12,7 @@ import { ownersIn, withOwners } from "./context.ts";
 import type { Blocker, Composition, Controller, DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { diff, type OwnedConflict } from "./diff.ts";
 import { unreadableBlocker } from "./messages.ts";
-import { type Declaration, flatten, isWanted, type Node } from "./nodes.ts";
+import { type Declaration, flatten, isWanted, type Node, targetOf } from "./nodes.ts";
 import { type Pruning, prune } from "./prune.ts";
 
 /** Why an object does not get the version that it asks for, and what that version would have changed. */
@@ -46,7 +46,7 @@ export function resolve(controller: Controller, asked: PlanContext): Graph {
     context = withOwners(context, (owner) => {
       const found = blockers.get(owner.key);
       if (!found) return owner;
-      const isUnread = found.some(({ unchecked, transient }) => unchecked && transient);
+      const isUnread = found.some(({ unchecked, transient }) => unchecked && (transient || owner.upgraded));
       if (!rejections.has(owner.key)) rejections.set(owner.key, rejectionOf(found, nodes.get(owner.key) ?? []));
       if (isUnread) return hold(owner);
       const ids = found.flatMap(({ id }) => (id ? armId(id) : []));
@@ -105,6 +105,7 @@ function evaluate(
   all.forEach(follow);
   const pruning = prune(all, composition, context, ({ key }) => skipped.has(key));
   pruning.removals.forEach(follow);
+  activateAwaited([...all, ...pruning.removals]);
   const going = new Set(pruning.removals.map(({ key }) => key));
   const declarations = all.map((node) =>
     isSkipped(node.owner.key, node.id) || isMoot(node, going) ? { ...node, active: false, change: undefined } : node,
@@ -122,6 +123,18 @@ function evaluate(
   };
 }
 
+/** What a request waits for is no repair. So it is written even for an owner that only reports its drift. */
+function activateAwaited(nodes: Node[]): void {
+  const isWaiting = ({ desired, owner }: Node): boolean =>
+    desired?.mode === "observed" && desired.pending === true && !owner.frozen && !owner.settled;
+  const awaited = new Set(nodes.filter(isWaiting).map(({ key }) => key));
+  if (awaited.size === 0) return;
+  const reported = nodes.filter(({ owner, change }) => owner.followsRoot && change);
+  for (const those of groupBy(reported, (node) => `${node.owner.key} ${targetOf(node)}`).values()) {
+    if (those.some(({ key }) => awaited.has(key))) for (const node of those) node.active = true;
+  }
+}
+
 /** Fields are not merged into what is about to be removed, unless its failure keeps its users from letting go. */
 function isMoot({ key, desired, type, live }: Declaration, going: Set<ArmId>): boolean {
   const isGoing = desired.mode === "merged" && (going.has(key) || going.has(parentOf(key) ?? key));
@@ -133,7 +146,9 @@ function unreadable(declarations: Declaration[], context: PlanContext): (Blocker
   if (live.failures.size === 0) return [];
   const needs = [
     ...declarations.map(({ id, owner }) => ({ id, owner: owner.key })),
-    ...ownersIn(context).flatMap(({ key }) => inventory.ownedBy(key).map((id) => ({ id, owner: key }))),
+    ...ownersIn(context).flatMap(({ key, upgraded }) =>
+      [...inventory.of(key).values()].flatMap(({ id, owned }) => (owned || upgraded ? { id, owner: key } : [])),
+    ),
   ];
   return needs.flatMap(({ id, owner }) => {
     const blocker = unreadableBlocker(live, resourceOf(id));

@@ -100,6 +100,8 @@ export type StepRecord = {
   errorHints?: Record<string, string[]>;
   /** `prune` is a PUT that only removes children. A refused `prune` or `delete` never undoes the new state. */
   action?: "create" | "update" | "prune" | "delete";
+  /** All that it writes was declared `last`. */
+  last?: true;
   /** Another try at a leftover. The member is Ready whatever becomes of it. */
   background?: true;
   /** Hands the operation's output to the next plan as `results[remember]`. It is stored, so no secrets. */

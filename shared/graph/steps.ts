@@ -50,7 +50,8 @@ function batchOf(nodes: [Node, ...Node[]], { live, inventory }: PlanContext): Ba
   );
   const undo = puts.map(({ owner, key }) => ({ member: owner.key, id: key, entry: inventory.of(owner.key).get(key) }));
   const members = unique(nodes.map(({ member }) => member));
-  return { nodes, step: { id, write, action, members, undo, errorHints, uses } };
+  const last = (action === "update" && puts.every(({ desired }) => desired.last)) || undefined;
+  return { nodes, step: { id, write, action, last, members, undo, errorHints, uses } };
 }
 
 /** Steps for the resources that no batch writes: the kind's commands, and further tries at refused deletions. */

@@ -185,6 +185,11 @@ function declareCluster(view: ClusterView): DesiredResource[] {
       inventory.ownedBy(key).some(isInside) ? { id, owner: key, mode: "absent" } : [],
     );
   });
+  // An adopted load balancer gets the tag as the Cluster's last Service leaves, since another Cluster may stay in it.
+  for (const { id, resource } of children.every(({ goal }) => goal === "absent") ? balancers : []) {
+    const [owner] = resource && !tagValue(resource.tags, "trimtab-made-for") ? inventory.ownersOf(id) : [];
+    if (owner && owner !== root.key) resources.push({ id, owner, mode: "merged", body: { tags: madeFor } });
+  }
   if (network && isPresent) resources.push({ id: settings.vnetId, owner: root.key, mode: "observed", secondary: true });
   return resources;
 }

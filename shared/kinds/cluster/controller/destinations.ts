@@ -1,7 +1,7 @@
 // Where a Service's packets are addressed when they reach a node. With floating IP that is the Service's own address.
 // Without, it is the node's, so the security rules have to follow the nodes.
 
-import { sameText } from "../../../arm/id.ts";
+import { isWithin, sameText } from "../../../arm/id.ts";
 import { childId } from "../../../arm/network/balancer.ts";
 import {
   addressFamily,
@@ -14,6 +14,7 @@ import {
 import { addressOf, ipMembers } from "../../../arm/network/members.ts";
 import { covering, destinationsIn, type SecurityRule, virtualNetworkTag } from "../../../arm/network/security-rule.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
+import type { Owner } from "../../../graph/controller.ts";
 import { unique } from "../../../model/collections.ts";
 import { namePrefixIn } from "../service/names.ts";
 import type { Frontend, Placement } from "./place.ts";
@@ -77,10 +78,19 @@ export function familyOf({ name }: SecurityRule): Family {
   return /_IPv6_/i.test(name) ? "IPv6" : "IPv4";
 }
 
-/** Trimtab's security rules for the Services that send to this pool without floating IP. */
-export function rulesToNodes(balancer: LiveBalancer, poolName: string, family: Family, view: ClusterView): NodeRule[] {
+/** Trimtab's security rules for the Services that send to this pool without floating IP. Undefined if unread. */
+export function rulesToNodes(
+  balancer: LiveBalancer,
+  poolName: string,
+  family: Family,
+  view: ClusterView,
+): NodeRule[] | undefined {
   const users = usersIn(balancer, "backendAddressPools", poolName);
   const direct = users.filter(({ list, child }) => list === "loadBalancingRules" && !child.properties.enableFloatingIP);
+  const { children, inventory, live, settings } = view;
+  const hasRules = ({ key }: Owner): boolean =>
+    [...inventory.of(key).keys()].some((id) => isWithin(id, settings.securityGroupId));
+  if (direct.length > 0 && !live.wasRead(settings.securityGroupId) && children.some(hasRules)) return undefined;
   return unique(direct.map(({ child }) => namePrefixIn(child.name)))
     .flatMap((namePrefix) => view.securityRulesByPrefix.get(namePrefix) ?? [])
     .filter((rule) => familyOf(rule) === family && view.inventory.owns(securityRuleId(view, rule.name)))

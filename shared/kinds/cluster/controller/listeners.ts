@@ -5,6 +5,7 @@ import { childId, type ListedChild } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { referencesOf } from "../../../arm/network/references.ts";
 import {
+  covering,
   destinationsIn,
   isAllow,
   isRange,
@@ -17,7 +18,7 @@ import { blocked } from "../../../graph/messages.ts";
 import { groupBy } from "../../../model/collections.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { type DesiredSecurityRule, securityPrefixIn } from "../service/security-rules.ts";
-import { knownNodes } from "./destinations.ts";
+import { bySubnet, knownNodes } from "./destinations.ts";
 import { type Frontend, frontendIdOf, type Placement } from "./place.ts";
 import { type ClusterView, type LiveBalancer, securityRuleId, usersIn } from "./view.ts";
 
@@ -29,8 +30,9 @@ export class Listeners {
   private readonly view: ClusterView;
   /** The load balancer rules of the scope, by frontend or, without floating IP, under `nodesKey`. */
   private readonly rules: Map<string, LiveRule[]>;
-  /** Its security rules, by each destination. */
+  /** Trimtab's security rules, other Clusters' included, by each destination. */
   private readonly securityRules = new Map<string, SecurityRule[]>();
+  private readonly foreign: SecurityRule[];
   private readonly sharers: Map<string, unknown[]>;
   private readonly resting: Set<string>;
 
@@ -47,9 +49,13 @@ export class Listeners {
         child.properties.enableFloatingIP ? keyOf(balancer, referencesOf(child)[0]?.name) : nodesKey,
     );
     const nodes = knownNodes(view);
-    for (const rule of view.securityGroup?.properties.securityRules ?? []) {
-      const destinations = view.inventory.owns(securityRuleId(view, rule.name)) ? destinationsIn(rule) : [];
-      const isToNodes = destinations.some((to) => isRange(to) || nodes.has(to));
+    const named = (view.securityGroup?.properties.securityRules ?? []).filter(({ name }) => securityPrefixIn(name));
+    this.foreign = named.filter(({ name }) => !view.inventory.owns(securityRuleId(view, name)));
+    for (const rule of named) {
+      const destinations = destinationsIn(rule);
+      const isToNodes =
+        destinations.some((to) => nodes.has(to)) ||
+        (destinations.some(isRange) && (nodes.size === 0 || [...nodes].some(covering(destinations))));
       for (const key of isToNodes ? [nodesKey] : destinations) {
         if (!this.securityRules.get(key)?.push(rule)) this.securityRules.set(key, [rule]);
       }
@@ -61,15 +67,21 @@ export class Listeners {
     this.resting = new Set(view.children.flatMap(({ key, held, frozen }) => (held || frozen ? key : [])));
   }
 
-  /** Whether anything but this Service is going to listen on the frontend. */
+  /** Whether anything but this Service listens on the frontend, or is going to. */
   isShared(placement: Placement, frontend: Frontend): boolean {
     const { balancer, service } = placement;
     const users = usersIn(balancer, "frontendIPConfigurations", frontend.child.name);
-    const stays = ({ list, child }: ListedChild): boolean => {
-      const [owner] = this.view.inventory.ownersOf(childId(balancer.id, list, child.name));
-      return namePrefixIn(child.name) !== service.namePrefix && (owner === undefined || this.resting.has(owner));
-    };
-    return (this.sharers.get(frontendIdOf(placement, frontend).toLowerCase())?.length ?? 0) > 1 || users.some(stays);
+    const sharers = this.sharers.get(frontendIdOf(placement, frontend).toLowerCase()) ?? [];
+    return sharers.length > 1 || users.some(({ child }) => namePrefixIn(child.name) !== service.namePrefix);
+  }
+
+  /** The nodes' subnets in place of their addresses, unless another Cluster's Service has one of these ports there. */
+  widened(destinations: string[], ports: string[]): string[] {
+    const subnets = bySubnet(destinations, this.view);
+    const isTaken = (rule: SecurityRule): boolean =>
+      listIn(rule, "destinationPortRange").some((port) => ports.includes(port)) &&
+      destinationsIn(rule).some((to) => subnets.includes(to) || covering(subnets)(to));
+    return this.foreign.some(isTaken) ? destinations : subnets;
   }
 
   /** The ids of other Services' load balancer rules that this rule would open to sources that they do not allow. */
@@ -93,8 +105,8 @@ export class Listeners {
   }
 
   /** Other Services' security rules that cover where this one is to listen. */
-  staleRules({ service, intent, frontends }: Placement): { allows: string[]; denies: string[]; blocker?: Blocker } {
-    const { view } = this;
+  staleRules(placement: Placement): { allows: string[]; denies: string[]; blocker?: Blocker } {
+    const [{ view }, { service, intent, frontends, balancer, children }] = [this, placement];
     const matching = frontends.flatMap(({ want, address }) =>
       (this.securityRules.get(want.floating ? canonicalAddress(address ?? "") : nodesKey) ?? []).filter(
         (rule) =>
@@ -109,18 +121,21 @@ export class Listeners {
     const allows = matching
       .filter((rule) => isAllow(rule) && exceeds(listIn(rule, "sourceAddressPrefix"), allowed))
       .map(idOf);
-    const isMovingIn = !frontends.every(({ address }) =>
-      service.addresses.some((served) => served.address === address),
-    );
-    // Nothing is going to remove the rule of a Service that is suspended or blocked.
-    const stuck = allows.find(
-      (id) => isMovingIn && view.inventory.ownersOf(id).some((owner) => this.resting.has(owner)),
-    );
+    const isMovingIn =
+      children.some(({ list, key }) => list === "loadBalancingRules" && !balancer.children.has(key)) ||
+      !frontends.every(({ address }) => service.addresses.some((served) => served.address === address));
+    // This plan does not remove the rule of another Cluster's Service, or of one that is suspended or blocked.
+    const stays = (id: string): boolean => view.inventory.ownersOf(id).every((owner) => this.resting.has(owner));
+    const stuck = isMovingIn ? allows.find(stays) : undefined;
     const message = `the security rule ${stuck} of another Service opens this port to other sources`;
     const blocker = stuck
-      ? blocked("PortConflict", message, "use another port or address", { field: "spec.ports" })
+      ? blocked("PortConflict", message, "use another port or address", { field: "spec.ports", awaits: stuck })
       : undefined;
-    return { allows, denies: matching.filter((rule) => !isAllow(rule)).map(idOf), blocker };
+    return {
+      allows,
+      denies: matching.filter((rule) => !isAllow(rule) && !this.foreign.includes(rule)).map(idOf),
+      blocker,
+    };
   }
 }
 

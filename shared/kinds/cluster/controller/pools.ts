@@ -7,7 +7,7 @@ import { addressFamily, canonicalAddress, type Family } from "../../../arm/netwo
 import { addressOf, instanceHostName, ipMember, ipMembers, nicMembers } from "../../../arm/network/members.ts";
 import { memberKey, membersId, withMembers } from "../../../arm/types/load-balancer.ts";
 import type { DesiredResource } from "../../../graph/controller.ts";
-import { isChanging } from "../../../graph/nodes.ts";
+import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
 import { nonEmpty } from "../../../model/collections.ts";
 import { digest } from "../../../model/digest.ts";
 import { listAt } from "../../../model/json.ts";
@@ -106,13 +106,15 @@ export function declarePools(pools: Pool[], view: ClusterView): DesiredResource[
  * Without floating IP, a node may join only once the security rules name it. Until then it would get no traffic, or
  * traffic that is meant to be denied. Nodes that are named already do not wait for the others.
  */
-function joinOrder(pool: Pool, view: ClusterView): Pick<DesiredResource, "after" | "interim"> {
+function joinOrder(pool: Pool, view: ClusterView): Pick<DesiredResource, "after" | "interim" | "pending"> {
   const { nodes, live } = pool;
   const present = new Set(ipMembers(live).map(addressOf));
   const joining = nodes.filter(({ address }) => !present.has(canonicalAddress(address)));
-  const rules = joining.length > 0 ? rulesToNodes(pool.balancer, pool.name, pool.family, view) : [];
-  if (rules.length === 0) return {};
-  if (isChanging(view, view.settings.securityGroupId)) return { after: [view.settings.securityGroupId] };
+  if (joining.length === 0) return {};
+  const { securityGroupId } = view.settings;
+  const rules = rulesToNodes(pool.balancer, pool.name, pool.family, view);
+  if (!rules) return { pending: true };
+  if (rules.length > 0 && isUnfinished(view, securityGroupId)) return { after: [securityGroupId] };
   const unnamed = new Set(joining.filter(({ address }) => !rules.every(({ covers }) => covers(address))));
   if (unnamed.size === 0) return {};
   if (unnamed.size === joining.length) return { after: rules.map(({ id }) => id) };

@@ -68,7 +68,7 @@ function declareOne(
   const after =
     isMinor && use ? rules.map(({ list, child }) => childId(use.placement.balancer.id, list, child.name)) : [];
   const interim = isTaken ? bodyWith(undefined) : undefined;
-  const common = { id, owner: service.key, body: bodyWith(label), interim, secondary: isMinor, after };
+  const common = { id, owner: service.key, body: bodyWith(label), interim, secondary: isMinor, last: isMinor, after };
   if (!use?.frontend.ip?.managed) return live && (use || tags) ? [{ ...common, mode: "merged" }] : [];
 
   const { source, family } = use.frontend.want;

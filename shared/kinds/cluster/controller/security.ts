@@ -12,18 +12,10 @@ import {
   securityLimits,
 } from "../../../arm/network/security-rule.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
-import { isChanging } from "../../../graph/nodes.ts";
+import { isUnfinished } from "../../../graph/nodes.ts";
 import { unique } from "../../../model/collections.ts";
 import { type DesiredSecurityRule, securityRuleOf, securityRulesOf } from "../service/security-rules.ts";
-import {
-  bySubnet,
-  destinationsOf,
-  familyOf,
-  knownNodes,
-  listedNodes,
-  nodeDestinations,
-  pooledNodes,
-} from "./destinations.ts";
+import { destinationsOf, familyOf, knownNodes, listedNodes, nodeDestinations, pooledNodes } from "./destinations.ts";
 import { Listeners } from "./listeners.ts";
 import { type Frontend, frontendIdOf, type Placement } from "./place.ts";
 import { type ClusterView, rulesNamed, securityRuleId } from "./view.ts";
@@ -57,10 +49,12 @@ export function declareSecurity(placements: Placement[], view: ClusterView): Sec
     const stale = listeners.staleRules(placement);
     guards.set(placement, guardOf(placement, planned, stale.allows, listeners, view));
     // It is not Ready while another Service's deny rule has yet to leave its address.
-    waits.push(...stale.denies.map((id): DesiredResource => ({ id, owner, mode: "observed", secondary: true })));
+    waits.push(
+      ...stale.denies.map((id): DesiredResource => ({ id, owner, mode: "observed", secondary: true, pending: true })),
+    );
     if (stale.blocker) blockers.push({ ...stale.blocker, owner });
   }
-  const following = resting.flatMap((rule) => followNodes(rule, useSubnets, view));
+  const following = resting.flatMap((rule) => followNodes(rule, useSubnets, listeners, view));
   return {
     resources: [...[...guards.values()].flatMap(({ rules }) => rules), ...waits, ...following],
     guards,
@@ -75,11 +69,16 @@ function namesSubnet(rules: SecurityRule[], { settings }: ClusterView): boolean 
 function planRules(placement: Placement, listeners: Listeners, useSubnets: boolean, view: ClusterView): PlannedRule[] {
   const { intent, balancer, service, frontends } = placement;
   return (intent.access ? frontends : []).flatMap((frontend) => {
-    const { family, floating, poolName } = frontend.want;
+    const { family, floating, poolName, loadBalancingRules } = frontend.want;
     const nodes = (): string[] => {
       const listed = nodeDestinations(balancer, poolName, family, view);
       const widens = useSubnets || namesSubnet(view.securityRulesByPrefix.get(service.namePrefix) ?? [], view);
-      return widens ? bySubnet(listed, view) : listed;
+      return widens
+        ? listeners.widened(
+            listed,
+            loadBalancingRules.map(({ properties }) => String(properties.backendPort)),
+          )
+        : listed;
     };
     const destinations = destinationsOf(placement, frontend, nodes);
     const identity = floating ? (frontend.ip?.id.toLowerCase() ?? frontend.address ?? "") : "nodes";
@@ -119,8 +118,8 @@ function guardOf(
     planned.flatMap((one) => (one.rule.access === access && liveOf(one)?.properties.priority) || []);
   // A rule keeps its priority, unless that puts a deny rule before an allow rule.
   const isDisordered = Math.max(...priorities("Allow")) > Math.min(...priorities("Deny"));
-  // A write shows in a resource before it is in force, so neither side goes by what the other is still writing.
-  const changing = (id: string): string[] => (isChanging(view, id) ? [id] : []);
+  // A write shows in a resource before it is in force, so neither side goes by a write that is running or failed.
+  const changing = (id: string): string[] => (isUnfinished(view, id) ? [id] : []);
   const busy = view.balancers.flatMap(({ id }) => changing(id));
   const rules = planned.map((one) => {
     const { rule, frontend } = one;
@@ -182,7 +181,12 @@ function restingRules(view: ClusterView): SecurityRule[] {
 }
 
 /** A suspended or blocked Service keeps its traffic when the nodes change. Nothing else in its rules is touched. */
-function followNodes(rule: SecurityRule, useSubnets: boolean, view: ClusterView): DesiredResource[] {
+function followNodes(
+  rule: SecurityRule,
+  useSubnets: boolean,
+  listeners: Listeners,
+  view: ClusterView,
+): DesiredResource[] {
   const { root, network, children, inventory, balancers } = view;
   const id = securityRuleId(view, rule.name);
   const current = destinationsIn(rule);
@@ -194,12 +198,16 @@ function followNodes(rule: SecurityRule, useSubnets: boolean, view: ClusterView)
     !additional.includes(address) && space.some((range) => cidrContains(range, address));
   const covers = covering(current);
   const joining = root.settled && !useSubnets ? [] : listed.filter((address) => !covers(address));
-  const kept = current.filter((address) => root.settled || staying.has(address) || !isNode(address));
+  const keepsAll = root.settled || balancers.some((balancer) => view.live.errorOf(balancer.id));
+  const kept = current.filter((address) => keepsAll || staying.has(address) || !isNode(address));
   const all = [...kept, ...joining];
   const next = useSubnets
-    ? unique([...bySubnet(all.filter(isNode), view), ...all.filter((address) => !isNode(address))])
+    ? unique([
+        ...listeners.widened(all.filter(isNode), listIn(rule, "destinationPortRange")),
+        ...all.filter((address) => !isNode(address)),
+      ])
     : all;
-  const after = balancers.flatMap((balancer) => (isChanging(view, balancer.id) ? balancer.id : []));
+  const after = balancers.flatMap((balancer) => (isUnfinished(view, balancer.id) ? balancer.id : []));
   return next.length > 0
     ? [{ id, owner: root.key, mode: "merged", body: { properties: addressFields("destination", next) }, after }]
     : [];
