@@ -35,8 +35,8 @@ export function prune(
     const { id, key, type, body } = node;
     const fields = type.summary(body).flatMap(([path, from]) => (from === undefined ? [] : { path, from }));
     const waitsFor = [...usage.of(node, owner).leaving, ...inFlight(key, owner, context)];
-    // A refused deletion is the end of a request, not a repair, so it goes on where drift is only reported.
-    const active = !owner.frozen || (owner.followsRoot === true && !!context.inventory.of(owner.key).get(key)?.refusal);
+    // Removing a leftover is the end of a request, not a repair, so it goes on where drift is only reported.
+    const active = !owner.frozen || (owner.followsRoot === true && context.inventory.ownersOf(key).includes(owner.key));
     const common = { id, key, resource: resourceOf(key), type, owner, member: owner.key, active };
     return {
       ...common,

@@ -7,6 +7,7 @@ import { story, sweepEveryMs, type World } from "./world.ts";
 
 const web = service("web");
 const reporting = cluster({}, { annotations: { "trimtab/drift": "report" } });
+const theirProbe = { name: "theirs", properties: { protocol: "Tcp", port: 22 } };
 const denied = refusal(400, "RequestDisallowedByPolicy");
 
 const membersOf = ({ azure }: World, id: string) =>
@@ -24,6 +25,20 @@ describe("in a Cluster that only reports drift", () => {
       fault.clear();
       await world.ready(web);
       expect(send(world, { to: await world.addressOf(web) }).fate).toBe("delivered");
+    }),
+  );
+
+  test(
+    "a frontend that had to stay as the last one goes once there is another",
+    story(async (world) => {
+      const frontends = () => world.azure.get(ids.public).properties.frontendIPConfigurations;
+      await world.establish(reporting, web);
+      await world.azure.edit(ids.public, ({ properties }) => properties.probes.push(theirProbe));
+      await world.establish(service("web", INTERNAL));
+      expect(frontends()).toHaveLength(1);
+      await world.establish(service("next"));
+      await world.eventually(() => expect(world.azure.ofType("publicIPAddresses")).toHaveLength(1));
+      expect(frontends()).toHaveLength(1);
     }),
   );
 

@@ -240,6 +240,7 @@ describe("the OpenAPI document", () => {
       ...["validate", "render", "diff", "apply"].map((verb) => ["POST", verb, aBalancer({ tags: { a: "b" } })]),
       ["POST", "import", { id }],
       ["POST", "drift"],
+      ["POST", "loadbalancers/edge/check"],
       ["POST", "suspend", { reason: "why", seconds: 600 }],
       ["POST", "loadbalancers/edge/rollback"],
       ["PUT", "loadbalancers/edge", aBalancer()],

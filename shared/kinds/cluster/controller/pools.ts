@@ -40,7 +40,8 @@ export function poolsOf(placements: Placement[], view: ClusterView): Pool[] {
   };
   for (const { balancer, frontends, service } of placements) {
     for (const { poolName } of frontends.map(({ want }) => want)) {
-      const isEdited = balancer.resource && !view.root.settled;
+      // An edit of the Cluster may move a settled Service to another pool.
+      const isEdited = balancer.resource && service.owner.settled && !view.root.settled;
       if (!service.owner.frozen || isEdited || poolIn(balancer, poolName)) add(balancer, poolName);
     }
   }
