@@ -42,8 +42,10 @@ export function convergedLedger(ledger: Ledger, { objects, plan }: ScopePlan): L
   return { ...ledger, writes: Object.fromEntries(writes), retries: 0 };
 }
 
-function prefixOf(member: string, { id }: StepRecord): string {
-  return `${member} ${digest(id).slice(0, 8)}`;
+/** A write to a child's endpoint, and one that only removes children, are not the write of the resource itself. */
+function prefixOf(member: string, { id, action, write }: StepRecord & Pick<Step, "write">): string {
+  const target = action === "prune" ? [id, action] : [write?.id ?? id];
+  return `${member} ${digest(...target).slice(0, 8)}`;
 }
 
 function memberOf(signature: string): string {

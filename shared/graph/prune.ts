@@ -78,7 +78,8 @@ function candidatesOf(
   const { inventory, live, claimedElsewhere } = context;
   const owners = new Map(ownersIn(context).map((owner) => [owner.key, owner]));
   const wanted = new Set(declarations.filter(isWanted).map(({ key }) => key));
-  const isResting = (other: Owner | undefined): boolean => !other || other.held || other.frozen || isPaused(other);
+  const isResting = (other: Owner | undefined): boolean =>
+    !other || other.held || (other.frozen && !other.followsRoot) || isPaused(other);
   const absent = groupBy(
     resources.filter(({ mode }) => mode === "absent"),
     ({ owner }) => owner,
@@ -92,9 +93,9 @@ function candidatesOf(
     const isGoing = (key: ArmId): boolean => unwanted.has(key) && !wanted.has(key);
     for (const [key, desired] of unwanted) {
       const node = wanted.has(key) || claimedElsewhere.has(key) ? undefined : live.node(key);
-      // The last owner to leave removes it.
-      if (!node || inventory.ownersOf(key).some((other) => other !== owner.key && isResting(owners.get(other))))
-        continue;
+      // The last owner to leave removes it. Two that are resting must not each leave it to the other.
+      const isOthers = inventory.ownersOf(key).some((other) => other !== owner.key && isResting(owners.get(other)));
+      if (!node || (isOthers && !isResting(owner))) continue;
       const { parent } = node;
       const goesWithParent = parent?.type.keepsChildren && [...live.nodesOf(parent.key).keys()].every(isGoing);
       const stays = goesWithParent || retains?.(node.id, owner) === true;

@@ -1,7 +1,18 @@
 // The promises also hold when two things go wrong at once. Fault schedules found each of these.
 import { operationMs, refusal } from "./azure.ts";
 import { send } from "./packets.ts";
-import { addressesOf, balancer, cluster, conditionOf, INTERNAL, ids, nodes, remains, service } from "./shop.ts";
+import {
+  addressesOf,
+  balancer,
+  cluster,
+  conditionOf,
+  INTERNAL,
+  ids,
+  nodes,
+  remains,
+  service,
+  usersIp,
+} from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story, sweepEveryMs, type World } from "./world.ts";
 
@@ -185,5 +196,23 @@ test(
     const tags = { "trimtab-created-for": "me" };
     await world.establish(balancer({ tags }));
     expect(world.azure.get(ids.edge).tags).toEqual(tags);
+  }),
+);
+
+test(
+  "an edit that needs a new pool stays AzureRefused however often it is tried",
+  story(async (world) => {
+    const moved = service("web", INTERNAL);
+    await world.establish(cluster(), moved);
+    const frontend = { name: "theirs", properties: { publicIPAddress: { id: ids.publicIp("theirs") } } };
+    await usersIp(world.azure, "theirs");
+    const properties = { frontendIPConfigurations: [frontend] };
+    await world.azure.put(ids.public, { location: "westeurope", sku: { name: "Standard" }, properties });
+    world.azure.fault("PUT", "/loadBalancers/shop$", denied, { bodyPattern: "frontendPort" });
+    await world.apply(web);
+    await world.reaches(web, { status: "False", reason: "AzureRefused" });
+    const states = world.follow(web);
+    await pass(60 * minute);
+    expect(new Set(states.map((state) => conditionOf(state, "Ready").reason))).toEqual(new Set(["AzureRefused"]));
   }),
 );
