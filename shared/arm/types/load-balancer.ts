@@ -1,5 +1,5 @@
 import type { FieldChange } from "../../model/change.ts";
-import { omit } from "../../model/json.ts";
+import { omit, textAt } from "../../model/json.ts";
 import { sameText } from "../id.ts";
 import {
   type Balancer,
@@ -26,11 +26,6 @@ import {
 /** Stands for the IP members of a pool, which are written together. */
 export function membersId(poolId: string): string {
   return `${poolId}/${memberList}/*`;
-}
-
-/** The body that declares them. */
-export function withMembers(members: Child[]): Child {
-  return { name: "", properties: { [memberList]: members } };
 }
 
 export function memberKey({ name }: Child): FieldKey {
@@ -85,6 +80,13 @@ function childType(list: ChildList): ResourceType {
     contested: ["frontendIPConfiguration", "protocol", "frontendPort", "backendPort", "enableFloatingIP"],
     ...particular[list],
   });
+}
+
+/** What only replacing a load balancer can change. */
+export function fixedSettings(balancer: Balancer): Record<string, string | undefined> {
+  const { location, sku } = balancer;
+  const edgeZone = textAt(balancer, "extendedLocation", "name");
+  return { location, edgeZone, sku: `${sku?.name ?? "Basic"} ${sku?.tier ?? "Regional"}` };
 }
 
 function nameOf(listed: ListedChild | undefined): ChildName | undefined {

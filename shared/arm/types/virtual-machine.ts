@@ -68,6 +68,15 @@ function certificatesOf(vm: unknown): unknown[] {
   return vaults.flatMap((vault) => listAt(vault, "vaultCertificates").map(({ certificateUrl }) => certificateUrl));
 }
 
+export function instanceViewId(vmId: string): string {
+  return `${vmId}/instanceView`;
+}
+
+export function isStopped(instanceView: Body | undefined): boolean {
+  const codes = listAt(instanceView, "statuses").map((status) => textAt(status, "code") ?? "");
+  return codes.some((code) => /^PowerState\/(stop|deallocat)/i.test(code));
+}
+
 export function identityKey(identity: string): FieldKey {
   return `identity/${identity.toLowerCase()}`;
 }

@@ -1,8 +1,9 @@
 // The planner under a toy kind, whose spec is the list of what it declares.
 import { ArmError } from "../../../shared/arm/arm-error.ts";
 import { armId, lastSegment } from "../../../shared/arm/id.ts";
+import { withMembers } from "../../../shared/arm/network/desired-members.ts";
 import { ipMember } from "../../../shared/arm/network/members.ts";
-import { membersId, withMembers } from "../../../shared/arm/types/load-balancer.ts";
+import { membersId } from "../../../shared/arm/types/load-balancer.ts";
 import { groupId, networkId } from "../../support/arm.ts";
 import { namesOf } from "../../support/load-balancers.ts";
 import { memoryAzure, planRig } from "../../support/plan-rig.ts";

@@ -1,10 +1,11 @@
 import { childLists } from "../../../shared/arm/network/balancer.ts";
 import { compareChild } from "../../../shared/arm/network/compare.ts";
+import { withMembers } from "../../../shared/arm/network/desired-members.ts";
 import { ipMember, nicMembers } from "../../../shared/arm/network/members.ts";
 import { mergeChild } from "../../../shared/arm/network/merge.ts";
 import { hasFailed, isBusy } from "../../../shared/arm/provisioning.ts";
 import { mergeTags, tagChanges } from "../../../shared/arm/tags.ts";
-import { memberKey, membersId, withMembers } from "../../../shared/arm/types/load-balancer.ts";
+import { memberKey, membersId } from "../../../shared/arm/types/load-balancer.ts";
 import { networkId } from "../../support/arm.ts";
 import { aWireRule, namesOf } from "../../support/load-balancers.ts";
 import { asJson, planRig } from "../../support/plan-rig.ts";

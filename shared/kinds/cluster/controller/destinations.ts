@@ -59,12 +59,6 @@ export function nodeDestinations(
   return ranges.length > 0 ? ranges : [virtualNetworkTag];
 }
 
-/** Each address is replaced by the range of its subnet, where that is known. */
-export function bySubnet(destinations: string[], { network }: ClusterView): string[] {
-  const ranges = (network?.properties.subnets ?? []).flatMap(({ properties }) => subnetRanges(properties));
-  return unique(destinations.map((address) => ranges.find((range) => cidrContains(range, address)) ?? address));
-}
-
 export function destinationsOf({ intent }: Placement, { want, address }: Frontend, nodes: () => string[]): string[] {
   const main = want.floating ? [address ?? []].flat().map(canonicalAddress) : nodes();
   if (main.length === 0 || main[0] === virtualNetworkTag) return main;

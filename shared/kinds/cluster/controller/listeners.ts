@@ -13,12 +13,13 @@ import {
   matchesPort,
   type SecurityRule,
 } from "../../../arm/network/security-rule.ts";
+import { bySubnet } from "../../../arm/network/virtual-network.ts";
 import type { Blocker } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
 import { groupBy } from "../../../model/collections.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { type DesiredSecurityRule, securityPrefixIn } from "../service/security-rules.ts";
-import { bySubnet, knownNodes } from "./destinations.ts";
+import { knownNodes } from "./destinations.ts";
 import { type Frontend, frontendIdOf, type Placement } from "./place.ts";
 import { type ClusterView, type LiveBalancer, securityRuleId, usersIn } from "./view.ts";
 
@@ -77,7 +78,7 @@ export class Listeners {
 
   /** The nodes' subnets in place of their addresses, unless another Cluster's Service has one of these ports there. */
   widened(destinations: string[], ports: string[]): string[] {
-    const subnets = bySubnet(destinations, this.view);
+    const subnets = bySubnet(destinations, this.view.network);
     const isTaken = (rule: SecurityRule): boolean =>
       listIn(rule, "destinationPortRange").some((port) => ports.includes(port)) &&
       destinationsIn(rule).some((to) => subnets.includes(to) || covering(subnets)(to));
@@ -95,12 +96,8 @@ export class Listeners {
       const namePrefix = namePrefixIn(child.name);
       if (namePrefix === service.namePrefix || !matchesPort(protocol, ports, child.properties)) return [];
       const theirs = (this.view.securityRulesByPrefix.get(namePrefix) ?? []).filter(isAllow);
-      return exceeds(
-        sources,
-        theirs.flatMap((rule) => listIn(rule, "sourceAddressPrefix")),
-      )
-        ? id
-        : [];
+      const allowed = theirs.flatMap((rule) => listIn(rule, "sourceAddressPrefix"));
+      return exceeds(sources, allowed) ? id : [];
     });
   }
 

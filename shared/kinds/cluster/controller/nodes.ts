@@ -1,15 +1,16 @@
 // The Cluster's own request: its nodes, and the pool that its Services send to.
 
 import { sameText } from "../../../arm/id.ts";
-import { addressFamily, cidrContains, type Family } from "../../../arm/network/ip.ts";
+import { addressFamily, type Family } from "../../../arm/network/ip.ts";
 import { memberCount, nicMembers } from "../../../arm/network/members.ts";
+import { isInNetwork, type Network } from "../../../arm/network/virtual-network.ts";
 import type { Blocker, PlanContext } from "../../../graph/controller.ts";
 import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { poolName } from "../service/names.ts";
 import type { ClusterSettings } from "../settings.ts";
 import { settingsOf } from "./service-state.ts";
 import type { State } from "./state.ts";
-import { type LiveBalancer, type Network, poolIn, usersIn, viewOf } from "./view.ts";
+import { type LiveBalancer, poolIn, usersIn, viewOf } from "./view.ts";
 
 const families: Family[] = ["IPv4", "IPv6"];
 
@@ -37,8 +38,7 @@ function withSoundNodes(settings: ClusterSettings, { live, root, children }: Pla
     return { settings, blocker: unreadable?.transient || root.state?.hadNetwork ? unreadable : undefined };
   }
   const network = live.get<Network>(vnetId);
-  const space = network?.properties.addressSpace?.addressPrefixes ?? [];
-  const inside = nodes.filter(({ address }) => space.some((range) => cidrContains(range, address)));
+  const inside = nodes.filter(({ address }) => isInNetwork(address, network));
   const index = nodes.findIndex((node, at) => node !== inside[at]);
   const sound = index < 0 ? settings : { ...settings, nodes: inside };
   // A Cluster may be applied before its network exists, as long as nothing needs that yet.

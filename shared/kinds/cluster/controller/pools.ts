@@ -1,15 +1,14 @@
 // The members of the pools that a Cluster's Services send to.
 
 import { armId, isWithin, lastSegment, resourceOf, sameText } from "../../../arm/id.ts";
-import { networkNamePattern } from "../../../arm/names.ts";
 import { type Child, childId, childKey } from "../../../arm/network/balancer.ts";
+import { membersFor, withMembers } from "../../../arm/network/desired-members.ts";
 import { addressFamily, canonicalAddress, type Family } from "../../../arm/network/ip.ts";
-import { addressOf, instanceHostName, ipMember, ipMembers, nicMembers } from "../../../arm/network/members.ts";
-import { memberKey, membersId, withMembers } from "../../../arm/types/load-balancer.ts";
+import { addressOf, instanceHostName, ipMembers, nicMembers } from "../../../arm/network/members.ts";
+import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import type { DesiredResource } from "../../../graph/controller.ts";
 import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
 import { nonEmpty } from "../../../model/collections.ts";
-import { digest } from "../../../model/digest.ts";
 import { listAt } from "../../../model/json.ts";
 import type { Node } from "../schema.ts";
 import { rulesToNodes } from "./destinations.ts";
@@ -92,7 +91,9 @@ export function declarePools(pools: Pool[], view: ClusterView): DesiredResource[
     const overwrite = root.adopt || inventory.owns(id);
     const common = { id: membersId(id), owner: root.key, mode: "merged", overwrite } as const;
     if (nodes.length > 0)
-      return [{ ...common, body: withMembers(membersFor(nodes, live, view)), ...joinOrder(pool, view) }];
+      return [
+        { ...common, body: withMembers(membersFor(nodes, live, view.settings.vnetId)), ...joinOrder(pool, view) },
+      ];
     // A Cluster that goes takes out the nodes that it put in, unless a rule still sends to them.
     const withdraws = root.goal === "absent" && !balancer.users.has(childKey("backendAddressPools", name));
     const ours = inventory.fieldsOf(common.id);
@@ -120,26 +121,7 @@ function joinOrder(pool: Pool, view: ClusterView): Pick<DesiredResource, "after"
   if (unnamed.size === 0) return {};
   if (unnamed.size === joining.length) return { after: rules.map(({ id }) => id) };
   const named = nodes.filter((node) => !unnamed.has(node));
-  return { interim: withMembers(membersFor(named, live, view)) };
-}
-
-export function memberName(node: string): string {
-  return networkNamePattern.test(node) ? node : `${node.slice(0, 71)}-${digest(node).slice(0, 8)}`;
-}
-
-/** An address that is in the pool keeps the name that it has there. */
-function membersFor(nodes: Node[], pool: Child | undefined, { settings }: ClusterView): Child[] {
-  const nodeNames = new Set(nodes.map(({ name }) => name.toLowerCase()));
-  const liveNames = new Map(ipMembers(pool).map((member) => [addressOf(member), member.name]));
-  return nodes.map(({ name, address }) => {
-    const given = liveNames.get(canonicalAddress(address));
-    const chosen = given && !nodeNames.has(given.toLowerCase()) ? given : memberName(name);
-    // Azure wants the network named on the pool or on its members, and refuses both.
-    const hasNetwork = pool?.properties.virtualNetwork || sameText(given, chosen);
-    return hasNetwork
-      ? { name: chosen, properties: { ipAddress: address } }
-      : ipMember(chosen, address, settings.vnetId);
-  });
+  return { interim: withMembers(membersFor(named, live, view.settings.vnetId)) };
 }
 
 /** Undefined if an interface could not be read. */

@@ -1,7 +1,6 @@
 // The security rules of the Services, and how they are ordered against the load balancer's rules.
 
 import { sameText } from "../../../arm/id.ts";
-import { cidrContains } from "../../../arm/network/ip.ts";
 import {
   addressFields,
   covering,
@@ -11,6 +10,7 @@ import {
   type SecurityRule,
   securityLimits,
 } from "../../../arm/network/security-rule.ts";
+import { isInNetwork } from "../../../arm/network/virtual-network.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
 import { isUnfinished } from "../../../graph/nodes.ts";
 import { unique } from "../../../model/collections.ts";
@@ -55,11 +55,8 @@ export function declareSecurity(placements: Placement[], view: ClusterView): Sec
     if (stale.blocker) blockers.push({ ...stale.blocker, owner });
   }
   const following = resting.flatMap((rule) => followNodes(rule, useSubnets, listeners, view));
-  return {
-    resources: [...[...guards.values()].flatMap(({ rules }) => rules), ...waits, ...following],
-    guards,
-    blockers,
-  };
+  const own = [...guards.values()].flatMap(({ rules }) => rules);
+  return { resources: [...own, ...waits, ...following], guards, blockers };
 }
 
 function namesSubnet(rules: SecurityRule[], { settings }: ClusterView): boolean {
@@ -73,20 +70,14 @@ function planRules(placement: Placement, listeners: Listeners, useSubnets: boole
     const nodes = (): string[] => {
       const listed = nodeDestinations(balancer, poolName, family, view);
       const widens = useSubnets || namesSubnet(view.securityRulesByPrefix.get(service.namePrefix) ?? [], view);
-      return widens
-        ? listeners.widened(
-            listed,
-            loadBalancingRules.map(({ properties }) => String(properties.backendPort)),
-          )
-        : listed;
+      const ports = loadBalancingRules.map(({ properties }) => String(properties.backendPort));
+      return widens ? listeners.widened(listed, ports) : listed;
     };
     const destinations = destinationsOf(placement, frontend, nodes);
     const identity = floating ? (frontend.ip?.id.toLowerCase() ?? frontend.address ?? "") : "nodes";
     const exclusive = !listeners.isShared(placement, frontend);
-    return securityRulesOf(intent, { family, floating, destinations, identity, exclusive }).map((rule) => ({
-      rule,
-      frontend,
-    }));
+    const rules = securityRulesOf(intent, { family, floating, destinations, identity, exclusive });
+    return rules.map((rule) => ({ rule, frontend }));
   });
 }
 
@@ -125,11 +116,8 @@ function guardOf(
     const { rule, frontend } = one;
     const current = liveOf(one);
     const isMisplaced = current && (isDisordered || !sameText(current.properties.direction, "Inbound"));
-    const body = securityRuleOf(
-      rule,
-      isMisplaced ? null : undefined,
-      `Service ${service.name} of ${view.settings.name}`,
-    );
+    const description = `Service ${service.name} of ${view.settings.name}`;
+    const body = securityRuleOf(rule, isMisplaced ? null : undefined, description);
     const exposed = listeners.exposedBy(rule, placement, frontend);
     const pending = rule.destinations.length === 0;
     const after = [...exposed, ...busy, ...(pending && !frontend.ip ? [frontendIdOf(placement, frontend)] : [])];
@@ -193,9 +181,7 @@ function followNodes(
   const listed = listedNodes(view, familyOf(rule));
   const staying = new Set([...listed, ...pooledNodes(balancers, view)]);
   const additional = children.find(({ key }) => key === inventory.ownersOf(id)[0])?.state?.served?.additional ?? [];
-  const space = network?.properties.addressSpace?.addressPrefixes ?? [];
-  const isNode = (address: string): boolean =>
-    !additional.includes(address) && space.some((range) => cidrContains(range, address));
+  const isNode = (address: string): boolean => !additional.includes(address) && isInNetwork(address, network);
   const covers = covering(current);
   const joining = root.settled && !useSubnets ? [] : listed.filter((address) => !covers(address));
   const keepsAll = root.settled || balancers.some((balancer) => view.live.errorOf(balancer.id));

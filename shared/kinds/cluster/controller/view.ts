@@ -1,6 +1,5 @@
 // What was read of a Cluster's resources, indexed so that the work for one Service does not grow with the others.
 
-import type { ArmResource } from "../../../arm/id.ts";
 import { type ArmId, armId } from "../../../arm/id.ts";
 import {
   type Balancer,
@@ -15,6 +14,7 @@ import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { addressKey, isPublicIpId, type PublicIp } from "../../../arm/network/public-ip.ts";
 import { usersOf } from "../../../arm/network/references.ts";
 import type { SecurityGroup, SecurityRule } from "../../../arm/network/security-rule.ts";
+import type { Network } from "../../../arm/network/virtual-network.ts";
 import type { PlanContext } from "../../../graph/controller.ts";
 import { groupBy } from "../../../model/collections.ts";
 import type { Intent } from "../service/intent.ts";
@@ -22,8 +22,6 @@ import { namePrefixIn } from "../service/names.ts";
 import { securityPrefixIn } from "../service/security-rules.ts";
 import type { ClusterSettings } from "../settings.ts";
 import type { State } from "./state.ts";
-
-export type Network = ArmResource<{ addressSpace?: { addressPrefixes?: string[] }; subnets?: ArmResource[] }>;
 
 export type LiveBalancer = {
   id: string;

@@ -3,8 +3,6 @@
 import { sameLocation } from "../../../arm/id.ts";
 import {
   type Balancer,
-  type Child,
-  type Children,
   childId,
   describeChild,
   findChild,
@@ -12,14 +10,13 @@ import {
   type ListedChild,
   listChildren,
 } from "../../../arm/network/balancer.ts";
-import { addressOf, ipMembers, memberCount, memberList, nicMembers } from "../../../arm/network/members.ts";
+import { thinnedPools, withMembers } from "../../../arm/network/desired-members.ts";
+import { ipMembers, memberCount, memberList, nicMembers } from "../../../arm/network/members.ts";
 import { referencesOf, usersOf } from "../../../arm/network/references.ts";
-import { sharedMemberClashes } from "../../../arm/network/validate-rules.ts";
-import { membersId, withMembers } from "../../../arm/types/load-balancer.ts";
+import { fixedSettings, membersId } from "../../../arm/types/load-balancer.ts";
 import type { Blocker, Composition, DesiredResource, PlanContext } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
 import { quoted } from "../../../model/cause.ts";
-import { textAt } from "../../../model/json.ts";
 import { childPath } from "../check.ts";
 import { balancerId, desiredBalancer, isGenerated, specOf } from "../desired.ts";
 import type { LoadBalancer } from "../schema.ts";
@@ -99,44 +96,9 @@ function parts(id: string, desired: Balancer, current: Balancer | undefined, pol
   return [{ id, body: { tags }, initial, adopt }, ...children];
 }
 
-/**
- * Two rules may not reach one address on one port. So an address that moves between pools may have to leave the one
- * before it joins the other. If so, this gives each pool with only the members that stay, or with nothing if it can
- * take its new members at once.
- */
-function thinnedPools(desired: Children, current: Balancer | undefined): Map<string, Child | undefined> {
-  const pairs = (desired[poolList] ?? []).map((pool) => {
-    const [asked, has] = [ipMembers(pool), ipMembers(findChild(current, poolList, pool.name))];
-    const addresses = new Set(asked.map(addressOf));
-    const present = new Set(has.map(addressOf));
-    const staying = asked.filter((member) => present.has(addressOf(member)));
-    const leaving = pool.properties[memberList] ? has.filter((member) => !addresses.has(addressOf(member))) : [];
-    return { name: pool.name, asked, staying, leaving };
-  });
-  const clashes = (filled: string): boolean => {
-    const backendAddressPools = pairs.map(({ name, asked, leaving }) => ({
-      ...withMembers(name === filled ? asked : [...asked, ...leaving]),
-      name,
-    }));
-    return [desired, current?.properties].some(
-      (children) =>
-        sharedMemberClashes({ backendAddressPools, loadBalancingRules: children?.loadBalancingRules }).length > 0,
-    );
-  };
-  const needed = pairs.some(({ leaving }) => leaving.length > 0) && clashes("");
-  return new Map(
-    needed ? pairs.map(({ name, staying }) => [name, clashes(name) ? withMembers(staying) : undefined]) : [],
-  );
-}
-
 /** An existing load balancer differs in what only replacing it could change. */
 function mismatch(desired: Balancer, current: Balancer): Blocker[] {
-  const fixed = (of: Balancer): Record<string, string | undefined> => ({
-    location: of.location,
-    edgeZone: textAt(of, "extendedLocation", "name"),
-    sku: `${of.sku?.name ?? "Basic"} ${of.sku?.tier ?? "Regional"}`,
-  });
-  const [wanted, live] = [fixed(desired), fixed(current)];
+  const [wanted, live] = [fixedSettings(desired), fixedSettings(current)];
   const name = Object.keys(wanted).find((field) => !sameLocation(wanted[field], live[field]));
   if (!name) return [];
   const message = `a load balancer of this name already exists with the ${name} ${quoted(live[name])}, not ${quoted(wanted[name])}`;

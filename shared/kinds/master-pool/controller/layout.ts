@@ -1,10 +1,9 @@
 // The resources of a deployed pool: the shared description, with what booting needs laid on top.
 
-import { createHash } from "node:crypto";
 import { resourceId } from "../../../arm/id.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { Snapshot } from "../../../graph/snapshot.ts";
-import { digest } from "../../../model/digest.ts";
+import { digest, guidOf } from "../../../model/digest.ts";
 import { type JsonObject, textAt } from "../../../model/json.ts";
 import { type Design, masterIndexes, ownerTag, zoneOf } from "../model/design.ts";
 import { imageReference } from "../model/images.ts";
@@ -109,11 +108,6 @@ function vaultAccess(place: Place, live: Snapshot): [identity: Wanted, vault: Wa
     body: { properties: { roleDefinitionId, principalId, principalType: "ServicePrincipal" } },
   };
   return [identity, vault, role];
-}
-
-function guidOf(text: string): string {
-  const hex = createHash("sha256").update(text.toLowerCase()).digest("hex");
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
 }
 
 /** The etcd disk is made on its own and attached, so that a first master and its replacement are made alike. */

@@ -1,7 +1,6 @@
 import { typeOf } from "../../../arm/id.ts";
+import { instanceViewId } from "../../../arm/types/virtual-machine.ts";
 import type { PlanContext, Reads } from "../../../graph/controller.ts";
-import type { Snapshot } from "../../../graph/snapshot.ts";
-import { listAt, textAt } from "../../../model/json.ts";
 import { poolOf } from "../pool.ts";
 import { types } from "../resources/names.ts";
 import { allDiskIds, layoutOf } from "./layout.ts";
@@ -24,13 +23,4 @@ export function reads(context: PlanContext<State>): Reads {
     ];
   });
   return { get };
-}
-
-function instanceViewId(vmId: string): string {
-  return `${vmId}/instanceView`;
-}
-
-export function isStopped(vmId: string, live: Snapshot): boolean {
-  const codes = listAt(live.get(instanceViewId(vmId)), "statuses").map((status) => textAt(status, "code") ?? "");
-  return codes.some((code) => /^PowerState\/(stop|deallocat)/i.test(code));
 }
