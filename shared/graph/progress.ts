@@ -57,7 +57,7 @@ export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
       foreignIn,
     };
     const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));
-    const isIdle = isWaiting && !writes.has(key) && !nodes.some(({ id }) => isChanging(context, id));
+    const isIdle = isWaiting && !owner.frozen && !writes.has(key) && !nodes.some(({ id }) => isChanging(context, id));
     const stalledOn = isIdle ? own.find((node) => isUnmet(node, order) && order.isStalled(node.key))?.key : undefined;
     return { owner, nodes, claims, stalledOn, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
   });
@@ -68,9 +68,14 @@ function shownChanges(nodes: Node[], root: Owner): Map<string, Change[]> {
   const rank = ({ owner, member, active }: Node): number =>
     (active ? 0 : 3) + (!owner.settled ? 0 : member === root.key ? 1 : 2);
   const changed = nodes.filter(({ change }) => change);
-  const shown = [...groupBy(changed, ({ key }) => key).values()].flatMap((those) =>
-    those.reduce((best, node) => (rank(node) < rank(best) ? node : best)),
-  );
+  const shown = [...groupBy(changed, ({ key }) => key).values()].flatMap((those) => {
+    const best = those.reduce((first, node) => (rank(node) < rank(first) ? node : first));
+    const paths = new Set(best.change?.fields.map(({ path }) => path));
+    // Drift in other fields is not hidden by a write that leaves it as it is.
+    const isLeft = ({ active, change }: Node): boolean =>
+      best.active && !active && change?.action === "update" && change.fields.some(({ path }) => !paths.has(path));
+    return [best, ...those.filter(isLeft)];
+  });
   const byMember = groupBy(shown, ({ member }) => member);
   return new Map([...byMember].map(([member, those]) => [member, those.flatMap(({ change }) => change ?? [])]));
 }

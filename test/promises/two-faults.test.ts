@@ -8,6 +8,7 @@ import {
   conditionOf,
   INTERNAL,
   ids,
+  NO_FLOATING_IP,
   nodes,
   remains,
   service,
@@ -50,6 +51,22 @@ describe("in a Cluster that only reports drift", () => {
       await world.establish(service("next"));
       await world.eventually(() => expect(world.azure.ofType("publicIPAddresses")).toHaveLength(1));
       expect(frontends()).toHaveLength(1);
+    }),
+  );
+
+  test(
+    "a changed security rule stays reported while it follows new nodes",
+    story(async (world) => {
+      const direct = service("web", NO_FLOATING_IP);
+      await world.establish(reporting, direct);
+      await world.azure.edit(ids.securityGroup, ({ properties }) => {
+        properties.securityRules[0].properties.access = "Deny";
+      });
+      await world.eventually(async () => expect((await world.condition(direct, "Drifted")).status).toBe("True"));
+      const states = world.follow(direct);
+      await world.establish({ ...reporting, spec: cluster({ nodes: nodes(20) }).spec });
+      expect(states.length).toBeGreaterThan(0);
+      expect(states.map((state) => conditionOf(state, "Drifted").status)).not.toContain("False");
     }),
   );
 
@@ -214,5 +231,17 @@ test(
     const states = world.follow(web);
     await pass(60 * minute);
     expect(new Set(states.map((state) => conditionOf(state, "Ready").reason))).toEqual(new Set(["AzureRefused"]));
+  }),
+);
+
+test(
+  "a Service that is suspended before its pool has members says that it is suspended",
+  story(async (world) => {
+    const internal = service("web", INTERNAL);
+    await world.apply(cluster(), internal);
+    await pass(5 * second);
+    await world.post(cluster(), "suspend", { reason: "an incident" });
+    await pass(3 * operationMs);
+    expect(await world.condition(internal)).toMatchObject({ status: "False", reason: "Suspended" });
   }),
 );
