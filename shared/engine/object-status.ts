@@ -78,7 +78,9 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
     refusal,
     retrying,
     changedDuring: input.changedDuring,
-    written: done ? undefined : writtenAfter(previous?.written, input.writing ? outcome.changes : []),
+    written: done
+      ? undefined
+      : writtenAfter(previous?.written, input.writing || (working && !member.settled) ? outcome.changes : []),
   };
   const noticed = newNotices.map((message): HistoryEntry => ({ at: isoTime(now), action: "noticed", message }));
   return { state, history: [...drift.history, ...noticed] };

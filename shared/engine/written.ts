@@ -16,6 +16,7 @@ export function writtenAfter(before: string[] | undefined, changes: Change[]): s
   // A write that is planned may or may not land, so the values before it count too.
   const keys = changes.flatMap(({ action, id, fields }) => [
     ...(action === "update" ? [] : [keyOf(id)]),
+    ...(action === "delete" ? [keyOf(id, action)] : []),
     ...fields.flatMap(({ path, from, to }) => [keyOf(id, path, from), keyOf(id, path, to)]),
   ]);
   return nonEmpty(unique([...(before ?? []), ...keys]).slice(-mostKept));
@@ -25,6 +26,8 @@ export function writtenAfter(before: string[] | undefined, changes: Change[]): s
 export function notWritten(change: Change, written: ReadonlySet<string>): Change[] {
   const { action, id } = change;
   if (action !== "update") return written.has(keyOf(id)) ? [] : [change];
+  // What Trimtab was already deleting has not been kept true.
+  if (written.has(keyOf(id, "delete"))) return [];
   const fields = change.fields.filter(
     ({ path, from }) => !written.has(keyOf(id, path, from)) && !(from === undefined && written.has(keyOf(id))),
   );
