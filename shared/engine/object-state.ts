@@ -2,6 +2,7 @@
 
 import type { Member } from "../graph/scope.ts";
 import { sameJson } from "../model/json.ts";
+import { isLegacy } from "../model/legacy.ts";
 import { deletionAnnotation, driftAnnotation, type Manifest } from "../model/manifest.ts";
 import { rootKey } from "../store/keys.ts";
 import { type GlobalPause, hasSeen, type Intent, isGone, type Refusal, type State } from "../store/records.ts";
@@ -125,5 +126,9 @@ function hasSameSpec(object: Manifest, lastGood: Manifest | undefined): boolean 
     spec,
     { ...metadata.annotations, [driftAnnotation]: undefined, [deletionAnnotation]: undefined },
   ];
-  return lastGood !== undefined && sameJson(comparable(object), comparable(lastGood));
+  return (
+    lastGood !== undefined &&
+    isLegacy(object) === isLegacy(lastGood) &&
+    sameJson(comparable(object), comparable(lastGood))
+  );
 }

@@ -3,9 +3,10 @@
 
 import { randomUUID } from "node:crypto";
 import { digest } from "../model/digest.ts";
-import { checkFormat, decode, encode, firstWins, formatVersion, readRecord, type Stored, stored } from "./format.ts";
+import { checkFormat, decode, encode, firstWins, formatVersion, type Stored } from "./format.ts";
 import { rootKey } from "./keys.ts";
 import { isLedgerRow, type LedgerRows, ledgerEdits, readLedger } from "./ledger-rows.ts";
+import { intentFields, stateFields, storedIntent, storedState } from "./object-rows.ts";
 import type { Intent, Ledger, Outgoing, Reply, ResourceEvent, Settled, State, Wake } from "./records.ts";
 import { type Edit, type Row, type Table, transactionsOf } from "./table.ts";
 
@@ -59,8 +60,9 @@ export class Scopes {
   }
 
   async readEntry(scope: string, member: string): Promise<Entry | undefined> {
-    const intent = await readRecord<Intent>(this.table, scope, `intent~${member}`);
-    return intent && { intent, state: (await readRecord<State>(this.table, scope, `state~${member}`))?.value };
+    const intent = await this.table.get(scope, `intent~${member}`);
+    const state = intent && (await this.table.get(scope, `state~${member}`));
+    return intent && { intent: storedIntent(intent), state: state && storedState(state) };
   }
 
   /** The root objects of one kind, by name. */
@@ -71,8 +73,8 @@ export class Scopes {
     for await (const row of this.table.query({ partitionPrefix: `${kind}~`, afterPartition, keys })) {
       if (row.key === keys[0]) {
         if (open) yield open.entry;
-        open = { partition: row.partition, entry: { intent: stored(row), state: undefined } };
-      } else if (open?.partition === row.partition) open.entry.state = decode(row);
+        open = { partition: row.partition, entry: { intent: storedIntent(row), state: undefined } };
+      } else if (open?.partition === row.partition) open.entry.state = storedState(row);
     }
     if (open) yield open.entry;
   }
@@ -115,7 +117,7 @@ export class Scopes {
     const edits: Edit[] = [
       ...(written?.edits ?? []),
       ...batches.map(([key, batch]) => ({ key: `outbox~${key}`, put: encode(batch) })),
-      ...[...states].map(([member, state]) => ({ key: `state~${member}`, put: encode(state) })),
+      ...[...states].map(([member, state]) => ({ key: `state~${member}`, put: stateFields(state) })),
       ...replied.map((key) => ({ key: `reply~${key}`, remove: true as const })),
       ...(progress.settled ? [settledEdit(progress.settled)] : []),
     ];
@@ -166,7 +168,7 @@ function settledEdit(settled: Settled, ifMatch?: string): Edit {
 }
 
 export function intentEdit(member: string, intent: Intent, ifMatch: string | null): Edit {
-  return { key: `intent~${member}`, put: encode(intent), ifMatch };
+  return { key: `intent~${member}`, put: intentFields(intent), ifMatch };
 }
 
 /** A repeated request gets a row of its own, so that replying to the first does not remove the second. */
@@ -183,8 +185,8 @@ function addRow(records: ScopeRecords, row: Row): void {
   const [type = ""] = row.key.split("~", 1);
   const name = row.key.slice(type.length + 1);
   if (type === "fence") records.fence = row.etag;
-  else if (type === "intent") records.intents.set(name, stored(row));
-  else if (type === "state") records.states.set(name, decode(row));
+  else if (type === "intent") records.intents.set(name, storedIntent(row));
+  else if (type === "state") records.states.set(name, storedState(row));
   else if (type === "reply") records.replies.set(name, decode(row));
   else if (type === "outbox") records.outbox.set(name, decode(row));
   else if (type === "pin") {

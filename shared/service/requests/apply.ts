@@ -6,6 +6,7 @@ import { isLive } from "../../engine/status.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
 import { type Cause, forbidden, invalid, notFound, quoted } from "../../model/cause.ts";
 import { sameJson } from "../../model/json.ts";
+import { asLegacy, isLegacy } from "../../model/legacy.ts";
 import { annotationField, annotationOf, deletionAnnotation, type Manifest } from "../../model/manifest.ts";
 import { lastAppliedAnnotation } from "../../model/secrets.ts";
 import { fitsInStore, maxObjectBytes } from "../../store/format.ts";
@@ -173,9 +174,10 @@ function nextIntent(item: Addressed, manifest: Manifest, current: Intent | undef
   const asked = ({ spec, metadata }: Manifest): unknown => [spec, metadata.annotations];
   const same =
     current?.object && !current.deletion && sameJson(asked(manifest), asked(current.object)) ? current : undefined;
+  const staysLegacy = isLegacy(current?.object) && (same || submission.routine);
   return {
     ref: item.ref,
-    object,
+    object: staysLegacy ? asLegacy(object) : object,
     generation: same?.generation ?? (current?.generation ?? 0) + 1,
     amendments: submission.routine && !same ? (current?.amendments ?? 0) + 1 : current?.amendments,
     stamp: same?.stamp ?? randomUUID(),
