@@ -39,6 +39,7 @@ export function createRuntime(kinds: KindRegistry): Runtime {
     store: createStore({ scopes: tableNamed(tableNames.scopes), records: tableNamed(tableNames.records) }),
     azure: createAzure({
       endpoint: settings().TRIMTAB_ARM_ENDPOINT ?? "https://management.azure.com",
+      apiVersions: settings().TRIMTAB_API_VERSIONS,
       credential: credential(),
       scopes: allowedScopes(settings().TRIMTAB_SCOPES),
       readOnly: isReadOnly(settings()),

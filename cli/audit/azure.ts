@@ -18,7 +18,8 @@ type Connection = Pick<AzureOptions, "endpoint" | "credential" | "pipeline">;
 export async function azureReader(flags: AzureFlags, subscriptionId: string): Promise<Reader> {
   const connection = flags.local === undefined ? await signedIn(flags.armEndpoint) : localStack(flags.local);
   const scopes = allowedScopes(`/subscriptions/${subscriptionId}`);
-  const { get, list } = createAzure({ ...connection, scopes, readOnly: true, clock: systemClock });
+  const apiVersions = process.env.TRIMTAB_API_VERSIONS;
+  const { get, list } = createAzure({ ...connection, apiVersions, scopes, readOnly: true, clock: systemClock });
   return { get, list };
 }
 

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { kindOf, validate } from "../../shared/app.ts";
+import { apiVersionsFrom } from "../../shared/arm/api-versions.ts";
 import { InvalidInput, quoted } from "../../shared/model/cause.ts";
 import type { Result } from "../../shared/model/contract.ts";
 import { isObject, textAt } from "../../shared/model/json.ts";
@@ -50,8 +51,9 @@ function render(object: unknown, cluster: unknown): Result {
     ...validate(object, { cluster }),
   };
   if (!result.allowed || !isObject(object)) return result;
+  const apiVersions = apiVersionsFrom(process.env.TRIMTAB_API_VERSIONS);
   try {
-    return { ...result, rendered: kind?.render?.(object, { cluster }) };
+    return { ...result, rendered: kind?.render?.(object, { cluster, apiVersions }) };
   } catch (error) {
     if (!(error instanceof InvalidInput)) throw error;
     return { ...result, allowed: false, causes: error.causes };

@@ -3,7 +3,7 @@ const clashCodes =
   /^(RetryableError|AnotherOperationInProgress|ReferencedResourceNotProvisioned|Canceled|OperationPreempted|Conflict$|NicReservedForAnotherVm|PrincipalNotFound)/i;
 const serverFaultCodes = /^Internal(Server|Operation|Execution)?Error$/i;
 const blanketCodes =
-  /^(AuthorizationFailed|InvalidAuthenticationToken|ResourceGroupNotFound|ResourceGroupBeingDeleted|ScopeLocked|MissingSubscriptionRegistration|ReadOnlyDisabledSubscription)/i;
+  /^(AuthorizationFailed|InvalidAuthenticationToken|ResourceGroupNotFound|ResourceGroupBeingDeleted|ScopeLocked|MissingSubscriptionRegistration|NoRegisteredProviderFound|InvalidResourceType|InvalidApiVersion|ReadOnlyDisabledSubscription)/i;
 
 export type ArmFailure = {
   /** 0 when no reply came, and 200 when an operation was accepted and then failed. */
@@ -12,6 +12,8 @@ export type ArmFailure = {
   message: string;
   detailCodes?: string[];
   retryAfterMs?: number;
+  /** What a person has to do about it. It ends the message too. */
+  remedy?: string;
 };
 
 export class ArmError extends Error {
@@ -19,14 +21,16 @@ export class ArmError extends Error {
   readonly code: string;
   readonly detailCodes: string[];
   readonly retryAfterMs: number | undefined;
+  readonly remedy: string | undefined;
 
-  constructor({ status, code, message, detailCodes = [], retryAfterMs }: ArmFailure) {
-    super(`${code}: ${message}`);
+  constructor({ status, code, message, detailCodes = [], retryAfterMs, remedy }: ArmFailure) {
+    super(`${code}: ${message}${remedy ? ` To mend this, ${remedy}` : ""}`);
     this.name = "ArmError";
     this.status = status;
     this.code = code;
     this.detailCodes = detailCodes;
     this.retryAfterMs = retryAfterMs;
+    this.remedy = remedy;
   }
 
   /** A 429 also reports a locked resource, which is not throttling. */

@@ -1,18 +1,25 @@
 import { createComputeManagement } from "@azure/arm-compute/api";
 import { createNetworkManagement } from "@azure/arm-network/api";
 import type { TokenCredential } from "@azure/core-auth";
-import type { PipelineOptions } from "@azure/core-rest-pipeline";
+import type { PipelineOptions, PipelinePolicy } from "@azure/core-rest-pipeline";
 import { doubling, jittered, second } from "../model/clock.ts";
 import { textAt, valueAt } from "../model/json.ts";
+import { once } from "../model/once.ts";
+import { messageOf } from "../model/request-error.ts";
 import { version } from "../model/version.ts";
-import { queryFor } from "./api-versions.ts";
+import { type ApiVersions, apiVersionOf, apiVersionsFrom, queryFor, typeAt } from "./api-versions.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Azure, Operation, Progress, RawResponse, Reader, Write } from "./azure.ts";
 import { backgroundHeader, type GateOptions, gatePolicy, noReply } from "./gate.ts";
 import { isSafePath } from "./id.ts";
 import { errorOf, operationOf, retryAfterMs } from "./replies.ts";
 
-export type AzureOptions = GateOptions & { credential: TokenCredential; pipeline?: PipelineOptions };
+export type AzureOptions = GateOptions & {
+  credential: TokenCredential;
+  pipeline?: PipelineOptions;
+  /** The value of `TRIMTAB_API_VERSIONS`. A bad one fails every request. */
+  apiVersions?: string;
+};
 
 /** `background` reads leave room in the rate limit for the reconciler. */
 export type AzureClient = Azure & { background: Reader };
@@ -26,6 +33,8 @@ const longestReadRetryMs = 5 * second;
 export function createAzure(options: AzureOptions): AzureClient {
   const { credential, clock, pipeline = {} } = options;
   const endpoint = options.endpoint.replace(/\/$/, "");
+  const versions = once(() => versionsOf(options.apiVersions));
+  const gate = { policy: gatePolicy(options), position: "perRetry" as const };
   const clientOptions = {
     ...pipeline,
     endpoint,
@@ -33,14 +42,14 @@ export function createAzure(options: AzureOptions): AzureClient {
     // The SDK would sleep inside the invocation, and repeat a PUT without reading again.
     retryOptions: { maxRetries: 0 },
     userAgentOptions: { userAgentPrefix: `trimtab/${version}` },
-    additionalPolicies: [{ policy: gatePolicy(options), position: "perRetry" as const }],
+    additionalPolicies: [{ policy: versionPolicy(versions), position: "perCall" as const }, gate],
   };
   const network = createNetworkManagement(credential, "", clientOptions);
   const compute = createComputeManagement(credential, "", clientOptions);
 
   function urlOf(id: string): string {
     if (!isSafePath(id)) throw new ArmError({ status: 400, code: "InvalidResourceId", message: `${id} is no ARM id` });
-    return `${endpoint}${encodeURI(id)}?${queryFor(id)}`;
+    return `${endpoint}${encodeURI(id)}?${queryFor(id, versions())}`;
   }
 
   async function request(
@@ -62,7 +71,8 @@ export function createAzure(options: AzureOptions): AzureClient {
     } catch (error) {
       if (!(error instanceof ArmError)) throw error;
       // A missing subscription or api-version is a 404 too, and says nothing of the resource.
-      if (error.status === 404 && !/^(Subscription|InvalidResource|Http)/.test(error.code)) return undefined;
+      if (error.status === 404 && !/^(Subscription|InvalidResource|Http)/.test(error.code) && !error.remedy)
+        return undefined;
       const waitMs = error.retryAfterMs ?? jittered(doubling(attempt, 50, second));
       if (!error.transient || attempt >= readAttempts || waitMs > longestReadRetryMs) throw error;
       await clock.sleep(waitMs);
@@ -124,6 +134,29 @@ export function createAzure(options: AzureOptions): AzureClient {
 
   const background = reader({ [backgroundHeader]: "true" });
   return { ...reader({}), background, send, start, poll, dataPlane: { credential, options: pipeline } };
+}
+
+function versionsOf(setting: string | undefined): ApiVersions {
+  try {
+    return apiVersionsFrom(setting);
+  } catch (error) {
+    throw new ArmError({ status: 400, code: "InvalidApiVersionSetting", message: messageOf(error) });
+  }
+}
+
+/** The SDKs' typed operations have their versions built in. A poll keeps the one in the address that ARM gave. */
+function versionPolicy(versions: () => ApiVersions): PipelinePolicy {
+  return {
+    name: "trimtabApiVersion",
+    async sendRequest(request, next): ReturnType<typeof next> {
+      const url = new URL(request.url);
+      if (request.method !== "GET" || /^\/subscriptions\/[^/]+\/resourceGroups\//i.test(url.pathname)) {
+        const wanted = apiVersionOf(typeAt(url.pathname), versions());
+        request.url = request.url.replace(/(?<=[?&]api(?:-|%2D)version=)[^&]*/i, wanted);
+      }
+      return next(request);
+    },
+  };
 }
 
 function progressOf(reply: Reply, style: Operation["style"]): Progress {

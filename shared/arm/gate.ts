@@ -6,6 +6,7 @@ import { countArmCall, countThrottle } from "../telemetry/metrics.ts";
 import { isAllowedPath } from "./allowed-scopes.ts";
 import { ArmError } from "./arm-error.ts";
 import { Pacer, type Verb } from "./pacer.ts";
+import { withRemedy } from "./remedies.ts";
 import { errorOf, parseBody } from "./replies.ts";
 
 export type GateOptions = { endpoint: string; scopes: readonly string[]; readOnly: boolean; clock: Clock };
@@ -50,7 +51,7 @@ export function gatePolicy(options: GateOptions): PipelinePolicy {
       countThrottle(request.method);
       log("throttled", { path, code: error.code, retryAfterMs: error.retryAfterMs }, "warn");
     }
-    throw error;
+    throw withRemedy(error, path);
   }
 
   return { name: "trimtabGate", sendRequest };

@@ -1,5 +1,6 @@
 // The routes that take manifests of any kind.
 
+import { apiVersionsFrom } from "../arm/api-versions.ts";
 import { RequestError } from "../model/request-error.ts";
 import { listSetting } from "../model/settings.ts";
 import { parentFinder } from "../service/requests/address.ts";
@@ -94,6 +95,7 @@ async function checkObjects(call: Call, render: boolean): Promise<HttpResponse> 
     runtimeClasses: searchParams.has("runtimeClasses")
       ? listSetting(searchParams.get("runtimeClasses") ?? "")
       : fromSettings.runtimeClasses,
+    apiVersions: render ? apiVersionsFrom(call.runtime.settings.TRIMTAB_API_VERSIONS) : undefined,
   };
   const { parent } = submissionOf(call, "apply");
   return ok({ results: await check(call.runtime, objects, { parent, options, render }) });

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { ApiVersions } from "../arm/api-versions.ts";
 import type { Reader } from "../arm/azure.ts";
 import type { Action, Controller } from "../graph/controller.ts";
 import type { Findings } from "../model/cause.ts";
@@ -20,6 +21,8 @@ export type ValidateOptions = {
   strict?: boolean;
   /** The object is about to be deployed, so what can only be rendered, such as a retired option, is refused. */
   applying?: boolean;
+  /** The ARM API versions to render a template with, in place of the defaults. */
+  apiVersions?: ApiVersions;
 };
 
 /** What a kind supplies. Everything here is pure; what talks to Azure is loaded on demand. */
@@ -58,6 +61,8 @@ export type Storage = {
   revert?: (earlier: Manifest, current: Manifest) => Manifest;
   /** Held against `TRIMTAB_SCOPES` before the object is stored. */
   armIds: (object: Manifest, parent: Manifest | undefined) => ArmIdField[];
+  /** The roles in infra/azure/roles that Trimtab needs for it, besides `network`. `doctor` checks them. */
+  roles?: readonly string[];
   /** Why this object asks for nothing. Such an object is stored only as an edit of one that did. */
   skipReason?: (object: Manifest) => string | undefined;
   /** Served as `POST {object}/{name}` to operators. */

@@ -62,9 +62,11 @@ function bicep(...words) {
 
 test.each(Object.entries(pools))("Bicep decompiles and builds the %s template with no type warning", (name, pool) => {
   const { template } = masterPool.render(pool, {});
-  // Bicep needs each version as a literal.
+  // Bicep needs each version as a literal, and this release of it has no types for the newest ones.
+  const known = { "Microsoft.Network": "2023-09-01", "Microsoft.Compute": "2023-09-01" };
   for (const resource of template.resources) {
-    resource.apiVersion = template.variables[/'(\w+)'/.exec(resource.apiVersion)?.[1]] ?? resource.apiVersion;
+    const literal = template.variables[/'(\w+)'/.exec(resource.apiVersion)?.[1]] ?? resource.apiVersion;
+    resource.apiVersion = known[resource.type.split("/")[0]] ?? literal;
   }
   // Nor can it follow aks-engine's dependency on one NIC of a loop, so that becomes a dependency on the loop.
   const [nic, vm] = ["nicLoopNode", "vmLoopNode"].map((loop) =>

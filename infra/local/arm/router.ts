@@ -1,8 +1,9 @@
 import type { Call } from "./call.ts";
-import type { Reply } from "./http.ts";
+import { jsonBody, type Reply } from "./http.ts";
 import { listPermissions, listRoleAssignments } from "./identity/roles.ts";
 import { collectionOf, GROUP_TYPE, groupOf, lastSegment, parentOf } from "./ids.ts";
 import { operationResult, operationStatus } from "./polling.ts";
+import { checkProvider, withVersionDefaults } from "./providers.ts";
 import { existing, getChild, getResource, listChildren, listResources, listSummaries } from "./reads.ts";
 import { childListNamed } from "./references.ts";
 import { Refusal, refuse } from "./refusal.ts";
@@ -55,7 +56,7 @@ function serveResource(call: Call, type: ResourceType): Reply {
   if (!address.group && !type.type.startsWith("Microsoft.Authorization/")) notAllowed(call);
   if (method === "GET") return getResource(call);
   if (method === "HEAD") return { status: call.cloud.world.get(path) ? 204 : 404 };
-  if (method === "PUT") return putResource(call, type);
+  if (method === "PUT") return putResource(call, type, withVersionDefaults(call, jsonBody(call)));
   if (method === "PATCH") return patchResource(call, type);
   return method === "DELETE" ? deleteResource(call, type) : notAllowed(call);
 }
@@ -85,6 +86,7 @@ function serveBelowResource(call: Call): Reply {
 
 export function route(call: Call): Reply {
   checkGroup(call);
+  checkProvider(call);
   const [, handler] = routes.find(([pattern]) => pattern.test(`${call.method} ${call.address.type}`)) ?? [];
   if (handler) return handler(call);
   const type = typeNamed(call.address.type);

@@ -9,6 +9,8 @@ export const settingsSchema = z.strictObject({
   journal: z.boolean(),
   dropOmittedMembers: z.boolean(),
   coreQuota: z.int().min(0),
+  unregisteredProviders: z.array(z.string()),
+  lateVersions: z.array(z.strictObject({ provider: z.string(), newest: z.iso.date(), region: z.string().optional() })),
 });
 
 export type Settings = z.infer<typeof settingsSchema>;
@@ -22,4 +24,6 @@ export const defaultSettings: Settings = {
   journal: false,
   dropOmittedMembers: false,
   coreQuota: 100,
+  unregisteredProviders: [],
+  lateVersions: [],
 };

@@ -3,6 +3,7 @@ import { TENANT_ID } from "./cloud.ts";
 import { jsonBody, type Reply } from "./http.ts";
 import { same } from "./ids.ts";
 import { asJson, type Json, without } from "./json.ts";
+import { isRegistered, servedVersions } from "./providers.ts";
 import { existing } from "./reads.ts";
 import { refuse } from "./refusal.ts";
 import { displayName, regions, zonesOf } from "./regions.ts";
@@ -31,7 +32,8 @@ export function listLocations({ address }: Call): Reply {
   return { status: 200, body: { value } };
 }
 
-export function getProvider({ address }: Call): Reply {
+export function getProvider(call: Call): Reply {
+  const { address } = call;
   const types = allTypes().filter(({ type }) => same(type.split("/")[0], address.type));
   const namespace = types[0]?.type.split("/")[0];
   if (!namespace) refuse("InvalidResourceNamespace", `${address.type} is not simulated.`, 404);
@@ -39,10 +41,12 @@ export function getProvider({ address }: Call): Reply {
   const resourceTypes = types.map(({ type }) => ({
     resourceType: type.slice(namespace.length + 1),
     locations: regions.map(displayName),
+    apiVersions: servedVersions(type).toReversed(),
     ...(ZONAL.test(type) && { zoneMappings }),
   }));
   const id = `${address.scope}/providers/${namespace}`;
-  return { status: 200, body: { id, namespace, registrationState: "Registered", resourceTypes } };
+  const registrationState = isRegistered(namespace, call) ? "Registered" : "NotRegistered";
+  return { status: 200, body: { id, namespace, registrationState, resourceTypes } };
 }
 
 function tagsAfter(call: Call, present: Json): unknown {

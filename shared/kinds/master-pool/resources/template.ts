@@ -1,3 +1,4 @@
+import { type ApiVersions, apiVersionOf, defaultApiVersions } from "../../../arm/api-versions.ts";
 import type { JsonObject } from "../../../model/json.ts";
 import { type BootFacts, cloudInitOf, placeholder } from "../boot/cloud-init.ts";
 import { type Design, masterIndexes, zoneOf } from "../model/design.ts";
@@ -40,10 +41,13 @@ export type MasterTemplate = {
 const noSubscription = "00000000-0000-0000-0000-000000000000";
 const contributor = "b24988ac-6180-42a0-ab88-20f7382dd24c";
 const masterLoop = "vmLoopNode";
-const identityVersion = "2023-01-31";
 const masterAddress = member(variable("masterPrivateIpAddrs"), `[${loop.index.source}]`);
 
-export function templateOf(design: Design, subscriptionId: string = noSubscription): MasterTemplate {
+export function templateOf(
+  design: Design,
+  subscriptionId: string = noSubscription,
+  versions: ApiVersions = defaultApiVersions,
+): MasterTemplate {
   const terms: Terms = {
     location: variable("location"),
     names: {
@@ -62,8 +66,8 @@ export function templateOf(design: Design, subscriptionId: string = noSubscripti
       ...Object.fromEntries(values.map(([name, value]) => [name, { type: Array.isArray(value) ? "array" : "string" }])),
       masterOffset: { type: "int", defaultValue: 0, allowedValues: [0, 1, 2, 3, 4] },
     },
-    variables: variablesOf(design, terms),
-    resources: resourcesOf(design, terms),
+    variables: variablesOf(design, terms, versions),
+    resources: resourcesOf(design, terms, versions),
     outputs: { apiServer: { type: "string", value: text`https://${variable("masterEndpoint")}:${apiPort}` } },
   };
   return {
@@ -99,17 +103,17 @@ function parameterValues(design: Design): Record<string, string | string[]> {
   };
 }
 
-function variablesOf(design: Design, terms: Terms): JsonObject {
+function variablesOf(design: Design, terms: Terms, versions: ApiVersions): JsonObject {
   const { identity, network, managedDisks, dnsLabel } = design;
   const names = namesOf(parameter("nameSuffix"), dnsLabel);
   const location = parameter("location");
   const identityName = identity.type === "UserAssigned" ? identity.nameOrId : undefined;
   const storage = {
-    apiVersionStorage: "2019-06-01",
+    apiVersionStorage: apiVersionOf(types.storageAccount, versions),
     masterStorageAccountName: text`${call("uniqueString", text`${dnsLabel}${terms.location}`)}mstr0`,
   };
   return {
-    apiVersionCompute: "2020-06-01",
+    apiVersionCompute: apiVersionOf(types.virtualMachine, versions),
     location: call("if", call("empty", location), member(call("resourceGroup"), ".location"), location),
     masterCount: design.count,
     masterOffset: parameter("masterOffset"),
@@ -128,24 +132,23 @@ function variablesOf(design: Design, terms: Terms): JsonObject {
   };
 }
 
-function resourcesOf(design: Design, terms: Terms): JsonObject[] {
+function resourcesOf(design: Design, terms: Terms, versions: ApiVersions): JsonObject[] {
   const infrastructure = describeInfrastructure(design, terms);
   const nic = describeNic(design, terms, loop.index, masterAddress);
   // The VM's own list is aks-engine's, which leaves the identity out. Its NIC waits for the identity instead.
   const identities = infrastructure.filter(({ type }) => type === types.identity);
   nic.needs.push(...identities.map(({ type, name }) => terms.id(type, name)));
   return [
-    ...infrastructure.map(declared),
+    ...infrastructure.map((resource) => declared(resource, versions)),
     ...(design.managedDisks ? [] : [storageAccount(design)]),
-    { ...declared(nic), copy: { name: "nicLoopNode", count: loop.count } },
+    { ...declared(nic, versions), copy: { name: "nicLoopNode", count: loop.count } },
     virtualMachine(design),
-    ...roleAssignments(design, identities.length > 0),
+    ...roleAssignments(design, identities.length > 0, versions),
   ];
 }
 
-function declared({ type, name, needs, body }: SupportingResource): JsonObject {
-  const other = type === types.identity ? identityVersion : "2023-09-01";
-  const apiVersion = type === types.availabilitySet ? variable("apiVersionCompute") : other;
+function declared({ type, name, needs, body }: SupportingResource, versions: ApiVersions): JsonObject {
+  const apiVersion = type === types.availabilitySet ? variable("apiVersionCompute") : apiVersionOf(type, versions);
   return { type, apiVersion, name, dependsOn: needs.length > 0 ? needs : undefined, ...body };
 }
 
@@ -192,18 +195,18 @@ function customData(): Expression {
 }
 
 /** As aks-engine gives them: Contributor on the group, for the cloud provider that its clusters run. */
-function roleAssignments({ identity }: Design, makesIdentity: boolean): JsonObject[] {
+function roleAssignments({ identity }: Design, makesIdentity: boolean, versions: ApiVersions): JsonObject[] {
   if (identity.type === "None") return [];
   const roleDefinitionId = call("subscriptionResourceId", "Microsoft.Authorization/roleDefinitions", contributor);
   const assignment = (holder: Value, principalId: Value): JsonObject => ({
     type: types.roleAssignment,
-    apiVersion: "2022-04-01",
+    apiVersion: apiVersionOf(types.roleAssignment, versions),
     name: call("guid", member(call("resourceGroup"), ".id"), holder),
     properties: { roleDefinitionId, principalId, principalType: "ServicePrincipal" },
   });
   if (identity.type === "UserAssigned") {
     const id = variable("userAssignedIDReference");
-    const principalId = member(call("reference", id, identityVersion), ".principalId");
+    const principalId = member(call("reference", id, apiVersionOf(types.identity, versions)), ".principalId");
     const dependsOn = makesIdentity ? [call("resourceId", types.identity, identity.nameOrId)] : undefined;
     return [{ ...assignment(identity.nameOrId, principalId), dependsOn }];
   }
