@@ -7,6 +7,7 @@ import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { immutableCauses } from "./immutable.ts";
 import { readModel } from "./model/read.ts";
+import { isApiModel } from "./model/recognise.ts";
 import { dataAnnotation, poolArmIds, poolOf, poolSchema, readPool } from "./pool.ts";
 import { type MasterTemplate, templateOf } from "./resources/template.ts";
 
@@ -58,18 +59,10 @@ export const masterPool: Kind = {
 export const apiModel: Kind = {
   name: "ApiModel",
   apiVersion: "vlabs",
-  recognises: (object: JsonObject): boolean =>
-    Object.entries(object).some(([name, value]) =>
-      name.toLowerCase() === "apiversion" ? value === "vlabs" : !("kind" in object) && holdsMasters(name, value),
-    ),
+  recognises: isApiModel,
   check: (object: JsonObject, { applying }: ValidateOptions): Findings => {
     const { causes, warnings } = readModel(object, { applying });
     return { causes, warnings };
   },
   render: masterTemplate,
 };
-
-/** A model of another version is still a model, and is told which version to use. */
-function holdsMasters(name: string, value: unknown): boolean {
-  return /^properties$/i.test(name) && Object.keys(value ?? {}).some((inner) => /^masterProfile$/i.test(inner));
-}
