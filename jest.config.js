@@ -4,7 +4,7 @@ const common = {
   transform: { "\\.(ts|js)$": ["@swc/jest", { jsc: { target: "es2023" } }] },
   // These packages ship only as ES modules, so jest has to convert them.
   transformIgnorePatterns: [
-    "/node_modules/(?!(fast-check|pure-rand|@peculiar|asn1js|pvtsutils|pvutils|jose|p-limit|yocto-queue|commander)/)",
+    "/node_modules/(?!(@exodus|fast-check|pure-rand|@peculiar|asn1js|pvtsutils|pvutils|jose|p-limit|yocto-queue|commander)/)",
   ],
   modulePathIgnorePatterns: ["<rootDir>/dist", "<rootDir>/.tools", "<rootDir>/.trimtab"],
 };

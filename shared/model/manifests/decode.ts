@@ -1,43 +1,35 @@
-import { RequestError } from "../request-error.ts";
-import { limits, tooLarge } from "./limits.ts";
+import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { sourceOf } from "./source.ts";
 
-/** The text of a file however it was saved: no byte-order marks, and lines that end in a line feed. */
-export function decode(input: Uint8Array | string): string {
-  const size = typeof input === "string" ? Buffer.byteLength(input) : input.length;
-  if (size > limits.bytes) throw tooLarge("bytes");
-  return textOf(input);
-}
+const remedy = "save it as UTF-8";
 
-/** The same, at any size. */
-export function textOf(input: Uint8Array | string): string {
-  const text = tidy(typeof input === "string" ? input : decodeBytes(input));
+/**
+ * Turns a user's bytes into text, for every reader: UTF-16 if a byte order mark says so, and otherwise UTF-8.
+ * Throws a `ManifestError` for anything else.
+ */
+export function decode(bytes: Uint8Array): string {
+  const text = legacyHookDecode(bytes, "utf-8");
   const zero = text.indexOf("\0");
-  if (zero >= 0) throw sourceOf(text).refuse(zero, "a zero byte, so this is not text; save it as UTF-8 or UTF-16");
+  if (zero >= 0) {
+    const problem = "a zero byte, so this is UTF-16 without a byte order mark, UTF-32, or not text";
+    throw sourceOf(text).refuse(zero, `${problem}; ${remedy}`);
+  }
+  // The decoder puts U+FFFD for what it cannot read. Valid UTF-8 may also spell that character out.
+  const unread = text.indexOf("\uFFFD");
+  if (unread >= 0 && !isUtf8(bytes)) {
+    const problem = "a byte that is not UTF-8 or UTF-16, so this is Latin-1, Windows-1252 or the like, or is cut short";
+    throw sourceOf(text).refuse(unread, `${problem}; ${remedy}`);
+  }
   return text;
 }
 
-// Files joined with `cat` have a mark at the start of each part.
-function tidy(text: string): string {
-  return text.replace(/\r\n?/g, "\n").replace(/^\uFEFF+/gm, "");
+/** Ends every line in a line feed, and drops the byte order marks that joining files with `cat` leaves inside. */
+export function normaliseLines(text: string): string {
+  const lines = text.includes("\r") ? text.split("\r\n").join("\n").split("\r").join("\n") : text;
+  return lines.includes("\uFEFF") ? lines.replace(/^\uFEFF+/gm, "") : lines;
 }
 
-function decodeBytes(bytes: Uint8Array): string {
-  const encoding = encodingOf(bytes);
-  const units = encoding === "utf-16be" && bytes.length % 2 === 0 ? Buffer.from(bytes).swap16() : bytes;
-  const label = encoding === "utf-8" ? encoding : "utf-16le";
-  try {
-    return new TextDecoder(label, { fatal: true }).decode(units);
-  } catch {
-    if (encoding !== "utf-8") throw new RequestError(400, "the input is cut short or is not UTF-16; save it as UTF-8");
-    const text = tidy(new TextDecoder().decode(bytes));
-    throw sourceOf(text).refuse(text.indexOf("\uFFFD"), "a byte that is not UTF-8; save the file as UTF-8");
-  }
-}
-
-// Without a mark, UTF-16 shows by the zero half of its first character, which is ASCII in any manifest.
-function encodingOf([first, second]: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return "utf-16be";
-  return "utf-8";
+export function textOf(bytes: Uint8Array): string {
+  return normaliseLines(decode(bytes));
 }

@@ -1,8 +1,8 @@
 import { isObject, valueAt } from "../json.ts";
 import { refuseAmbiguity } from "./ambiguity.ts";
-import { decode } from "./decode.ts";
+import { decode, normaliseLines } from "./decode.ts";
 import { readJson } from "./json.ts";
-import { isTooDeep, tooLarge } from "./limits.ts";
+import { isTooDeep, limits, tooLarge } from "./limits.ts";
 import { openLists } from "./lists.ts";
 import { type Location, placeOfField, sourceOf } from "./source.ts";
 
@@ -24,7 +24,8 @@ export async function readManifests(
   input: Uint8Array | string,
   kindOf: (object: unknown) => object | undefined,
 ): Promise<ManifestDocument[]> {
-  const decoded = sourceOf(decode(input));
+  if (Buffer.byteLength(input) > limits.bytes) throw tooLarge("bytes");
+  const decoded = sourceOf(normaliseLines(typeof input === "string" ? input : decode(input)));
   const json = readJson(decoded);
   const { documents, source } = json ?? (await import("./yaml.ts")).readYaml(decoded);
   return openLists(documents, source).map(({ value, place }): ManifestDocument => {

@@ -51,8 +51,20 @@ export function sourceOf(text: string): Source {
     return { line: index + 1, column: offset - start + 1, source: text.slice(start, end) };
   };
   const refuse: Source["refuse"] = (offset, problem, status = 400) =>
-    new ManifestError(status, problem, locate(offset));
+    new ManifestError(status, problem, locateOnce(text, offset));
   return { text, locate, refuse };
+}
+
+/** Needs no index of the lines, of which a refused input may have millions. */
+function locateOnce(text: string, offset: number): Location {
+  let [line, start] = [1, 0];
+  for (let at = 0; at < offset; at++) {
+    if (text.charCodeAt(at) !== 10) continue;
+    line++;
+    start = at + 1;
+  }
+  const end = text.indexOf("\n", start);
+  return { line, column: offset - start + 1, source: text.slice(start, end < 0 ? undefined : end) };
 }
 
 function lastAtMost(sorted: number[], bound: number): number {

@@ -1,3 +1,4 @@
+import { gzipSync } from "node:zlib";
 import * as fc from "fast-check";
 import { stringify } from "yaml";
 import { kindOf } from "../../../shared/app.ts";
@@ -27,7 +28,7 @@ test.each([
   ["a UTF-8 mark", Buffer.from(`\uFEFF${yaml}`)],
   ["a UTF-8 mark on JSON", `\uFEFF${json}`],
   ["PowerShell's UTF-16", utf16(`\uFEFF${yaml.replaceAll("\n", "\r\n")}`)],
-  ["UTF-16 with no mark", utf16(json)],
+  ["a replacement character in valid UTF-8", Buffer.from(`# \uFFFD\n${yaml}`)],
   ["big-endian UTF-16", utf16(`\uFEFF${json}`).swap16()],
   ["Helm's output", `---\n# Source: a.yaml\n---\n\n---\n# Source: b.yaml\n${yaml}...\n---\nnull\n`],
   ["a List", stringify({ apiVersion: "v1", kind: "List", items: [service] })],
@@ -89,6 +90,11 @@ test.each([
   ["an alias of itself", "a: &a [*a]", /^400 line 1.*names no anchor/],
   ["a List with no items", "kind: List\nitem: []", /^400 line 1.*"items"/],
   ["Latin-1", Buffer.from(yaml, "latin1"), /^400 line 6.*not UTF-8/],
+  ["Windows-1252", Buffer.from("a: 1\nb: \x93x\x94", "latin1"), /^400 line 2.*Windows-1252.*save it as UTF-8/],
+  ["UTF-16 with no mark", utf16(json), /^400 line 1.*UTF-16 without a byte order mark/],
+  ["big-endian UTF-16 with no mark", utf16(yaml).swap16(), /^400 line 1.*UTF-16 without a byte order mark/],
+  ["UTF-32", Buffer.from(Uint32Array.from("\uFEFFa: 1", (c) => c.charCodeAt(0)).buffer), /^400 line 1.*UTF-32/],
+  ["a compressed file", gzipSync(yaml), /^400 line 1.*not text/],
   ["half a UTF-16 character", utf16(`\uFEFF${yaml}`).subarray(0, 11), /^400 .*cut short/],
   ["JSON cut short", json.slice(0, 60), /^400 line 4.*not valid YAML or JSON/],
 ])("names the cause and the line of %s", async (_name, input, refusal) => {
@@ -220,3 +226,15 @@ describe("with generated input", () => {
     expect(parsedCount).toBeGreaterThan(5);
   });
 });
+
+const masterProfile = { count: 1 };
+
+test.each([
+  ["a model", { apiVersion: "vlabs" }, "ApiModel"],
+  ["a model with no version", { properties: { masterProfile } }, "ApiModel"],
+  ["a model with a misspelt key", { apiVerison: "vlabs", Properties: { MasterProfile: masterProfile } }, "ApiModel"],
+  ["a model of another version", { apiVersion: "2017-07-01", properties: { masterProfile } }, "ApiModel"],
+  ["an ARM resource", { type: "Microsoft.ContainerService/ManagedClusters", properties: { masterProfile } }, undefined],
+  ["an AKS request body", { location: "westeurope", properties: { dnsPrefix: "books", masterProfile } }, undefined],
+  ["a JSON Schema", { $schema: "", properties: { masterProfile: { type: "object" } } }, undefined],
+])("tells whether %s is an aks-engine model", (_name, object, kind) => expect(kindOf(object)?.name).toBe(kind));
