@@ -114,9 +114,7 @@ test("the roles are those that the end-to-end tests are held to, and only the on
   expect(
     roles.filter(({ actions }) => actions.some((action) => /^Microsoft\.Authorization\/.*(?<!\/read)$/i.test(action))),
   ).toEqual([readJson("roles", "assigner.json")]);
-  expect(ofType("Microsoft.Authorization/roleAssignments", "grants")[0].properties.condition).toContain(
-    "variables('assigner').name",
-  );
+  expect(ofType("Microsoft.Authorization/roleAssignments", "grants")[0].properties.condition).toContain("'condition'");
   expect(built.grants.template.parameters.masters.defaultValue).toBe(false);
 });
 

@@ -1,4 +1,10 @@
-export type ArmError = { code: string; message: string; target?: string; details?: ArmError[] };
+export type ArmError = {
+  code: string;
+  message: string;
+  target?: string;
+  details?: ArmError[];
+  innererror?: { code: string };
+};
 
 /** An error that ARM answers with, or that an operation ends in. */
 export class Refusal extends Error {

@@ -1,6 +1,7 @@
 import type { Call } from "./call.ts";
 import { jsonBody, type Reply } from "./http.ts";
-import { listPermissions, listRoleAssignments } from "./identity/roles.ts";
+import { listPermissions } from "./identity/authorize.ts";
+import { listRoleAssignments } from "./identity/roles.ts";
 import { collectionOf, GROUP_TYPE, groupOf, lastSegment, parentOf } from "./ids.ts";
 import { operationResult, operationStatus } from "./polling.ts";
 import { checkProvider, withVersionDefaults } from "./providers.ts";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { roles } from "../../azure/roles.ts";
 
 export const settingsSchema = z.strictObject({
   operationMs: z.number().min(0).max(86_400_000),
@@ -9,6 +10,8 @@ export const settingsSchema = z.strictObject({
   journal: z.boolean(),
   dropOmittedMembers: z.boolean(),
   coreQuota: z.int().min(0),
+  grants: z.array(z.strictObject({ scope: z.string(), roles: z.array(z.enum(Object.keys(roles))) })),
+  withheldActions: z.array(z.string()),
   unregisteredProviders: z.array(z.string()),
   lateVersions: z.array(z.strictObject({ provider: z.string(), newest: z.iso.date(), region: z.string().optional() })),
 });
@@ -24,6 +27,8 @@ export const defaultSettings: Settings = {
   journal: false,
   dropOmittedMembers: false,
   coreQuota: 100,
+  grants: [{ scope: "*", roles: Object.keys(roles) }],
+  withheldActions: [],
   unregisteredProviders: [],
   lateVersions: [],
 };

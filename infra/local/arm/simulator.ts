@@ -11,7 +11,7 @@ import { Gateway } from "./gateway.ts";
 import { type Reply, type Request, readRequest, replyFor, send } from "./http.ts";
 import { type JournalEntry, journalEntry } from "./journal.ts";
 import { type Operation, Operations } from "./operations.ts";
-import { defaultSettings } from "./settings.ts";
+import { defaultSettings, type Settings } from "./settings.ts";
 import { readState, StateFile } from "./state-file.ts";
 import { registerTypes } from "./types.ts";
 import { World } from "./world.ts";
@@ -23,6 +23,7 @@ export type SimulatorOptions = {
   stateFile?: string;
   /** Defaults to the port in `stateFile` if that is still free, and otherwise to any free one. */
   port?: number;
+  settings?: Partial<Settings>;
   onEvent?: (event: ResourceEvent) => void | Promise<void>;
 };
 
@@ -59,7 +60,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
 
   const cloud: Cloud = {
     url: `https://127.0.0.1:${port}`,
-    settings: { ...defaultSettings },
+    settings: { ...defaultSettings, ...options.settings },
     world: new World(saved?.world),
     principals: new Set(saved?.principals),
   };

@@ -17,6 +17,7 @@ const schema = z.looseObject({
     roleDefinitionId: z.string().regex(/\/providers\/Microsoft\.Authorization\/roleDefinitions\/[\da-f-]{36}$/i),
     principalId: z.string().regex(GUID),
     principalType: z.string().optional(),
+    condition: z.string().optional(),
     scope: z.string().default(""),
   }),
 });
@@ -56,18 +57,9 @@ export const roleAssignment: ResourceType<RoleAssignment> = {
   },
 };
 
-function assignmentsNear(scope: string, { world }: Cloud): Resource<RoleAssignment>[] {
+/** All those in the subscription of `scope`. */
+export function assignmentsNear(scope: string, { world }: Cloud): Resource<RoleAssignment>[] {
   return world.list<RoleAssignment>(`${subscriptionOf(scope)}/providers/${TYPE}`);
-}
-
-/** The ids of the roles that have reached a principal at a scope. */
-export function rolesOf(principalId: string, scope: string, cloud: Cloud): string[] {
-  return assignmentsNear(scope, cloud)
-    .filter(
-      ({ body: { properties } }) => same(properties.principalId, principalId) && isWithin(scope, properties.scope),
-    )
-    .filter(({ hidden }) => Number(hidden.effectiveAt) <= Date.now())
-    .map(({ body }) => lastSegment(body.properties.roleDefinitionId).toLowerCase());
 }
 
 /** Those at, above and below the scope. `atScope()` leaves out those below. */
@@ -83,9 +75,4 @@ export function listRoleAssignments(call: Call): Reply {
     );
   });
   return page(call, found, (assignment) => viewOf(assignment, call.cloud));
-}
-
-/** Every caller is an Owner, which allows nothing on a data plane. */
-export function listPermissions(): Reply {
-  return { status: 200, body: { value: [{ actions: ["*"], notActions: [], dataActions: [], notDataActions: [] }] } };
 }

@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { type Cloud, TENANT_ID } from "../cloud.ts";
 import { jsonBody, type Reply, type Request } from "../http.ts";
-import { rolesOf } from "../identity/roles.ts";
+import { mayUseData } from "../identity/access.ts";
 import { lastSegment, same } from "../ids.ts";
 import type { Json } from "../json.ts";
-import { refuse } from "../refusal.ts";
+import { Refusal, refuse } from "../refusal.ts";
 import { tags } from "../schema.ts";
 import type { Resource } from "../world.ts";
 import { liveVault, type Vault } from "./vault.ts";
@@ -20,12 +20,7 @@ export function vaultChallenge({ url }: Cloud): Record<string, string> {
   return { "www-authenticate": `Bearer authorization="${url}/${TENANT_ID}", resource="${RESOURCE}"` };
 }
 
-/** Who Trimtab is on the local stack. */
-const DEPLOYED_PRINCIPAL = "00000000-0000-0000-0000-00000000a001";
 const MAX_SECRET_BYTES = 25_600;
-const SECRETS_USER = "4633458b-17de-408a-b874-0445c86b69e6";
-const SECRETS_OFFICER = "b86a8fe4-44ce-4948-aee5-eccb2c155cd7";
-const ADMINISTRATOR = "00482a5a-887f-4fb3-b363-3b7fe8e74483";
 
 const settingsSchema = z.object({
   contentType: z.string().optional(),
@@ -52,6 +47,18 @@ export function secretsIn({ hidden }: Resource): SecretVersion[] {
   return (hidden.secrets ?? []) as SecretVersion[];
 }
 
+function dataActionOf(permission: Permission): string {
+  const named: Partial<Record<Permission, string>> = { get: "getSecret", set: "setSecret", list: "readMetadata" };
+  const verb = permission === "delete" ? permission : `${named[permission] ?? permission}/action`;
+  return `Microsoft.KeyVault/vaults/secrets/${verb}`;
+}
+
+function forbid(principal: string, permission: Permission, { vault, name }: Access): never {
+  const message = `Caller is not authorized to perform action on resource. Caller: oid=${principal} Action: '${dataActionOf(permission)}' Resource: '${vault.id}/secrets/${name}'`;
+  const code = vault.body.properties.enableRbacAuthorization ? "ForbiddenByRbac" : "AccessDenied";
+  throw new Refusal(403, { code: "Forbidden", message, innererror: { code } });
+}
+
 export function mayUseSecret(principal: string, permission: Permission, access: Omit<Access, "request">): boolean {
   const { vault, name, cloud } = access;
   const { enableRbacAuthorization, accessPolicies = [] } = vault.body.properties;
@@ -59,10 +66,7 @@ export function mayUseSecret(principal: string, permission: Permission, access: 
     const granted = accessPolicies.flatMap((one) => (same(one.objectId, principal) && one.permissions.secrets) || []);
     return granted.some((one) => same(one, permission) || same(one, "all"));
   }
-  // Stands for the data rights that infra/azure gives the deployed identity on the groups that it manages.
-  if (same(principal, DEPLOYED_PRINCIPAL) && ["get", "set"].includes(permission)) return true;
-  const enough = [ADMINISTRATOR, SECRETS_OFFICER, ...(["get", "list"].includes(permission) ? [SECRETS_USER] : [])];
-  return rolesOf(principal, `${vault.id}/secrets/${name}`, cloud).some((role) => enough.includes(role));
+  return mayUseData(principal, dataActionOf(permission), `${vault.id}/secrets/${name}`, cloud);
 }
 
 function parse<T>(schema: z.ZodType<T>, request: Request): T {
@@ -173,13 +177,7 @@ export function serveSecrets(request: Request, principal: string, cloud: Cloud):
     const match = pattern.exec(`${request.method} ${rest}`);
     if (!match) continue;
     const access = { request, vault, name: match[1] ?? "", version: match[2], cloud };
-    if (!mayUseSecret(principal, permission, access)) {
-      refuse(
-        "Forbidden",
-        `${principal} may not ${permission} secrets in ${vaultName}. A new role takes time to spread.`,
-        403,
-      );
-    }
+    if (!mayUseSecret(principal, permission, access)) forbid(principal, permission, access);
     const body = handle(access);
     return { status: body ? 200 : 204, body };
   }
