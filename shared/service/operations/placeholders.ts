@@ -1,7 +1,8 @@
+import type { Storage } from "../../kinds/kind.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
 import { type Cause, fieldPath, invalid } from "../../model/cause.ts";
 import { isObject, valueAt } from "../../model/json.ts";
-import { lastAppliedAnnotation, secretPlaceholder, withoutSecrets } from "../../model/secrets.ts";
+import { lastAppliedAnnotation, secretPlaceholder } from "../../model/secrets.ts";
 import { openEnvelope } from "../requests/envelope.ts";
 
 /** The fields in which applying a kept message would store the placeholder where its sender gave a value. */
@@ -11,11 +12,16 @@ export function lostValuesIn(kinds: KindRegistry, body: unknown): Cause[] {
   return envelope.objects.flatMap((object) => {
     const stored = kinds.kindOf(object)?.stored;
     // A kind that removes secrets before it stores an object ends up with the same either way.
-    if (!stored || stored.prepare === withoutSecrets) return [];
+    if (!stored || removesSecrets(stored)) return [];
     return [["metadata", "labels"], ["metadata", "annotations"], ["spec"]]
       .flatMap((path) => placeholdersIn(valueAt(object, ...path), path))
       .map((field) => invalid(field, "its value was removed as a possible secret"));
   });
+}
+
+function removesSecrets({ prepare }: Storage): boolean {
+  const sample = { apiVersion: "", kind: "", metadata: { name: "" }, spec: { password: "sample" } };
+  return prepare?.(sample, undefined).spec.password === secretPlaceholder;
 }
 
 function placeholdersIn(value: unknown, path: PropertyKey[]): string[] {
