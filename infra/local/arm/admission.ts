@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type * as z from "zod";
 import type { Cloud } from "./cloud.ts";
-import { lastSegment } from "./ids.ts";
+import { lastSegment, same } from "./ids.ts";
 import { asJson, firstClash, isJson, type Json, without, withoutNulls } from "./json.ts";
 import { checkReferences } from "./references.ts";
 import { Refusal, refuse } from "./refusal.ts";
@@ -69,6 +69,7 @@ export function checkTags(tags: unknown): void {
     if (!/^[^<>%&\\?/]+$/.test(name)) refuse("InvalidTagNameCharacters", `The tag name "${name}" is not allowed.`);
     if (name.length > 512) refuse("InvalidTagNameLength", "A tag name has at most 512 characters.");
     if (typeof value !== "string") refuse("InvalidRequestContent", `The tag ${name} is not a string.`);
+    if (same(value, "null")) refuse("InvalidTagValue", `The value of tag ${name} is reserved.`);
     if (value.length > 256) refuse("InvalidTagValueLength", `The value of tag ${name} is over 256 characters.`);
   }
 }

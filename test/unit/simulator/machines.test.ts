@@ -119,6 +119,28 @@ describe("a virtual machine", () => {
     expect(reply).toMatchObject({ status: 409, body: { error: { code: "PropertyChangeNotAllowed", target } } });
   });
 
+  test.each([
+    ["Standard_D4_v3", "server", /Generation '2'/],
+    ["Standard_D4s_v6", "server-gen1", /Generation '1'/],
+    ["Standard_D4ps_v5", "server", /is for Arm64/],
+    ["Standard_D4s_v5", "server-arm64", /is for x64/],
+  ])("of the size %s does not boot the image %s", async (vmSize, sku, message) => {
+    const { id, body } = await aMachine();
+    body.properties.hardwareProfile.vmSize = vmSize;
+    body.properties.storageProfile.imageReference.sku = sku;
+    expect((await arm.request("PUT", id, body)).body.error.message).toMatch(message);
+  });
+
+  test.each([
+    ["Standard_D2_v3", /Generation '2'/],
+    ["Standard_D2s_v6", /DiskControllerType 'SCSI'/],
+  ])("is not resized to %s", async (vmSize, message) => {
+    const { id, body } = await aMachine();
+    await arm.put(id, body);
+    const reply = await arm.request("PATCH", id, { properties: { hardwareProfile: { vmSize } } });
+    expect(reply.body.error.message).toMatch(message);
+  });
+
   test("takes its own body back, and new tags by PATCH", async () => {
     const { id, body } = await aMachine();
     const { properties } = await arm.put(id, await arm.put(id, body));

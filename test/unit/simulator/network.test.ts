@@ -68,6 +68,16 @@ const pin =
   ({ frontend }) =>
     set(frontend, { privateIPAllocationMethod: "Static", privateIPAddress: address });
 
+test.each([
+  ["westeurope", ["2"], 400],
+  ["westeurope", [], 400],
+  ["westeurope", ["1", "2", "3"], 201],
+  ["westus", [], 201],
+])("an address with a routing preference in %s and the zones %j gets %i", async (location, zones, status) => {
+  const body = { ...addressBody({ ipTags: [{ ipTagType: "RoutingPreference", tag: "Internet" }] }), location, zones };
+  expect(await arm.request("PUT", fresh("publicIPAddresses"), body)).toMatchObject({ status });
+});
+
 describe("a load balancer is refused", () => {
   test.each([
     ["RulesUseSameFrontendPortAndProtocol", "public", ({ addRule }) => addRule({ backendPort: 81 })],
@@ -124,6 +134,16 @@ describe("a load balancer is refused", () => {
     ["InvalidRequestFormat", "public", ({ lists }) => lists.backendAddressPools.push({ name: "POOL" })],
     ["InvalidRequestFormat", "public", ({ lists }) => set(lists, { probes: "none" })],
     ["InvalidResourceName", "public", ({ lists }) => lists.backendAddressPools.push({ name: "p".repeat(81) })],
+    [
+      "MoreThanOneOutboundRuleUsingSameFrontendIPConfigurationAndProtocolIsNotSupported",
+      "public",
+      ({ lists, rule }) => {
+        const { frontendIPConfiguration, backendAddressPool } = set(rule, { disableOutboundSnat: true });
+        const properties = { frontendIPConfigurations: [frontendIPConfiguration], backendAddressPool };
+        lists.outboundRules = ["All", "Udp"].map((name) => ({ name, properties: { ...properties, protocol: name } }));
+      },
+    ],
+    ["InvalidTagValue", "public", ({ body }) => set(body, { tags: { budget: "Null" } })],
     ["InvalidTagNameCharacters", "public", ({ body }) => set(body, { tags: { "a/b": "c" } })],
   ])("with %s (%#)", async (code, side, spoil) => {
     const balancer = await aBalancer(side);

@@ -8,6 +8,7 @@ import { removeResource } from "../types.ts";
 import type { Resource, World } from "../world.ts";
 import type { AvailabilitySet } from "./availability-set.ts";
 import { guest } from "./guest.ts";
+import { checkBoots } from "./machine-boot.ts";
 import { admitLogin } from "./machine-login.ts";
 import { attachmentsOf, type Machine, machineSchema } from "./machine-schema.ts";
 import { admitStorage, makeDisks } from "./machine-storage.ts";
@@ -89,6 +90,7 @@ function admit(write: Write<Machine>, cloud: Cloud): void {
   const { body, before, hidden } = write;
   if (before) checkUnchanged(fixedFields(before.body), fixedFields(body));
   checkQuota(write, cloud);
+  checkBoots(write);
   admitPlacement(write, cloud.world);
   checkInterfaces(write, cloud.world);
   admitStorage(write, cloud.world);

@@ -109,6 +109,18 @@ function checkOutboundRules(balancer: LoadBalancer): void {
   if (isInternal(balancer) || balancer.sku.name === "Basic") {
     refuse("OutboundRuleNotSupported", `${first.id} needs a public Standard load balancer.`);
   }
+  const uses = outboundRules.flatMap(({ id, properties: { frontendIPConfigurations, protocol } }) =>
+    frontendIPConfigurations.flatMap((frontend) =>
+      (protocol === "All" ? ["Tcp", "Udp"] : [protocol]).map((one) => ({ id, use: `${one} on ${frontend.id}` })),
+    ),
+  );
+  const twins = firstClash(uses, ({ use }) => use);
+  if (twins) {
+    refuse(
+      "MoreThanOneOutboundRuleUsingSameFrontendIPConfigurationAndProtocolIsNotSupported",
+      `${twins[0].id} and ${twins[1].id} both use ${twins[0].use}.`,
+    );
+  }
   const frontends = outboundRules.flatMap(({ properties }) => properties.frontendIPConfigurations);
   const outbound = new Set(frontends.map(({ id }) => id.toLowerCase()));
   for (const { id, properties } of loadBalancingRules) {

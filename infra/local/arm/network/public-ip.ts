@@ -3,6 +3,7 @@ import type { Cloud } from "../cloud.ts";
 import { isWithin, same } from "../ids.ts";
 import { refuseInUse } from "../references.ts";
 import { refuse } from "../refusal.ts";
+import { zonesOf } from "../regions.ts";
 import type { ResourceType, Write } from "../resource-type.ts";
 import { allocationMethod, between, ipVersion, networkSku, ref, tracked } from "../schema.ts";
 import type { World } from "../world.ts";
@@ -91,6 +92,22 @@ function claimLabel({ id, body, claims }: Write<PublicIp>, world: World): void {
   claims.push(claim);
 }
 
+function checkRoutingPreference({ id, body: { location, zones = [], properties }, before }: Write<PublicIp>): void {
+  if (before || !properties.ipTags.some(({ ipTagType }) => same(ipTagType, "RoutingPreference"))) return;
+  if (zones.length === 1) {
+    refuse(
+      "PublicIPAddressWithOneZoneDoesNotSupportRoutingPreference",
+      `${id} is zonal, so it takes no RoutingPreference.`,
+    );
+  }
+  if (zones.length === 0 && zonesOf(location).length > 0) {
+    refuse(
+      "PublicIPAddressWithoutZonesDoesNotSupportRoutingPreference",
+      `Give ${id} zones, or remove RoutingPreference.`,
+    );
+  }
+}
+
 function admit(write: Write<PublicIp>, { world }: Cloud): void {
   const { id, body, hidden, claims } = write;
   const { properties } = body;
@@ -105,6 +122,7 @@ function admit(write: Write<PublicIp>, { world }: Cloud): void {
   hidden.address ??= properties.publicIPPrefix
     ? allocateFromPrefix(write, properties.publicIPPrefix.id, world)
     : allocateBlock(properties.publicIPAddressVersion, 1, world);
+  checkRoutingPreference(write);
   claims.push(String(hidden.address));
 }
 
