@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { guidPattern } from "./id.ts";
+import { guidPattern, sameText } from "./id.ts";
 
 export function subscriptionIdSchema(): z.ZodString {
   return z.string().regex(guidPattern, "use the subscription's id, a GUID");
@@ -38,6 +38,12 @@ export function tagFaults(tags: Record<string, string>): { name?: string; messag
     }
     return value.length > 256 ? [{ name, message: "shorten the value to 256 characters" }] : [];
   });
+}
+
+/** ARM reserves the value null, in any case. It is apart from `tagFaults` because a stored object may have it. */
+export function reservedTagFaults(tags: Record<string, string>): { name: string; message: string }[] {
+  const message = 'Azure reserves the tag value "null"; use another, or leave the value empty';
+  return Object.entries(tags).flatMap(([name, value]) => (sameText(value, "null") ? { name, message } : []));
 }
 
 export function tagsSchema(): z.ZodType<Record<string, string>> {

@@ -47,7 +47,9 @@ export function compareChild(part: Part, desired: Child, observed: Child): Field
   const changes = Object.entries(knownFields[part]).flatMap(([path, field]) =>
     field.ifStated && wanted[path] === undefined ? [] : fieldChange(path, field, live[path], wanted[path]),
   );
-  const zones = desired.zones ? fieldChange("zones", { type: "word" }, observed.zones, desired.zones) : [];
+  // Zones that are left out stay, unless the frontend becomes public and so can have none.
+  const asked = live.subnet && (wanted.publicIPAddress || wanted.publicIPPrefix) ? [] : desired.zones;
+  const zones = asked ? fieldChange("zones", { type: "word" }, observed.zones, asked) : [];
   return [...changes, ...zones];
 }
 

@@ -1,6 +1,7 @@
 // What Azure refuses in rules, alone and side by side.
 
 import { duplicate, forbidden, invalid, required } from "../../model/cause.ts";
+import { unique } from "../../model/collections.ts";
 import { sameText } from "../id.ts";
 import {
   type Balancer,
@@ -29,6 +30,7 @@ export function validateRule(balancer: Balancer, all: ListedChild[]): ChildCause
     ...[...natRules, ...natPools].flatMap(validateNat),
     ...(natPools[0] ? natRules.map((rule) => blame(rule, forbidden("", exclusive), natPools[0])) : []),
     ...of("outboundRules").flatMap((rule) => validateOutbound(rule, frontends, users)),
+    ...[...frontends.values()].flatMap((frontend) => outboundClashes(frontend, users.get(frontend.key) ?? [])),
   ];
 }
 
@@ -174,5 +176,23 @@ function validateOutbound(
     return (users.get(frontend.key) ?? [])
       .filter(({ list, child }) => list === "loadBalancingRules" && !child.properties.disableOutboundSnat)
       .map((rule) => blame(rule, invalid("disableOutboundSnat", message), outbound));
+  });
+}
+
+/** A frontend takes one outbound rule for each protocol, and All counts as both. */
+function outboundClashes(frontend: ListedChild, users: ListedChild[]): ChildCause[] {
+  const holders = new Map<string, ListedChild>();
+  return unique(users.filter(({ list }) => list === "outboundRules")).flatMap((rule) => {
+    const protocols = ["Tcp", "Udp"].filter((one) =>
+      [one, "All"].some((word) => sameText(word, rule.child.properties.protocol)),
+    );
+    const taken = protocols.find((protocol) => holders.has(protocol));
+    const holder = holders.get(taken ?? "");
+    if (!holder) {
+      for (const protocol of protocols) holders.set(protocol, rule);
+      return [];
+    }
+    const message = `${describeChild(holder)} already uses ${describeChild(frontend)} for ${taken}, and Azure allows one outbound rule for each frontend and protocol; use another frontend`;
+    return [blame(rule, duplicate("frontendIPConfigurations", message), holder)];
   });
 }

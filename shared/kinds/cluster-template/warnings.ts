@@ -3,12 +3,13 @@ import { resourceGroupPattern } from "../../arm/names.ts";
 import { type Cause, duplicate, invalid, notSupported, quoted, required } from "../../model/cause.ts";
 import { missingFields, repeats, when } from "../custom-resource.ts";
 import { type DefaultedNetwork, ownSubnets, type Template } from "./defaults.ts";
-import { overlaps, parseRange, type Space, spaceOf } from "./ranges.ts";
+import { overlaps, parseAddress, parseRange, type Space, spaceOf } from "./ranges.ts";
 import { hasIPv6Nodes, idleTimeout, isDnsName, subnetCauses } from "./rules.ts";
 import { bastionField, type Network, networkField, type Subnet, specField, type TemplateSpec } from "./schema.ts";
 import { azureName, caseClashes, rangeWarnings, subnetWarnings } from "./subnet-warnings.ts";
 
 const bastionName = "AzureBastionSubnet";
+const internalAddress = "10.0.0.100";
 const vnetField = `${networkField}.vnet`;
 
 export function createWarnings(template: Template): Cause[] {
@@ -29,6 +30,7 @@ export function createWarnings(template: Template): Cause[] {
     ...subnets.flatMap(({ subnet, field }) => subnetWarnings(subnet, field, vnet)),
     ...caseClashes(subnets.map(({ subnet, field }) => ({ name: subnet.name, field: `${field}.name` }))),
     ...overlapWarnings(subnets),
+    ...internalAddressWarnings(template),
     ...(hasIPv6Nodes(network) ? [] : idleTimeout(network.nodeOutboundLB, "nodeOutboundLB")),
     ...discardedSettings(written.networkSpec ?? {}),
     ...zoneWarnings(network),
@@ -60,6 +62,17 @@ function overlapWarnings(owners: { subnet: Pick<Subnet, "cidrBlocks">; field: st
     const other = `${quoted(outer.block)} of ${outer.field.slice(specField.length + 1)}`;
     return invalid(`${inner.field}.cidrBlocks`, `${quoted(inner.block)} overlaps ${other}; use separate ranges`);
   });
+}
+
+/** A template cannot set the address of an internal API load balancer. */
+function internalAddressWarnings(template: Template): Cause[] {
+  const { apiServerLB, subnets } = template.spec.networkSpec;
+  const address = parseAddress(internalAddress);
+  const subnet = subnets.find(({ role }) => role === "control-plane") ?? subnets.find(({ role }) => role === "cluster");
+  if (apiServerLB.type !== "Internal" || !address || spaceOf(subnet?.cidrBlocks ?? [])(address)) return [];
+  const own = ownSubnets(template).find((written) => written.subnet === subnet);
+  const message = `CAPZ puts the internal load balancer at ${internalAddress}, which is outside this subnet; use a range that holds it, or set apiServerLB.frontendIPs in a ClusterClass patch`;
+  return own ? [invalid(`${own.field}.cidrBlocks`, message)] : [];
 }
 
 function peeringWarnings({ vnet: { peerings } }: DefaultedNetwork): Cause[] {

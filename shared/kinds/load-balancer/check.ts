@@ -17,7 +17,9 @@ import {
 } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { parseWith } from "../../model/schema.ts";
+import { when } from "../custom-resource.ts";
 import type { ValidateOptions } from "../kind.ts";
+import { azureCauses, azureWarnings, each } from "./check-azure.ts";
 import { azureName, desiredBalancer, skuOf, specField, withNetwork } from "./desired.ts";
 import { type ChildSpec, type LoadBalancer, type LoadBalancerSpec, loadBalancerSchema } from "./schema.ts";
 
@@ -27,19 +29,22 @@ export function checkLoadBalancer(input: JsonObject, { oldObject, applying }: Va
   const { spec } = object;
   const desired = desiredBalancer(object);
   const old = oldObject === undefined ? undefined : loadBalancerSchema().safeParse(oldObject).data;
-  const retired = sameText(skuOf(spec).name, "Basic")
-    ? [notSupported("spec.sku", "Azure has retired the Basic SKU; use Standard")]
-    : [];
+  const fixed = old ? immutableCauses(old, object) : [];
+  const undeployable = undeployableCauses(spec);
   return {
     causes: [
-      ...(old ? immutableCauses(old, object) : []),
-      ...(applying ? retired : []),
+      ...fixed,
+      ...(old ? omissionCauses(old.spec, spec) : []),
+      ...(applying ? undeployable : []),
       ...ownCauses(object),
+      // What another SKU would rule out is beside the point, since the SKU cannot change.
+      ...(fixed.length > 0 ? [] : azureCauses(spec)),
       ...causesOf(desired, validateBalancer(desired)),
     ],
     warnings: [
-      ...(applying ? [] : retired),
+      ...(applying ? [] : undeployable),
       ...warningsOf(spec),
+      ...azureWarnings(spec),
       ...causesOf(desired, sharedMemberClashes(desired.properties)),
     ],
   };
@@ -83,11 +88,37 @@ function immutableCauses(old: LoadBalancer, object: LoadBalancer): Cause[] {
     });
 }
 
-function each(spec: LoadBalancerSpec, list: keyof typeof childChecks, check: ChildCheck): Cause[] {
-  return (spec[list] ?? []).flatMap((child, index) => check(child, `spec.${list}[${index}]`, spec));
+/** An edit must not give up an address by leaving a field out. */
+function omissionCauses(old: LoadBalancerSpec, spec: LoadBalancerSpec): Cause[] {
+  if (old.frontendIPConfigurations?.length && !spec.frontendIPConfigurations?.length) {
+    const last = "Azure does not let you remove a load balancer's last frontend; keep one, or delete the object";
+    return [required("spec.frontendIPConfigurations", last)];
+  }
+  const wasIPv6 = ({ privateIPAddress = "", privateIPAddressVersion }: ChildSpec): boolean =>
+    (privateIPAddressVersion ?? addressFamily(privateIPAddress)) === "IPv6";
+  const ipv6 = new Set(old.frontendIPConfigurations?.filter(wasIPv6).map(({ name }) => name.toLowerCase()));
+  const message =
+    "without this the frontend would give up its IPv6 address for an IPv4 one; give IPv6 to keep it, or IPv4 to change it";
+  return each(spec, "frontendIPConfigurations", ({ name, subnetId, privateIPAddress, privateIPAddressVersion }, at) =>
+    when(subnetId && ipv6.has(name.toLowerCase()) && !privateIPAddress && !privateIPAddressVersion, () =>
+      required(`${at}.privateIPAddressVersion`, message),
+    ),
+  );
 }
 
-type ChildCheck = (child: ChildSpec, at: string, spec: LoadBalancerSpec) => Cause[];
+/** These render with a warning, and cannot be applied. */
+function undeployableCauses(spec: LoadBalancerSpec): Cause[] {
+  return [
+    ...when(skuOf(spec).name === "Basic", () =>
+      notSupported("spec.sku", "Azure has retired the Basic SKU; use Standard"),
+    ),
+    ...each(spec, "outboundRules", ({ allocatedOutboundPorts = 0 }, at) =>
+      when(Number(allocatedOutboundPorts) % 8 !== 0, () =>
+        invalid(`${at}.allocatedOutboundPorts`, "Azure hands out ports in eights; use a multiple of 8"),
+      ),
+    ),
+  ];
+}
 
 const childChecks = {
   frontendIPConfigurations: frontendCauses,
@@ -101,7 +132,7 @@ function ownCauses(object: LoadBalancer): Cause[] {
   const { spec } = object;
   const { name, tier } = skuOf(spec);
   const causes = Object.entries(childChecks).flatMap(([list, check]) =>
-    each(spec, list as keyof typeof childChecks, check),
+    each(spec, list as keyof typeof childChecks, (child, at) => check(child, at, spec)),
   );
   if (!networkNamePattern.test(azureName(object))) {
     causes.push(invalid("metadata.name", "Azure allows 80 characters; shorten it, or give spec.name"));
@@ -188,13 +219,8 @@ function warningsOf(spec: LoadBalancerSpec): Cause[] {
       ? [invalid(`spec.probes[${index}].numberOfProbes`, "Azure stores this and ignores it; use probeThreshold")]
       : [],
   );
-  const ports = each(spec, "outboundRules", (rule, at) =>
-    Number(rule.allocatedOutboundPorts ?? 0) % 8 === 0
-      ? []
-      : [invalid(`${at}.allocatedOutboundPorts`, "Azure hands out ports in eights; use a multiple of 8")],
-  );
   const natPools = spec.inboundNatPools?.length
     ? [notSupported("spec.inboundNatPools", "Azure retires NAT pools on 2027-09-30; use NAT rules with a port range")]
     : [];
-  return [...probes, ...ports, ...natPools];
+  return [...probes, ...natPools];
 }

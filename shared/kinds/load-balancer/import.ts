@@ -7,7 +7,7 @@ import { statedFields } from "../../arm/network/compare.ts";
 import { knownFields, type Part } from "../../arm/network/fields.ts";
 import { ipMembers } from "../../arm/network/members.ts";
 import { creatorTag, mergeTags } from "../../arm/tags.ts";
-import { textAt } from "../../model/json.ts";
+import { type JsonObject, listAt, textAt } from "../../model/json.ts";
 import { apiVersion, deletionAnnotation, driftAnnotation } from "../../model/manifest.ts";
 import { isGenerated, specField } from "./desired.ts";
 import { type ChildSpec, kindName, type LoadBalancer, type LoadBalancerSpec, words } from "./schema.ts";
@@ -33,7 +33,8 @@ export function manifestOf(id: string, balancer: Balancer): LoadBalancer {
   };
   for (const list of childLists) {
     const children = isGenerated(balancer, list) ? [] : (balancer.properties[list] ?? []);
-    if (children.length > 0) spec[list] = children.map((child) => childSpec(list, child));
+    if (children.length > 0 || list === "frontendIPConfigurations")
+      spec[list] = children.map((child) => childSpec(list, child));
   }
   const annotations = { [deletionAnnotation]: "orphan", [driftAnnotation]: "report" };
   return { apiVersion, kind: kindName, metadata: { name: balancer.name, annotations }, spec };
@@ -45,6 +46,11 @@ function spelt(word: string): string {
       .flat()
       .find((known) => sameText(known, word)) ?? word
   );
+}
+
+/** The spec has no place for the fields that a later API version may add to a tunnel. */
+function tunnelSpec({ port, identifier, protocol, type }: JsonObject): JsonObject {
+  return { port, identifier, protocol: spelt(String(protocol)), type: spelt(String(type)) };
 }
 
 function skuSpec({ sku }: Balancer): LoadBalancerSpec["sku"] {
@@ -59,6 +65,7 @@ function childSpec(part: Part, child: Child): ChildSpec {
     const isWord = knownFields[part][property]?.type === "word" && typeof value === "string";
     spec[specField(part, property)] = isWord ? spelt(value) : value;
   }
+  if (spec.tunnelInterfaces) spec.tunnelInterfaces = listAt(spec, "tunnelInterfaces").map(tunnelSpec);
   if (spec.privateIPAddress) {
     delete spec.privateIPAllocationMethod;
     delete spec.privateIPAddressVersion;

@@ -22,6 +22,13 @@ const ha = (rest = {}) => aRule("ha", 0, { protocol: "All", ...rest });
 const floating = { enableFloatingIP: true };
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const manyRules = (count, rest) => rules(...many(count, (index) => aRule(`r${index}`, 1000 + index, rest)));
+const egress = (...list) => ({
+  ...open,
+  ...rules(),
+  outboundRules: list.map((rest, index) => ({ ...outbound.outboundRules[0], name: `out${index}`, ...rest })),
+});
+const inNetwork = (count) =>
+  members(...many(count, (index) => ({ name: `m${index}`, ipAddress: `10.1.0.${4 + index}`, virtualNetworkId: vnet })));
 const fieldsOf = (causes) => causes.map(({ field }) => field.replace(/^spec\./, ""));
 
 test.each([
@@ -40,6 +47,8 @@ test.each([
     "an outbound rule beside a rule without SNAT",
     { ...open, ...outbound, ...rules(aRule("a", 80, { disableOutboundSnat: true })) },
   ],
+  ["an outbound rule for each protocol", egress({ protocol: "Tcp" }, { protocol: "Udp" })],
+  ["a tag that only looks like null", { tags: { budget: " null" } }],
   ["a NAT range", nat({ ...range(5000, 5100), pool: "web" })],
   ["members in the frontend's network", members({ name: "a", ipAddress: "10.1.0.4" })],
   ["a name in another case", rules(aRule("a", 80, { frontend: "FE" }))],
@@ -51,7 +60,31 @@ test.each([
 });
 
 test.each([
-  ["no frontend", { ...frontends(), ...rules() }, "frontendIPConfigurations"],
+  ["no list of frontends", { frontendIPConfigurations: undefined }, "frontendIPConfigurations"],
+  ["two outbound rules for Tcp", egress({ protocol: "All" }, { protocol: "Tcp" }), "outboundRules[1].frontends"],
+  ["two outbound rules for Udp", egress({ protocol: "Udp" }, { protocol: "All" }), "outboundRules[1].frontends"],
+  ["two outbound rules alike", egress({}, { frontends: ["FE"] }), "outboundRules[1].frontends"],
+  ["outbound ports not in eights", egress({ allocatedOutboundPorts: 100 }), "outboundRules[0].allocatedOutboundPorts"],
+  [
+    "more outbound ports than an address has",
+    { ...egress({ allocatedOutboundPorts: 10_000 }), ...inNetwork(7) },
+    "outboundRules[0].allocatedOutboundPorts",
+  ],
+  ["the tag value null", { tags: { budget: "NuLL" } }, "tags.budget"],
+  [
+    "frontends in two networks",
+    frontends({ subnetId }, { subnetId: `${vnet}2/subnets/nodes` }),
+    "frontendIPConfigurations[1].subnetId",
+  ],
+  [
+    "a private frontend that is chained to a gateway",
+    frontends({ subnetId, gatewayLoadBalancerId: networkId("shop", "loadBalancers/g/frontendIPConfigurations/fe") }),
+    "frontendIPConfigurations[0].gatewayLoadBalancerId",
+  ],
+  ["a Gateway with a rule for one port", { sku: "Gateway" }, "loadBalancingRules[0].protocol"],
+  ["a public Gateway", { sku: "Gateway", ...open, ...rules() }, "frontendIPConfigurations[0]"],
+  ["a private frontend in the Global tier", { sku: { tier: "Global" } }, "frontendIPConfigurations[0].subnetId"],
+  ["an outbound rule in the Global tier", { sku: { tier: "Global" }, ...egress({}) }, "outboundRules"],
   ["a frontend without an address", frontends({}), "frontendIPConfigurations[0].subnetId"],
   ["a frontend with two", frontends({ subnetId, publicIPAddressId }), "frontendIPConfigurations[0].publicIPAddressId"],
   [
@@ -206,6 +239,13 @@ test.each([
     },
     "loadBalancingRules[1].backendPort",
   ],
+  ["no frontend", { ...frontends(), ...rules() }, "frontendIPConfigurations"],
+  ["an outbound rule for members by address", { ...egress({}), ...inNetwork(1) }, "outboundRules[0].pool"],
+  [
+    "an HTTP probe of a mail port",
+    { probes: [aProbe("up", 25, { protocol: "Http", requestPath: "/" })] },
+    "probes[0].port",
+  ],
   ["the retired SKU, offline", { sku: "Basic" }, "sku"],
 ])("warns of %s", (_, spec, field) => {
   const { allowed, warnings } = validate(aBalancer(spec));
@@ -219,6 +259,7 @@ test.each([
   [{ location: "northeurope" }, ["location"]],
   [{ sku: "Gateway" }, ["sku"]],
   [{ sku: { tier: "Global" } }, ["sku"]],
+  [{ ...frontends(), ...rules() }, ["frontendIPConfigurations"]],
   [{ name: "EDGE", resourceGroup: "Shop", location: "West Europe", sku: { name: "Standard" } }, []],
 ])("the edit %j is refused at %j", (spec, fields) => {
   expect(fieldsOf(validate(aBalancer(spec), { oldObject: aBalancer() }).causes)).toEqual(fields);

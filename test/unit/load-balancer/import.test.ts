@@ -1,8 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import * as fc from "fast-check";
 import { validate } from "../../../shared/app.ts";
 import { manifestOf } from "../../../shared/kinds/load-balancer/import.ts";
 import { loadBalancer } from "../../../shared/kinds/load-balancer/index.ts";
+import { words } from "../../../shared/kinds/load-balancer/schema.ts";
 import { networkId } from "../../support/arm.ts";
 import { planOf } from "../../support/balancer-plans.ts";
 import { aBalancer, aProbe, aRule } from "../../support/load-balancers.ts";
@@ -14,7 +16,8 @@ const publicFrontend = { name: "fe", publicIPAddressId: networkId("shop", "publi
 const foreignFrontend = networkId("shop", "loadBalancers/other/frontendIPConfigurations/fe");
 const tunnel = (port, type) => [{ port, identifier: port - 10000, protocol: "VXLAN", type }];
 
-test.each([
+const examples = [
+  ["bare", { frontendIPConfigurations: [], loadBalancingRules: undefined }],
   [
     "internal",
     {
@@ -25,9 +28,21 @@ test.each([
         { name: "six", subnetId, privateIPAddressVersion: "IPv6" },
       ],
       backendAddressPools: [
-        { name: "web", loadBalancerBackendAddresses: [{ name: "a", ipAddress: "10.1.0.4", virtualNetworkId }] },
+        {
+          name: "web",
+          loadBalancerBackendAddresses: [{ name: "a", ipAddress: "10.1.0.4", virtualNetworkId, adminState: "Down" }],
+          syncMode: "Manual",
+        },
       ],
-      probes: [aProbe("up", 80, { protocol: "Https", requestPath: "/Up", intervalInSeconds: 5, probeThreshold: 3 })],
+      probes: [
+        aProbe("up", 80, {
+          protocol: "Https",
+          requestPath: "/Up",
+          intervalInSeconds: 5,
+          probeThreshold: 3,
+          noHealthyBackendsBehavior: "AllProbedUp",
+        }),
+      ],
       loadBalancingRules: [
         aRule("http", 80, { idleTimeoutInMinutes: 30, loadDistribution: "SourceIP", enableTcpReset: true }),
       ],
@@ -76,11 +91,28 @@ test.each([
       loadBalancingRules: [aRule("all", 0, { protocol: "All", pool: undefined, pools: ["in", "out"] })],
     },
   ],
-])("importing what was rendered gives back the manifest of a %s load balancer", (_, spec) => {
+];
+
+test.each(examples)("importing what was rendered gives back the manifest of a %s load balancer", (_, spec) => {
   const object = aBalancer(spec, { annotations });
   expect(validate(object).causes).toEqual([]);
   const body = loadBalancer.render(object, {});
   expect(manifestOf(body.id, body)).toEqual(object);
+});
+
+test("whatever case ARM gives the word of an enum, import prints the same valid manifest", () => {
+  const known = new Set(Object.values(words).flat());
+  const holds = fc.property(fc.constantFrom(...examples), fc.nat(), ([, spec], bits) => {
+    const object = aBalancer(spec, { annotations });
+    const recased = (word) =>
+      word.replace(/./g, (one, index) => ((bits >> index) & 1 ? one.toUpperCase() : one.toLowerCase()));
+    const text = JSON.stringify(loadBalancer.render(object, {}));
+    const body = JSON.parse(text, (_, value) => (known.has(value) ? recased(value) : value));
+    const imported = manifestOf(body.id, body);
+    expect(validate(imported).causes).toEqual([]);
+    expect(imported).toEqual(object);
+  });
+  fc.assert(holds, { seed: 12, numRuns: 100 });
 });
 
 const recordings = join(__dirname, "../../../../shared/recordings/arm-exchanges.jsonl");

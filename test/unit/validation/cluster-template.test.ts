@@ -156,6 +156,15 @@ test.each([
     aTemplate({ somethingNew: [1], additionalAPIServerLBPorts: [{ name: "a", port: 1 }] }),
     [],
   ],
+  ["a private cluster that has CAPZ's address", aTemplate({ apiServerLB: { type: "Internal" } }), []],
+  [
+    "a private cluster that lacks CAPZ's address",
+    aTemplate({
+      apiServerLB: { type: "Internal" },
+      subnets: [bothRoles[1], { ...bothRoles[0], cidrBlocks: ["10.0.0.0/26"] }],
+    }),
+    ["subnets[1].cidrBlocks Invalid"],
+  ],
   ["one priority in each direction", withRules({}, { name: "out", direction: "Outbound" }), []],
 ])("allows %s", (_name, template, warnings) => {
   const verdict = validate(template);

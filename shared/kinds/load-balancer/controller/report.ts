@@ -34,6 +34,10 @@ export function explain(conflict: Conflict, { root, live, inventory }: PlanConte
     return { message, field: "metadata.name", reason: isTwin ? "NotAdopted" : reason };
   }
   const child = indexChildren(desired.properties).get(childKeyOf(id, blamed) ?? "");
+  if (reason === "Immutable" && property === "zones" && child && !child.child.zones) {
+    const message = `${nameOf(blamed)} is private and has zones, which Azure cannot take away to make it public`;
+    return { message, remedy: "rename the frontend", field: childPath(desired, child, "name") };
+  }
   const isMember = parentOf(blamed) !== id;
   const path = reason === "NotOwned" ? (isMember ? memberList : "name") : sameText(blamed, target) ? property : "";
   return { field: child && childPath(desired, child, path) };
