@@ -1,14 +1,16 @@
 import type { Action, Controller } from "../../graph/controller.ts";
 import { type Findings, InvalidInput } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
-import { apiVersion } from "../../model/manifest.ts";
+import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import { withoutSecrets } from "../../model/secrets.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
+import { resizeCauses, withKeptDistro } from "./default-image.ts";
 import { immutableCauses } from "./immutable.ts";
+import { openingWarnings } from "./model/check-access.ts";
 import { readModel } from "./model/read.ts";
 import { isApiModel } from "./model/recognise.ts";
-import { dataAnnotation, poolArmIds, poolOf, poolSchema, readPool } from "./pool.ts";
+import { dataAnnotation, distroAnnotation, poolArmIds, poolOf, poolSchema, readPool } from "./pool.ts";
 import { type MasterTemplate, templateOf } from "./resources/template.ts";
 
 export type { MasterTemplate };
@@ -16,14 +18,18 @@ export type { MasterTemplate };
 /** The ARM template of a model's masters. Throws `InvalidInput` for a model that `validate` refuses. */
 export function masterTemplate(apiModel: unknown): MasterTemplate {
   const { read, causes } = readModel(apiModel);
-  if (!read) throw new InvalidInput(causes);
+  if (!read || causes.length > 0) throw new InvalidInput(causes);
   return templateOf(read.design);
 }
 
 function checkPool(object: JsonObject, { applying, oldObject }: ValidateOptions): Findings {
   const { pool, causes, warnings, locate } = readPool(object, applying);
   const before = oldObject ? readPool(oldObject).pool : undefined;
-  return { causes: [...causes, ...(pool && before ? immutableCauses(before, pool, locate) : [])], warnings };
+  if (!pool || !before) return { causes, warnings };
+  return {
+    causes: [...causes, ...immutableCauses(before, pool, locate), ...resizeCauses(before, pool).map(locate)],
+    warnings: [...warnings, ...openingWarnings(before.design, pool.design).map(locate)],
+  };
 }
 
 export const masterPool: Kind = {
@@ -38,8 +44,9 @@ export const masterPool: Kind = {
   columns: [{ title: "ADDRESS", path: "status.endpoint" }, resourceGroupColumn],
   stored: {
     plural: "masterpools",
-    annotations: [dataAnnotation],
-    prepare: withoutSecrets,
+    annotations: [dataAnnotation, distroAnnotation],
+    prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
+      withKeptDistro(withoutSecrets(object), previous),
     armIds: poolArmIds,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {

@@ -13,6 +13,7 @@ import {
   quoted,
 } from "../../model/cause.ts";
 import { isObject, type JsonObject, valueAt } from "../../model/json.ts";
+import { isLegacy } from "../../model/legacy.ts";
 import { annotationField, annotationOf, type Manifest, ownKindSchema } from "../../model/manifest.ts";
 import { once } from "../../model/once.ts";
 import { parseWith } from "../../model/schema.ts";
@@ -21,16 +22,24 @@ import type { ArmIdField } from "../kind.ts";
 import { placeholderPattern, placeholders } from "./boot/cloud-init.ts";
 import { isSourceRange } from "./model/check-network.ts";
 import type { Design, Extras } from "./model/design.ts";
-import { imageReference } from "./model/images.ts";
+import { type Distro, defaultDistros, imageReference } from "./model/images.ts";
 import type { Model } from "./model/model.ts";
 import { type Reading, readModel } from "./model/read.ts";
 
-export type PoolSpec = Group & Extras & { location: string; apiModel: JsonObject };
+export type PoolSpec = Group & Omit<Extras, "defaultDistro"> & { location: string; apiModel: JsonObject };
 
 export type Pool = { spec: PoolSpec; model: Model; design: Design };
 
 /** `delete` lets the deletion of a pool take its etcd disks and its vault too. */
 export const dataAnnotation = "trimtab/data";
+
+/** Set by Trimtab: the default image that the pool keeps, although its size would now choose another. */
+export const distroAnnotation = "trimtab/default-distro";
+
+const annotationChoices: Record<string, string[]> = {
+  [dataAnnotation]: ["keep", "delete"],
+  [distroAnnotation]: Object.values(defaultDistros),
+};
 
 const modelField = "spec.apiModel";
 /** Azure takes 65,535 bytes, and placeholders grow when they are filled. */
@@ -60,10 +69,11 @@ export function readPool(
   const { value, causes = [] } = parseWith(poolSchema(), withoutSecrets(object));
   const spec = value?.spec;
   const apiModel = valueAt(object, "spec", "apiModel");
-  const { read, ...reading } = readModel(apiModel, { at: modelField, applying, extras: spec });
+  const extras = { ...spec, defaultDistro: keptDistro(object) };
+  const { read, ...reading } = readModel(apiModel, { at: modelField, applying, extras });
   if (isObject(apiModel)) causes.push(...reading.causes);
   causes.push(
-    ...dataPolicyCauses(object),
+    ...annotationCauses(object),
     ...cloudInitCauses(spec?.cloudInit),
     ...overlapCauses(spec?.sshSourceRanges),
   );
@@ -88,12 +98,18 @@ export function poolOf(object: object): Pool {
   return pool;
 }
 
-function dataPolicyCauses(object: unknown): Cause[] {
-  const policy = annotationOf(object, dataAnnotation);
-  if (policy === undefined || ["keep", "delete"].includes(policy)) return [];
-  return [
-    notSupported(annotationField(dataAnnotation), `${quoted(policy)} is not supported; use one of: keep, delete`),
-  ];
+function keptDistro(object: unknown): Distro | undefined {
+  // Earlier releases gave every size the generation 2 image.
+  if (isLegacy(object)) return defaultDistros.gen2;
+  return Object.values(defaultDistros).find((distro) => distro === annotationOf(object, distroAnnotation));
+}
+
+function annotationCauses(object: unknown): Cause[] {
+  return Object.entries(annotationChoices).flatMap(([name, choices]) => {
+    const value = annotationOf(object, name);
+    if (value === undefined || choices.includes(value)) return [];
+    return notSupported(annotationField(name), `${quoted(value)} is not supported; use one of: ${choices.join(", ")}`);
+  });
 }
 
 /** Azure refuses a security rule whose sources overlap. */

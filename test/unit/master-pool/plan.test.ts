@@ -1,6 +1,7 @@
 import { armId } from "../../../shared/arm/id.ts";
 import { controller } from "../../../shared/kinds/master-pool/controller/index.ts";
 import { pinName } from "../../../shared/kinds/master-pool/controller/state.ts";
+import { asLegacy } from "../../../shared/model/legacy.ts";
 import { aPool } from "../../support/masters.ts";
 import { memoryAzure, planRig } from "../../support/plan-rig.ts";
 
@@ -135,12 +136,49 @@ test.each([
   ["imageReference", { master: { distro: "ubuntu-22.04", customVMTags: { also: "this" } } }],
   ["adminUsername", { linux: { adminUsername: "other" } }],
   ["ultraSSDEnabled", { master: { ultraSSDEnabled: true } }],
+  ["diskControllerType", { master: { vmSize: "Standard_D4s_v6" } }],
+  ["storageAccountType", { master: { vmSize: "Standard_D4_v5" } }],
   ["Kubernetes version", { orchestrator: { orchestratorRelease: "1.34" } }],
 ])("a change of %s writes nothing, and names the masters to replace", async (what, model) => {
   const cluster = await running();
   cluster.edit(aPool(model));
   expect(await cluster.round()).toBeUndefined();
   expect(cluster.outcome()).toMatchObject({ reason: "ReplacementNeeded", message: expect.stringContaining(what) });
+});
+
+test.each([
+  [aPool({ orchestrator: { orchestratorRelease: "1.34" } }), /^Kubernetes 1.33.10 Kubernetes 1.34.4$/],
+  [aPool({}, { cloudInit: "#cloud-config" }), /^digest (\S+) digest (?!\1)/],
+])("a change of custom data has an old value and a new one (%#)", async (pool, values) => {
+  const cluster = await running();
+  cluster.edit(pool);
+  await cluster.round();
+  const { from, to } = cluster
+    .outcome()
+    .changes.flatMap(({ fields }) => fields)
+    .find(({ path }) => /^customData/.test(path));
+  expect(`${from} ${to}`).toMatch(values);
+});
+
+test("a master is not made on a size that cannot take its premium etcd disk", async () => {
+  const cluster = await running({ master: { count: 1 } });
+  cluster.edit(aPool({ master: { count: 1, vmSize: "Standard_D4_v5" } }));
+  cluster.lose("0");
+  expect([await cluster.settle(), cluster.outcome().reason]).toEqual([[], "DiskNotSupported"]);
+});
+
+test("the running masters of a legacy pool keep their image through its next edit", async () => {
+  const master = { vmSize: "Standard_D4_v3" };
+  const cluster = aCluster();
+  cluster.edit(asLegacy(aPool({ master })));
+  await cluster.settle();
+  cluster.edit(aPool({ master: { ...master, customVMTags: { team: "web" } } }));
+  await cluster.settle();
+  expect(cluster.outcome().state).toBe("ready");
+  expect(cluster.find("2")).toMatchObject({
+    tags: { team: "web" },
+    properties: { storageProfile: { imageReference: { sku: "server" } } },
+  });
 });
 
 test("a second pool with the same DNS prefix writes nothing and claims nothing", async () => {

@@ -49,6 +49,7 @@ test.each([
     { master: { ...custom, firstConsecutiveStaticIP: "10.1.0.246" } },
     "firstConsecutiveStaticIP",
   ],
+  ["the tag value null", { master: { customVMTags: { budget: "null" } } }, "budget"],
   ["too many tags", { master: { customVMTags: manyTags(46) } }, "customVMTags"],
 ])("refuses %s", (_, model, field) => {
   expect(lastNames(validate(aModel(model)).causes)).toEqual([field]);
@@ -60,6 +61,7 @@ test.each([
   ["a fourth zone", { master: { availabilityZones: ["4"] } }, "availabilityZones[0]"],
   ["dual-stack ranges", { config: { clusterSubnet: "fc00::/48,10.244.0.0/16" } }, "clusterSubnet"],
   ["IPv6 Services", { config: { serviceCidr: "fd00::/108" } }, "serviceCidr"],
+  ["an OS disk smaller than the image", { master: { osDiskSizeGB: 29 } }, "osDiskSizeGB"],
   ["a size that is none", { master: { vmSize: "big" } }, "vmSize"],
   ["a user that Azure would refuse", { linux: { adminUsername: "o'hara $(id)" } }, "adminUsername"],
   ["a Services' range over the masters", { config: { serviceCidr: "10.255.0.0/16" } }, "serviceCidr"],

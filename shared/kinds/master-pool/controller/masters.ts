@@ -3,7 +3,7 @@
 import { sameText } from "../../../arm/id.ts";
 import { hasFailed, isBusy, provisioningState } from "../../../arm/provisioning.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
-import { fixedChanges, instanceViewId, isStopped, sizeOf } from "../../../arm/types/virtual-machine.ts";
+import { instanceViewId, isStopped, sizeOf } from "../../../arm/types/virtual-machine.ts";
 import { runScript } from "../../../arm/write.ts";
 import type { Blocker } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
@@ -14,7 +14,8 @@ import { fillCloudInit } from "../boot/cloud-init.ts";
 import { answerIn, waitUntilUpScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
 import { caSecretName, type Master } from "./layout.ts";
-import { bootDigest, type MasterRecord, ownerOf, pinName } from "./state.ts";
+import { outdatedFields } from "./outdated.ts";
+import { type MasterRecord, ownerOf, pinName } from "./state.ts";
 
 export type Stage =
   "Waiting" | "Lost" | "Creating" | "Initialising" | "Joining" | "Restarting" | "Failed" | "Stopped" | "Ready";
@@ -48,9 +49,7 @@ export function existingMasters({ context, pool, layout, state }: Draft): Existi
     }
     const stopped = isStopped(context.live.get(instanceViewId(master.vm.id))) && !hasFailed(live) && !isBusy(live);
     if (stopped && record.health === "up") record.health = "doubted";
-    const boot =
-      record.boot === bootDigest(pool.design) ? [] : [{ path: "customData (Kubernetes version or cloudInit)" }];
-    return [{ ...master, live, record, stopped, outdated: [...fixedChanges(master.vm.body, live), ...boot] }];
+    return [{ ...master, live, record, stopped, outdated: outdatedFields(pool, master.vm.body, live, record) }];
   });
 }
 

@@ -12,6 +12,7 @@ import { answerIn, removeMembersScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
 import type { Master } from "./layout.ts";
 import { bootFields, type ExistingMaster, isServing } from "./masters.ts";
+import { isUnusable } from "./outdated.ts";
 import { bootDigest, isMember, type MasterRecord, ownerOf } from "./state.ts";
 
 /** How the next master is to be created. */
@@ -65,10 +66,13 @@ function launch(draft: Draft, master: Master, role: Role): Launch {
   const { index, disk, vm, zone } = master;
   const kept = context.live.get(disk.id);
   const holder = textAt(kept, "managedBy");
+  const discard = role === "restart" ? "" : `, or delete that disk, whose data ${master.name} does not need`;
   if (kept && !sameSet(listAt(kept, "zones"), zone ? [zone] : [])) {
-    const discard = role === "restart" ? "" : `, or delete that disk, whose data ${master.name} does not need`;
     const message = `${lastSegment(disk.id)} is not in the zone of ${master.name}`;
     blockers.unshift({ reason: "DiskInOtherZone", message, remedy: `put availabilityZones back${discard}` });
+  } else if (isUnusable(textAt(kept, "sku", "name"), pool.design.vmSize)) {
+    const message = `${lastSegment(disk.id)} is a premium disk, which ${pool.design.vmSize} cannot take`;
+    blockers.unshift({ reason: "DiskNotSupported", message, remedy: `use a size with an s in its name${discard}` });
   } else if (sameText(holder, vm.id)) {
     // Azure detaches a deleted VM's disk a moment after the VM has gone.
     draft.poll = true;

@@ -1,13 +1,14 @@
 import { parseArmId, sameText } from "../../../arm/id.ts";
-import { networkNamePattern, resourceGroupPattern, tagFaults } from "../../../arm/names.ts";
+import { networkNamePattern, reservedTagFaults, resourceGroupPattern, tagFaults } from "../../../arm/names.ts";
 import { fieldPath, forbidden, invalid, notSupported, quoted, required, tooMany } from "../../../model/cause.ts";
 import { secretPlaceholder } from "../../../model/secrets.ts";
-import { builtInTags, isReservedTag, releases } from "./design.ts";
-import { defaultDistro, distroFault } from "./images.ts";
+import { builtInTags, type Design, isReservedTag, releases } from "./design.ts";
+import { defaultDistros, distroFault, distroForSize, platformOf } from "./images.ts";
 import { configOf, type MasterProfile, type Model, tagsOf } from "./model.ts";
 import { configField, masterField, orchestratorField, poolsField, type Report } from "./report.ts";
+import { boots, platformNames, platformsOf } from "./sizes.ts";
 
-const firstGenerationOnly = /^Standard_(A\d+m?_v2|D\d+(_v[23])?|E\d+_v3|F\d+)$/i;
+const imageSizeGB = 30;
 /** Azure allows 50, and the reconciler adds one to those that are built in. */
 const maxCustomTags = 50 - builtInTags.length;
 
@@ -46,13 +47,12 @@ function checkVersion(model: Model, { causes }: Report): void {
   }
 }
 
-function checkSize({ vmSize, distro, imageReference, encryptionAtHost }: MasterProfile, report: Report): void {
+function checkSize({ vmSize, imageReference, encryptionAtHost }: MasterProfile, report: Report): void {
   if (!/^Standard_[A-Z]+\d[\w-]*$/i.test(vmSize)) {
     const message = `${quoted(vmSize)} is not an Azure VM size; use one such as Standard_D4s_v5`;
     report.undeployable.push(invalid(`${masterField}.vmSize`, message));
-  }
-  if (!imageReference && (distro ?? defaultDistro) === defaultDistro && firstGenerationOnly.test(vmSize)) {
-    const message = `${vmSize} may boot only generation 1 images; use a newer size, or the distro ${defaultDistro}-gen1`;
+  } else if (!imageReference && !platformsOf(vmSize)) {
+    const message = `Trimtab does not know which images ${vmSize} boots; if Azure refuses this one, set distro to one of: ${Object.values(defaultDistros).join(", ")}`;
     report.warnings.push(invalid(`${masterField}.vmSize`, message));
   }
   if (encryptionAtHost) {
@@ -139,6 +139,20 @@ function checkImage({ imageReference: image, distro }: MasterProfile, report: Re
   }
 }
 
+/** What shows only once the image is known. */
+export function checkBoots(model: Model, { vmSize, distro, osDisk }: Design, report: Report): void {
+  if (!distro) return;
+  if (osDisk.sizeGB && osDisk.sizeGB < imageSizeGB) {
+    const message = `the image needs ${imageSizeGB} GB; use that or more, or remove this field`;
+    report.undeployable.push(invalid(`${masterField}.osDiskSizeGB`, message));
+  }
+  if (boots(vmSize, platformOf(distro))) return;
+  const isStated = model.properties.masterProfile.distro !== undefined;
+  const problem = `${vmSize} cannot boot ${distro}, whose image is ${platformNames[platformOf(distro)]}`;
+  const remedy = `${isStated ? "remove this field to get" : "set distro to"} ${distroForSize(vmSize)}, or use another size`;
+  report.laterCauses.push(invalid(`${masterField}.${isStated ? "distro" : "vmSize"}`, `${problem}; ${remedy}`));
+}
+
 function checkIdentity(model: Model, { causes, warnings, undeployable }: Report): void {
   const { useManagedIdentity, userAssignedID: identity } = configOf(model);
   const [field, type] = [`${configField}.userAssignedID`, "Microsoft.ManagedIdentity/userAssignedIdentities"];
@@ -161,7 +175,7 @@ function checkIdentity(model: Model, { causes, warnings, undeployable }: Report)
   }
 }
 
-function checkTags(tags: Record<string, string>, { causes, warnings, undeployable }: Report): void {
+function checkTags(tags: Record<string, string>, { causes, laterCauses, warnings, undeployable }: Report): void {
   const field = (name?: string): string =>
     fieldPath(["properties", "masterProfile", "customVMTags", name ?? []].flat());
   const kept = Object.entries(tags).filter(([name]) => !isReservedTag(name));
@@ -177,5 +191,8 @@ function checkTags(tags: Record<string, string>, { causes, warnings, undeployabl
   }
   for (const { name, message } of tagFaults(Object.fromEntries(kept))) {
     if (name !== undefined) causes.push(invalid(field(name), message));
+  }
+  for (const { name, message } of reservedTagFaults(Object.fromEntries(kept))) {
+    laterCauses.push(invalid(field(name), message));
   }
 }

@@ -3,12 +3,18 @@ import ipaddr from "ipaddr.js";
 import { sameText } from "../../../arm/id.ts";
 import { cidrContains, cidrFamily } from "../../../arm/network/ip.ts";
 import { unique } from "../../../model/collections.ts";
-import { defaultDistro, distroImage, type Image } from "./images.ts";
+import { type Distro, distroForSize, distroImage, type Image } from "./images.ts";
 import { configOf, type KubernetesConfig, type MasterProfile, type Model, tagsOf } from "./model.ts";
 import { nameSuffix } from "./name-suffix.ts";
 
 /** What a MasterPool can say beside its model. */
-export type Extras = { location?: string; sshSourceRanges?: string[]; cloudInit?: string };
+export type Extras = {
+  location?: string;
+  sshSourceRanges?: string[];
+  cloudInit?: string;
+  /** What a model that names no image gets, in place of the one that its size would choose. */
+  defaultDistro?: Distro;
+};
 
 export type Network = {
   /** The user's own subnet, or the range of the one to make. */
@@ -43,6 +49,8 @@ export type Design = {
   sshKeys: string[];
   vaults: { id: string; certificateUrls: string[] }[];
   image: Image;
+  /** Absent for an image of the user's own. */
+  distro: Distro | undefined;
   managedDisks: boolean;
   osDisk: { sizeGB: number | undefined; caching: string };
   /** Absent when etcd lives in Cosmos DB. */
@@ -68,6 +76,7 @@ export function designOf(model: Model, extras: Extras = {}): Design {
   const { masterProfile: master, linuxProfile: linux, orchestratorProfile: orchestrator } = model.properties;
   const location = (extras.location ?? model.location)?.replaceAll(" ", "").toLowerCase();
   const release = releases[orchestrator?.orchestratorRelease ?? "1.33"];
+  const distro = master.distro ?? extras.defaultDistro ?? distroForSize(master.vmSize);
   return {
     count: master.count,
     dnsLabel: master.dnsPrefix.toLowerCase(),
@@ -89,7 +98,8 @@ export function designOf(model: Model, extras: Extras = {}): Design {
       id: sourceVault.id,
       certificateUrls: vaultCertificates.map(({ certificateUrl }) => certificateUrl),
     })),
-    image: imageOf(master),
+    image: imageOf(master, distro),
+    distro: master.imageReference ? undefined : distro,
     managedDisks: master.storageProfile !== "StorageAccount",
     osDisk: { sizeGB: master.osDiskSizeGB || undefined, caching: master.osDiskCachingType ?? "ReadWrite" },
     etcdDiskSizeGB: master.cosmosEtcd ? undefined : etcdDiskSize(model),
@@ -118,7 +128,7 @@ function identityOf({ useManagedIdentity, userAssignedID }: KubernetesConfig): D
   return userAssignedID ? { type: "UserAssigned", nameOrId: userAssignedID } : { type: "SystemAssigned" };
 }
 
-function imageOf({ imageReference = {}, distro = defaultDistro }: MasterProfile): Image {
+function imageOf({ imageReference = {} }: MasterProfile, distro: Distro): Image {
   const { name, resourceGroup, subscriptionId, gallery, version } = imageReference;
   if (!name || !resourceGroup) return distroImage(distro);
   if (!subscriptionId || !gallery || !version) return { from: "managed", name, resourceGroup };

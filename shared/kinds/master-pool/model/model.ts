@@ -81,3 +81,7 @@ export function tagsOf({ customVMTags = {} }: MasterProfile): Record<string, str
 export function configOf(model: Model): KubernetesConfig {
   return model.properties.orchestratorProfile?.kubernetesConfig ?? {};
 }
+
+export function namesImage({ properties: { masterProfile } }: Model): boolean {
+  return masterProfile.distro !== undefined || masterProfile.imageReference !== undefined;
+}

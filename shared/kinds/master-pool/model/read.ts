@@ -1,8 +1,9 @@
 import { type Cause, type Findings, invalid } from "../../../model/cause.ts";
 import { parseWith } from "../../../model/schema.ts";
 import { withoutSecrets } from "../../../model/secrets.ts";
+import { accessCauses } from "./check-access.ts";
 import { checkLogin } from "./check-login.ts";
-import { checkMachine } from "./check-machine.ts";
+import { checkBoots, checkMachine } from "./check-machine.ts";
 import { checkNetwork, checkOverlaps } from "./check-network.ts";
 import { type Design, designOf, type Extras } from "./design.ts";
 import { asWritten, foldFields } from "./fold.ts";
@@ -11,7 +12,7 @@ import type { Report } from "./report.ts";
 import { modelSchema } from "./schema.ts";
 
 export type Reading = Findings & {
-  /** Absent if the model cannot even be rendered. */
+  /** Absent if the model is too faulty to have a design. */
   read?: { model: Model; design: Design };
   /** Gives a path within the model its place in the object, and the user's spelling. */
   locate: (cause: Cause) => Cause;
@@ -28,10 +29,14 @@ export function readModel(input: unknown, { at = "", applying = false, extras }:
     field: [at, asWritten(cause.field, folded)].filter(Boolean).join("."),
   });
   const { value: model, causes = [] } = parseWith(modelSchema(), folded.value);
-  const report: Report = { causes: [...folded.causes, ...causes], warnings: [], undeployable: [] };
+  const report: Report = { causes: [...folded.causes, ...causes], laterCauses: [], warnings: [], undeployable: [] };
   if (model) for (const check of [checkMachine, checkLogin, checkNetwork]) check(model, report);
   const read = model && report.causes.length === 0 ? { model, design: designOf(model, extras) } : undefined;
-  if (read) checkOverlaps(read.design, report);
+  if (read) {
+    checkOverlaps(read.design, report);
+    checkBoots(read.model, read.design, report);
+    report.causes.push(...report.laterCauses, ...accessCauses(apiModel));
+  }
   if (applying) report.causes.push(...report.undeployable);
   else report.warnings.push(...report.undeployable.map(asRenderOnly));
   if (folded.unused.size > 0) report.warnings.push(unusedWarning([...folded.unused]));

@@ -1,6 +1,7 @@
 // The one description of a master. The template fills it with expressions, and the reconciler with values.
 import type { JsonObject } from "../../../model/json.ts";
 import type { Design } from "../model/design.ts";
+import { takesPremiumDisks } from "../model/sizes.ts";
 import { keyedBy, type Value } from "./value.ts";
 
 export type MasterTerms = {
@@ -100,7 +101,7 @@ function storageOf({ managedDisks, osDisk, etcdDiskSizeGB }: Design, terms: Mast
   };
 }
 
-/** A size with an `s` among its letters takes premium disks, which etcd's writes want. */
+/** etcd's writes want premium disks. */
 export function diskSku({ vmSize }: Design): string {
-  return /^Standard_([DG]S\d|[A-Z]+[\d-]+[a-z]*s)/i.test(vmSize) ? "Premium_LRS" : "StandardSSD_LRS";
+  return takesPremiumDisks(vmSize) ? "Premium_LRS" : "StandardSSD_LRS";
 }

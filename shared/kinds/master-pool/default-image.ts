@@ -1,0 +1,42 @@
+// A pool that names no image keeps the one that it began with when its size is edited. Where the new size alone would
+// choose another, the stored object says so in an annotation.
+import { sameText } from "../../arm/id.ts";
+import { type Cause, forbidden } from "../../model/cause.ts";
+import { sameJson } from "../../model/json.ts";
+import type { Manifest } from "../../model/manifest.ts";
+import { distroForSize, platformOf } from "./model/images.ts";
+import { namesImage } from "./model/model.ts";
+import { masterField } from "./model/report.ts";
+import { boots, platformNames, platformsOf } from "./model/sizes.ts";
+import { distroAnnotation, type Pool, readPool } from "./pool.ts";
+
+export function withKeptDistro(object: Manifest, previous: Manifest | undefined): Manifest {
+  const before = previous && readPool(previous).pool;
+  const after = before && readPool(object).pool;
+  if (!before || !after) return object;
+  const { vmSize } = after.design;
+  const distro = namesImage(before.model) || namesImage(after.model) ? undefined : before.design.distro;
+  const isKept = distro !== undefined && distro !== distroForSize(vmSize) && boots(vmSize, platformOf(distro));
+  const { [distroAnnotation]: _, ...others } = object.metadata.annotations ?? {};
+  const all = isKept ? { ...others, [distroAnnotation]: distro } : others;
+  return { ...object, metadata: { ...object.metadata, annotations: Object.keys(all).length > 0 ? all : undefined } };
+}
+
+/** A resize keeps the masters' image, so the new size must boot it. An edit that names another image replaces them. */
+export function resizeCauses(before: Pool, after: Pool): Cause[] {
+  const [from, to, { distro }] = [before.design.vmSize, after.design.vmSize, before.design];
+  if (sameText(from, to)) return [];
+  const refuse = (image: string, replacement: string): Cause[] => [
+    forbidden(
+      `${masterField}.vmSize`,
+      `${to} cannot boot the masters' image, ${image}; use a size that can, or also ${replacement} and then replace the masters`,
+    ),
+  ];
+  if (distro) {
+    if (namesImage(before.model) || namesImage(after.model) || boots(to, platformOf(distro))) return [];
+    return refuse(`which is ${platformNames[platformOf(distro)]}`, `set distro to ${distroForSize(to)}`);
+  }
+  const isSame = sameJson(before.design.image, after.design.image);
+  const mayBoot = platformsOf(from)?.some((platform) => boots(to, platform)) ?? true;
+  return isSame && !mayBoot ? refuse(`which was built for ${from}`, "name another image") : [];
+}
