@@ -1,3 +1,4 @@
+import { isIPv4, isIPv6 } from "node:net";
 import ipaddr from "ipaddr.js";
 
 export type Family = "IPv4" | "IPv6";
@@ -6,9 +7,11 @@ type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
 /** Refuses what the library would let through and Azure would not: `10.1`, octal, hexadecimal and zone ids. */
 function parseAddress(text: string): Address | undefined {
-  // Asked about the other family, the library throws and catches an error, which is slow.
-  if (!text.includes(":")) return ipaddr.IPv4.isValidFourPartDecimal(text) ? ipaddr.IPv4.parse(text) : undefined;
-  return !text.includes("%") && ipaddr.IPv6.isValid(text) ? ipaddr.IPv6.parse(text) : undefined;
+  // Node is asked first. The library tells a bad address by throwing an error, which is too slow for a long list.
+  if (isIPv4(text)) return new ipaddr.IPv4(text.split(".").map(Number));
+  if (!text.includes(":") || text.includes("%")) return undefined;
+  // Only the library reads a dotted end with leading zeros, which a stored object may have.
+  return (text.includes(".") ? ipaddr.IPv6.isValid(text) : isIPv6(text)) ? ipaddr.IPv6.parse(text) : undefined;
 }
 
 type Range = { family: Family; address: bigint; first: bigint; last: bigint };
