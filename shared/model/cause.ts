@@ -20,6 +20,14 @@ export const notSupported: CauseMaker = because("FieldValueNotSupported");
 export const notFound: CauseMaker = because("FieldValueNotFound");
 export const wrongType: CauseMaker = because("FieldValueTypeInvalid");
 export const tooMany: CauseMaker = because("FieldValueTooMany");
+export const tooLong: CauseMaker = because("FieldValueTooLong");
+
+/** Cuts out the middle of a long text, since a message ends with its remedy. */
+export function shortened(text: string, most: number): string {
+  if (text.length <= most) return text;
+  const half = Math.floor((most - 3) / 2);
+  return `${text.slice(0, half)}...${text.slice(-half)}`;
+}
 
 /** Spells a path as Kubernetes does: `spec.ports[0].port`, `metadata.annotations[trimtab/drift]`. */
 export function fieldPath(path: readonly PropertyKey[]): string {
@@ -32,7 +40,7 @@ export function fieldPath(path: readonly PropertyKey[]): string {
 /** A user's value as a message shows it: quoted, on one line, and cut if long. */
 export function quoted(value: unknown): string {
   if (typeof value === "object" && value !== null) return Array.isArray(value) ? "a list" : "a map";
-  const text = JSON.stringify(value) ?? "nothing";
+  const text = JSON.stringify(typeof value === "string" ? value.slice(0, 200) : value) ?? "nothing";
   return text.length > 200 ? `${text.slice(0, 197)}...` : text;
 }
 

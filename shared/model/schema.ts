@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { andMore, causeLimits } from "./capped.ts";
 import { type Cause, fieldPath, invalid, notSupported, quoted, required, wrongType } from "./cause.ts";
 import { valueAt } from "./json.ts";
 import { didYouMean } from "./near-miss.ts";
@@ -15,11 +16,20 @@ const typeNames: Record<string, string> = {
   string: "text",
 };
 
+/** Wording a cause takes far longer than finding it, and no answer lists more than these. */
+const mostWorded = causeLimits.count;
+
 /** Reads `input` with a schema, and words each problem as a cause under the path `at`. */
 export function parseWith<T>(schema: z.ZodType<T>, input: unknown, at: PropertyKey[] = []): Parsed<T> {
   const result = schema.safeParse(input);
   if (result.success) return { value: result.data };
-  return { causes: result.error.issues.flatMap((issue) => causesOf(issue, schema, input, at)) };
+  const causes: Cause[] = [];
+  let unworded = 0;
+  for (const issue of result.error.issues) {
+    if (causes.length < mostWorded) causes.push(...causesOf(issue, schema, input, at));
+    else unworded += issue.code === "unrecognized_keys" ? issue.keys.length : 1;
+  }
+  return { causes: unworded > 0 ? [...causes, andMore(unworded)] : causes };
 }
 
 function causesOf(issue: z.core.$ZodIssue, schema: z.ZodType, input: unknown, at: PropertyKey[]): Cause[] {
