@@ -81,8 +81,17 @@ export function isUsableIn(ranges: string[], address: string): boolean {
 }
 
 export function cidrsOverlap(a: string, b: string): boolean {
-  const [one, other] = [parseRange(a), parseRange(b)];
+  return rangesOverlap(parseRange(a), parseRange(b));
+}
+
+function rangesOverlap(one: Range | undefined, other: Range | undefined): boolean {
   return !!one && one.family === other?.family && one.first <= other.last && other.first <= one.last;
+}
+
+/** For each range, the first one before it that it overlaps. Each is parsed once. */
+export function earlierOverlaps(cidrs: string[]): (string | undefined)[] {
+  const ranges = cidrs.map(parseRange);
+  return ranges.map((one, index) => cidrs[ranges.findIndex((other, at) => at < index && rangesOverlap(one, other))]);
 }
 
 /** The address ranges of a subnet, given its `properties`. ARM has a singular and a plural field. */

@@ -1,7 +1,7 @@
 // What Azure refuses in rules, alone and side by side.
 
 import { duplicate, forbidden, invalid, required } from "../../model/cause.ts";
-import { unique } from "../../model/collections.ts";
+import { groupBy, unique } from "../../model/collections.ts";
 import { sameText } from "../id.ts";
 import {
   type Balancer,
@@ -26,10 +26,10 @@ export function validateRule(balancer: Balancer, all: ListedChild[]): ChildCause
   return [
     ...[...frontends.keys()].flatMap((key) => frontendPortClashes(users.get(key) ?? [])),
     ...backendPortClashes(rules),
-    ...rules.flatMap((rule) => validateAllPorts(rule, rules, frontends, balancer)),
+    ...validateHaPorts(rules, frontends, balancer),
     ...[...natRules, ...natPools].flatMap(validateNat),
     ...(natPools[0] ? natRules.map((rule) => blame(rule, forbidden("", exclusive), natPools[0])) : []),
-    ...of("outboundRules").flatMap((rule) => validateOutbound(rule, frontends, users)),
+    ...[...frontends.values()].flatMap((frontend) => validateOutbound(frontend, users.get(frontend.key) ?? [])),
     ...[...frontends.values()].flatMap((frontend) => outboundClashes(frontend, users.get(frontend.key) ?? [])),
   ];
 }
@@ -94,27 +94,65 @@ export function sharedMemberClashes(children: Children): ChildCause[] {
   const addresses = new Map(
     pools.map((pool) => [childKey("backendAddressPools", pool.name), ipMembers(pool).map(addressOf)]),
   );
-  const reached = new Map<string, ListedChild>();
+  /** By protocol and port, the latest rule that reaches each address. */
+  const byPort = new Map<string, Map<unknown, ListedChild>>();
   return listChildren({ loadBalancingRules: children.loadBalancingRules }).flatMap((rule) => {
     const { protocol, backendPort, enableFloatingIP } = rule.child.properties;
     const members = enableFloatingIP ? [] : (addresses.get(target(rule, "backendAddressPools") ?? "") ?? []);
-    const places = members.map((address) => `${protocol?.toUpperCase()} port ${backendPort} of ${address}`);
-    const taken = places.find((place) => reached.has(place));
-    const first = reached.get(taken ?? "");
-    for (const place of places) reached.set(place, rule);
+    const port = `${protocol?.toUpperCase()} port ${backendPort}`;
+    const reached = byPort.get(port) ?? new Map<unknown, ListedChild>();
+    byPort.set(port, reached);
+    const taken = members.find((address) => reached.has(address));
+    const first = reached.get(taken);
+    for (const address of members) reached.set(address, rule);
     if (!first) return [];
-    const message = `${describeChild(first)} also reaches ${taken}, which Azure may refuse; keep that address in one pool`;
+    const message = `${describeChild(first)} also reaches ${port} of ${taken}, which Azure may refuse; keep that address in one pool`;
     return [blame(rule, duplicate("backendPort", message), first)];
   });
 }
 
-function validateAllPorts(
-  rule: ListedChild,
+/** Pairs that name each child of both lists. Every pair clashes, but a long list of each would make millions. */
+function clashingPairs(some: ListedChild[], others: ListedChild[]): [ListedChild, ListedChild][] {
+  const [[one, ...rest], [other]] = [some, others];
+  if (!one || !other) return [];
+  return [
+    ...others.map((each): [ListedChild, ListedChild] => [one, each]),
+    ...rest.map((each): [ListedChild, ListedChild] => [each, other]),
+  ];
+}
+
+function validateHaPorts(
   rules: ListedChild[],
   frontends: Map<ChildKey, ListedChild>,
   balancer: Balancer,
 ): ChildCause[] {
-  const { protocol, frontendPort, backendPort, enableFloatingIP } = rule.child.properties;
+  const faults = rules.flatMap((rule) => validateAllPorts(rule, frontends, balancer));
+  const faulty = new Set(faults.map(({ child }) => child));
+  const haRules = rules.filter((rule) => isAllPorts(rule) && !faulty.has(rule));
+  if (haRules.length === 0) return faults;
+  const others = rules.filter((rule) => !isAllPorts(rule));
+  const floats = ({ child }: ListedChild): boolean => Boolean(child.properties.enableFloatingIP);
+  const byPool = (some: ListedChild[]): Map<ChildKey | undefined, ListedChild[]> =>
+    groupBy(some, (rule) => target(rule, "backendAddressPools"));
+  const fixedByPool = byPool(others.filter((rule) => !floats(rule)));
+  const pairs = [
+    ...clashingPairs(
+      haRules.filter((rule) => !floats(rule)),
+      others,
+    ),
+    ...[...byPool(haRules.filter(floats))].flatMap(([pool, floating]) =>
+      pool === undefined ? [] : clashingPairs(floating, fixedByPool.get(pool) ?? []),
+    ),
+  ];
+  const clashes = pairs.map(([rule, other]) => {
+    const message = `HA ports can stand beside ${describeChild(other)} only with floating IP; turn it on for both`;
+    return blame(rule, forbidden("enableFloatingIP", message), other);
+  });
+  return [...faults, ...clashes];
+}
+
+function validateAllPorts(rule: ListedChild, frontends: Map<ChildKey, ListedChild>, balancer: Balancer): ChildCause[] {
+  const { protocol, frontendPort, backendPort } = rule.child.properties;
   const marks = {
     protocol: sameText(protocol, "All"),
     frontendPort: frontendPort === 0,
@@ -126,19 +164,12 @@ function validateAllPorts(
     const message = "protocol All, frontendPort 0 and backendPort 0 go together, for HA ports; use all three or none";
     return [blame(rule, invalid(marked, message))];
   }
-  const [frontend, pool] = [target(rule, "frontendIPConfigurations"), target(rule, "backendAddressPools")];
-  const address = frontends.get(frontend ?? "")?.child.properties;
+  const address = frontends.get(target(rule, "frontendIPConfigurations") ?? "")?.child.properties;
   if ((address && !address.subnet) || sameText(balancer.sku?.name, "Basic")) {
     const message = "HA ports need a private frontend on a Standard load balancer; give each port a rule instead";
     return [blame(rule, forbidden("protocol", message))];
   }
-  return rules.flatMap((other) => {
-    if (isAllPorts(other)) return [];
-    const samePool = pool !== undefined && target(other, "backendAddressPools") === pool;
-    const clashes = !enableFloatingIP || (samePool && !other.child.properties.enableFloatingIP);
-    const message = `HA ports can stand beside ${describeChild(other)} only with floating IP; turn it on for both`;
-    return clashes ? [blame(rule, forbidden("enableFloatingIP", message), other)] : [];
-  });
+  return [];
 }
 
 function validateNat(rule: ListedChild): ChildCause[] {
@@ -161,21 +192,18 @@ function validateNat(rule: ListedChild): ChildCause[] {
   return needsPool ? [blame(rule, required("backendAddressPool", "name the pool whose members share the range"))] : [];
 }
 
-function validateOutbound(
-  outbound: ListedChild,
-  frontends: Map<ChildKey, ListedChild>,
-  users: Map<ChildKey, ListedChild[]>,
-): ChildCause[] {
-  const used = referencesOf(outbound.child).flatMap(({ key }) => frontends.get(key) ?? []);
-  return used.flatMap((frontend) => {
-    if (frontend.child.properties.subnet) {
-      const message = `${describeChild(frontend)} is private; an outbound rule needs public frontends`;
-      return [blame(outbound, forbidden("frontendIPConfigurations", message), frontend)];
-    }
-    const message = `${describeChild(outbound)} uses the same frontend; set disableOutboundSnat to true`;
-    return (users.get(frontend.key) ?? [])
-      .filter(({ list, child }) => list === "loadBalancingRules" && !child.properties.disableOutboundSnat)
-      .map((rule) => blame(rule, invalid("disableOutboundSnat", message), outbound));
+function validateOutbound(frontend: ListedChild, users: ListedChild[]): ChildCause[] {
+  const outbound = users.filter(({ list }) => list === "outboundRules");
+  if (frontend.child.properties.subnet) {
+    const message = `${describeChild(frontend)} is private; an outbound rule needs public frontends`;
+    return outbound.map((rule) => blame(rule, forbidden("frontendIPConfigurations", message), frontend));
+  }
+  const inbound = users.filter(
+    ({ list, child }) => list === "loadBalancingRules" && !child.properties.disableOutboundSnat,
+  );
+  return clashingPairs(outbound, inbound).map(([other, rule]) => {
+    const message = `${describeChild(other)} uses the same frontend; set disableOutboundSnat to true`;
+    return blame(rule, invalid("disableOutboundSnat", message), other);
   });
 }
 

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { type Group, groupId, sameLocation } from "../../arm/id.ts";
 import { locationSchema, resourceGroupSchema, subscriptionIdSchema } from "../../arm/names.ts";
-import { cidrsOverlap } from "../../arm/network/ip.ts";
+import { earlierOverlaps } from "../../arm/network/ip.ts";
 import {
   type Cause,
   type Findings,
@@ -115,12 +115,9 @@ function annotationCauses(object: unknown): Cause[] {
 /** Azure refuses a security rule whose sources overlap. */
 function overlapCauses(sources: string[] = []): Cause[] {
   const ranges = sources.map((source) => (source.includes("/") ? source : `${source}/32`));
-  return ranges.flatMap((range, index) => {
-    const earlier = ranges.slice(0, index).find((other) => cidrsOverlap(range, other));
-    return earlier
-      ? [invalid(`spec.sshSourceRanges[${index}]`, `overlaps ${earlier}; keep only the wider of the two`)]
-      : [];
-  });
+  return earlierOverlaps(ranges).flatMap((earlier, index) =>
+    earlier ? [invalid(`spec.sshSourceRanges[${index}]`, `overlaps ${earlier}; keep only the wider of the two`)] : [],
+  );
 }
 
 function cloudInitCauses(cloudInit: string | undefined): Cause[] {

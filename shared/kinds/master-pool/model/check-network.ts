@@ -74,7 +74,8 @@ function checkRanges(model: Model, { causes, undeployable }: Report): void {
   for (const name of ["clusterSubnet", "serviceCidr"] as const) {
     const [field, ranges] = [`${configField}.${name}`, config[name]];
     if (!ranges || cidrFamily(ranges) === "IPv4") continue;
-    const families = ranges.split(",").map(cidrFamily).sort().join();
+    // One range for each family is the most, so a third is enough to refuse it.
+    const families = ranges.split(",", 3).map(cidrFamily).sort().join();
     if (families === "IPv6" || families === "IPv4,IPv6") {
       undeployable.push(notSupported(field, "masters have IPv4 alone, so the IPv6 range is left out; remove it"));
     } else causes.push(invalid(field, `${quoted(ranges)} is no IPv4 range; use one such as 10.240.0.0/16`));
