@@ -183,12 +183,19 @@ export class Order {
       if (target !== armId(id) || isDeleted || !resourceTypeOf(id).validate) return [];
       const body = bodyOf(id, nodes, live, ({ next }) => next);
       return clashesIn(id, body, live).flatMap(({ child, other, isLimit }): Node[] => {
-        if (!child) return live.get(id) ? nodes.filter(({ desired, type }) => !desired && type.required) : nodes;
+        if (!child && !live.get(id)) return this.isMeantEmpty(target) ? [] : nodes;
+        if (!child) return nodes.filter(({ desired, type }) => !desired && type.required);
         const parties = isLimit ? [] : [child, other ?? child].map(armId);
         for (const party of parties) obstructing.add(party);
         return nodes.filter(({ desired, key }) => desired && parties.includes(key));
       });
     });
+  }
+
+  /** It is wanted for its own sake, and with none of the children that it could not be left without later. */
+  private isMeantEmpty(resource: ArmId): boolean {
+    const parts = this.puts.filter((put) => put.resource === resource);
+    return !parts.some(({ type, desired }) => type.required || desired.mode === "shared");
   }
 }
 

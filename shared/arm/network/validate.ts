@@ -71,6 +71,7 @@ function danglingReferences(all: ListedChild[]): ChildCause[] {
 }
 
 function validateFrontend(frontends: ListedChild[]): ChildCause[] {
+  if (frontends.length === 0) return [required("frontendIPConfigurations", "give at least one frontend")];
   const faults = frontends.flatMap(validateAddress);
   const faulty = new Set(faults.map(({ child }) => child));
   const sound = frontends.filter((frontend) => !faulty.has(frontend));

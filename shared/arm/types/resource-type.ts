@@ -25,7 +25,7 @@ export type ResourceType = {
    * or as a part of its parent at the parent's own `endpoint`.
    */
   write: "PUT" | "PATCH" | "inline" | "endpoint";
-  /** Azure refuses a resource in which this list of children is empty. */
+  /** Azure refuses to remove the last of these children. */
   required?: true;
   /** The paths, in a diff, of the fields that are fixed at creation. */
   immutable?: string[];

@@ -63,7 +63,8 @@ export function childPath(desired: Balancer, { list, child }: ListedChild, prope
 function causesOf(desired: Balancer, found: ChildCause[]): Cause[] {
   const said = new Set<string>();
   return found.flatMap(({ child, field, reason, message }): Cause[] => {
-    if (!child) return [{ field: `spec.${field}`, reason, message }];
+    // Only the lack of a frontend blames no child. Azure refuses that in an edit alone: see `omissionCauses`.
+    if (!child) return [];
     if (reason !== "FieldValueTooMany") return [{ field: childPath(desired, child, field), reason, message }];
     if (said.has(message)) return [];
     said.add(message);
