@@ -9,6 +9,9 @@ import { type ExitCode, Failure } from "../verb.ts";
 
 type Options = { dir: string; sweep: string; set?: AppSettings };
 
+/** Two hosts and Azurite have 20 seconds each before they are killed. */
+const longestStopMs = 70_000;
+
 export function define(command: Command): void {
   command
     .option("--dir <dir>", "where state, logs and env.json are kept", localStackDir)
@@ -38,7 +41,10 @@ export async function run({ dir, sweep, set }: Options): Promise<ExitCode> {
   note(`  Tokens         ${join(dir, "env.json")}`);
   note(`  Logs           ${join(dir, "host.log")}`);
   const fault = await Promise.race([signalled, stack.broken]);
+  // Signals no longer end this process, so a part that hangs, or a timer left behind, must not keep it for ever.
+  setTimeout(() => process.exit(2), longestStopMs).unref();
   await stack.stop();
+  setTimeout(() => process.exit(), 1000).unref();
   if (fault) throw new Failure(fault, 2);
   return 0;
 }

@@ -33,6 +33,8 @@ export async function stopChild(child: ChildProcess, ask: () => unknown = () => 
   if (child.exitCode !== null || child.signalCode !== null) return;
   const timer = setTimeout(() => child.kill("SIGKILL"), STOP_MS);
   ask();
+  // A stopped process takes no signal until it runs again.
+  if (process.platform !== "win32") child.kill("SIGCONT");
   await once(child, "exit");
   clearTimeout(timer);
 }

@@ -19,7 +19,8 @@ export async function startControl(parts: Parts, token: string, preferredPort?: 
     response.writeHead(status, { "content-type": "application/json", connection: "close" }).end(JSON.stringify(body));
   });
   const port = await listenPreferring(server, preferredPort);
-  return { port, url: `http://${LOOPBACK}:${port}`, stop: () => new Promise((done) => server.close(() => done())) };
+  const stop = (): Promise<void> => new Promise((done) => server.close(() => done()).closeAllConnections());
+  return { port, url: `http://${LOOPBACK}:${port}`, stop };
 }
 
 function routesOf({ broker, simulator, setSecondHost }: Parts): Routes {

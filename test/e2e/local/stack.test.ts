@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
 import { get } from "node:https";
 import { connect } from "node:net";
@@ -125,6 +126,24 @@ test("when the launcher is killed its children end, and the next start has what 
   } finally {
     running.child.kill();
     await running.done;
+    rmSync(dir, { recursive: true });
+  }
+});
+
+test("SIGTERM ends the stack although its host is frozen, and a request to each server is left open", async () => {
+  const dir = mkdtempSync(join(tmpdir(), "trimtab-frozen-"));
+  const running = await launch(dir);
+  const env = readEnv(dir);
+  const sockets = portsOf(env).map((port) => connect(port, "127.0.0.1").on("error", () => undefined));
+  try {
+    await Promise.all(sockets.map((socket) => once(socket, "connect")));
+    if (process.platform !== "win32") process.kill(env.hostPid, "SIGSTOP");
+    running.child.kill("SIGTERM");
+    expect((await running.done).code).toBe(0);
+    for (const port of portsOf(env)) expect(await isServed(port)).toBe(false);
+  } finally {
+    for (const socket of sockets) socket.destroy();
+    running.child.kill("SIGKILL");
     rmSync(dir, { recursive: true });
   }
 });
