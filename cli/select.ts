@@ -43,7 +43,8 @@ export async function wantedBy(words: string[], flags: SelectFlags): Promise<Sel
 /** For verbs that change things: a bare kind must not mean every object of that kind. */
 export async function namedBy(words: string[], flags: SelectFlags): Promise<Selector[]> {
   const wanted = await wantedBy(words, flags);
-  if (wanted.some(({ name }) => name === undefined)) throw new Failure(`give a name after ${quoted(words[0])}`);
+  const named = flags.filename ? wanted : selectorsFromWords(words, { ...flags, cluster: undefined });
+  if (named.some(({ name }) => name === undefined)) throw new Failure(`give a name after ${quoted(words[0])}`);
   return wanted;
 }
 
@@ -52,9 +53,21 @@ export function selectorsFromWords(words: string[], flags: SelectFlags): Selecto
   if (first === undefined) throw new Failure(`name a kind (${kindList()}), an object as KIND/NAME, or files with -f`);
   if (first.includes("/")) return words.flatMap((word) => selectorsFromPath(word, flags));
   const kinds = first === "all" ? storedKinds : first.split(",").map(kindNamed);
+  if (first === "all" && names.length === 0 && flags.cluster !== undefined) return allIn(flags);
   return kinds.flatMap((kind) =>
     (names.length > 0 ? names : [undefined]).map((name) => selectorFor(kind, name, flags)),
   );
+}
+
+/** A Cluster with its Services. Objects of the other kinds belong to no Cluster. */
+function allIn(flags: SelectFlags): Selector[] {
+  return storedKinds
+    .filter((kind) => kind.stored.parent || isParentKind(kind))
+    .map((kind) => selectorFor(kind, undefined, flags));
+}
+
+function isParentKind({ name }: StoredKind): boolean {
+  return storedKinds.some(({ stored }) => stored.parent?.kind === name);
 }
 
 function selectorsFromPath(word: string, flags: SelectFlags): Selector[] {
@@ -69,7 +82,7 @@ function selectorFor(kind: StoredKind, text: string | undefined, flags: SelectFl
   if (parts.includes("") || parts.length > (kind.stored.parent ? 2 : 1)) {
     throw new Failure(`${quoted(text)} cannot name a ${kind.name}; give ${kind.stored.parent ? "NAMESPACE/" : ""}NAME`);
   }
-  if (!kind.stored.parent) return { kind: kind.name, name: text };
+  if (!kind.stored.parent) return { kind: kind.name, name: text ?? (isParentKind(kind) ? flags.cluster : undefined) };
   const [name, namespace = flags.namespace] = parts.toReversed();
   if (flags.namespace !== undefined && namespace !== flags.namespace) {
     throw new Failure(`${quoted(text)} is not in the namespace that -n names; give one or the other`);

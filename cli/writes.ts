@@ -15,7 +15,7 @@ export type WriteFlags = { wait: boolean; timeout: number; output?: Format };
 export function addWriteFlags(command: Command): Command {
   return command
     .option("--no-wait", "return once the request is stored")
-    .option("--wait", "wait until the work is done (the default)", true)
+    .option("--wait", "wait until the work is done", true)
     .addOption(timeoutFlag())
     .addOption(outputFlag());
 }

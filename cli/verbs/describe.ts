@@ -53,7 +53,16 @@ function facts({ ref, object }: Found): Span[][] {
 }
 
 function printSections({ metadata, spec, status }: StoredObject, history: History): void {
-  const { conditions, causes = [], drift = [], foreign = [], observedGeneration, reconciling, ...own } = status;
+  const {
+    conditions,
+    causes = [],
+    warnings = [],
+    drift = [],
+    foreign = [],
+    observedGeneration,
+    reconciling,
+    ...own
+  } = status;
   const conditionRows = conditions.map((c) => [c.type, c.status, c.reason, age(c.lastTransitionTime), c.message]);
   const revisionRows = history.revisions.map(({ generation, at, who }) => [String(generation), at, who]);
   section("Labels", yamlLines(metadata.labels));
@@ -62,6 +71,7 @@ function printSections({ metadata, spec, status }: StoredObject, history: Histor
   section("Status", yamlLines(own));
   section("Conditions", table(["TYPE", "STATUS", "REASON", "AGE", "MESSAGE"], conditionRows));
   section("Causes", columns(causes.map(({ field, message }) => [field, message])));
+  section("Warnings", columns(warnings.map(({ field, message }) => [field, message])));
   section("Drift (what a repair would do)", changeLines(drift, ""));
   section("Left alone as someone else's", columns(foreign.map((id) => [shortId(id)])));
   section("Revisions", table(["GENERATION", "STORED", "BY"], revisionRows));

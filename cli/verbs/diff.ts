@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { isConsequence } from "../../shared/kinds/edit.ts";
 import type { Result, Results } from "../../shared/model/contract.ts";
 import { changeLines, countChanges } from "../changes.ts";
 import { connect } from "../connect.ts";
@@ -51,6 +52,7 @@ function printPlan(results: Result[]): void {
     if (!result.changes?.length) continue;
     print(paint("bold", label(result)));
     for (const line of changeLines(result.changes, "  ")) print(...line);
+    for (const { message } of result.warnings.filter(isConsequence)) print("  ", paint("yellow", `! ${message}`));
     print();
   }
   const foreign = new Set(results.flatMap((result) => result.foreign ?? []));

@@ -93,6 +93,8 @@ function printReport({ scopes, failed }: SweepReport, drifted: DriftResult[]): v
   for (const each of drifted) {
     print(paint("bold", `${label(each)}: `), paint(each.repaired ? "green" : "yellow", each.outcome));
     for (const line of changeLines(each.changes, "  ")) print(...line);
+    // Drift that remains has the remedy in its message.
+    if (each.remedy && !each.outcome.includes(each.remedy)) print("  ", paint("dim", each.remedy));
     print();
   }
   const repaired = drifted.filter((each) => each.repaired).length;

@@ -19,7 +19,7 @@ const maxRepairs = 5;
 const keptChanges = 100;
 const keptRepairs = 40;
 
-export type DriftState = Pick<State, "drifted" | "drift" | "driftBy" | "repairs" | "backOff">;
+export type DriftState = Pick<State, "drifted" | "drift" | "driftBy" | "driftRemedy" | "repairs" | "backOff">;
 
 export type DriftResult = { state: DriftState; history: HistoryEntry[] };
 
@@ -58,21 +58,25 @@ export function evaluateDrift(
   }
   if (differences.length === 0) {
     if (wasRepairing && outcome.state === "progressing" && objectState.member.settled && state) {
-      return result(state.drifted, { drift: state.drift, driftBy });
+      return result(state.drifted, { drift: state.drift, driftBy, driftRemedy: state.driftRemedy });
     }
     const inSync = { status: "False", reason: "InSync", message: "no drift" } as const;
-    return result(inSync, {}, wasRepairing ? entry("repaired", state?.drift) : []);
+    return result(inSync, {}, wasRepairing ? entry("repaired", state?.drift, state?.driftRemedy) : []);
   }
 
   const drift = differences.slice(0, keptChanges);
+  const { driftRemedy } = outcome;
+  const drifted = (reason: string, consequence: string): Finding =>
+    driftFinding(reason, drift, [consequence, driftRemedy]);
   const blocker = repairBlockerOf(objectState, outcome);
   if (blocker) {
     const known = state?.drifted.reason === blocker.reason && sameJson(state.drift, drift);
     const action = objectState.hold?.reason === backOff?.reason && backOff ? "backed off" : "reported";
-    const finding = drifted(blocker.reason, drift, blocker.message);
-    return result(finding, { drift, driftBy }, known ? [] : entry(action, drift, blocker.message));
+    const finding = drifted(blocker.reason, blocker.message);
+    return result(finding, { drift, driftBy, driftRemedy }, known ? [] : entry(action, drift, blocker.message));
   }
-  if (wasRepairing && state) return result(state.drifted, { drift: state.drift, driftBy });
+  if (wasRepairing && state)
+    return result(state.drifted, { drift: state.drift, driftBy, driftRemedy: state.driftRemedy });
 
   const fields = drift.flatMap(fieldsOf).slice(0, keptChanges);
   // A repair that resumes after a hold is not counted as a new repair.
@@ -80,11 +84,11 @@ export function evaluateDrift(
   if (!resumed && fields.some((field) => timesRepaired(repairs, field) >= maxRepairs)) {
     const contested = backOffAfter(backOff, "Contested", now);
     const { reason, message } = backOffHold(contested);
-    const rest = { drift, driftBy, backOff: contested, repairs: undefined };
-    return result(drifted(reason, drift, message), rest, entry("backed off", drift, message));
+    const rest = { drift, driftBy, driftRemedy, backOff: contested, repairs: undefined };
+    return result(drifted(reason, message), rest, entry("backed off", drift, message));
   }
   const counted = resumed ? repairs : [...(repairs ?? []), { at: now, fields }].slice(-keptRepairs);
-  return result(drifted("Repairing", drift, "Trimtab is repairing it"), { drift, driftBy, repairs: counted });
+  return result(drifted("Repairing", "Trimtab is repairing it"), { drift, driftBy, driftRemedy, repairs: counted });
 }
 
 function repairBlockerOf(
@@ -96,13 +100,13 @@ function repairBlockerOf(
   return outcome.state === "blocked" ? { reason: "Blocked", message: outcome.message ?? "see Ready" } : undefined;
 }
 
-function drifted(reason: string, drift: Change[], consequence: string): Finding {
+function driftFinding(reason: string, drift: Change[], remarks: (string | undefined)[]): Finding {
   const names = drift.slice(0, 3).map(({ id }) => lastSegment(id));
   const more = drift.length > names.length ? " and more" : "";
   return {
     status: "True",
     reason,
-    message: `Azure differs from the spec in ${names.join(", ")}${more}; ${consequence}`,
+    message: `Azure differs from the spec in ${names.join(", ")}${more}; ${remarks.filter(Boolean).join("; ")}`,
   };
 }
 

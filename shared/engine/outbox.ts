@@ -7,15 +7,16 @@ import { sameJson } from "../model/json.ts";
 import { messageOf } from "../model/request-error.ts";
 import { queues } from "../model/settings.ts";
 import { rootKey } from "../store/keys.ts";
-import { hasSeen, type Intent, isBefore, isGone, type Outgoing, type State } from "../store/records.ts";
+import { hasSeen, type Intent, isBefore, isGone, type Outgoing, type Reply, type State } from "../store/records.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import { log } from "../telemetry/log.ts";
 import { recordTimeToReady } from "../telemetry/metrics.ts";
 import type { StatusUpdate } from "./compute-status.ts";
 import type { ReconcileContext } from "./object-state.ts";
-import { type Requester, type ResultType, resultOf } from "./results.ts";
+import { type ResultType, resultOf } from "./results.ts";
 import type { Runtime } from "./runtime.ts";
 import { statusOf } from "./status.ts";
+import { causesBeyond } from "./warnings.ts";
 
 // A batch is stored as one row.
 const maxBatchBytes = 500_000;
@@ -30,13 +31,15 @@ export function outboxEntriesOf(
   const { records, pause, readOnly, now } = context;
   const updated = new Map(updates.map(({ objectState, state }) => [objectState.member.key, state]));
   const results: Outgoing[] = [];
-  const publish = (type: ResultType, intent: Intent, state: State | undefined, requester: Requester = {}): void => {
+  const publish = (type: ResultType, intent: Intent, state: State | undefined, reply?: Reply): void => {
     const { kind, namespace, name, parent } = intent.ref;
     const holdContext = { parent: parent ? records.intents.get(rootKey)?.value : undefined, pause, readOnly, now };
-    const status = statusOf(intent, state, holdContext);
+    const status = statusOf(kinds, intent, state, holdContext);
     const causes = type === "failed" ? (status.causes ?? []) : [];
-    const data = { kind, namespace, name, generation: intent.generation, status, causes };
-    results.push(resultOf(type, kinds.objectPath(intent.ref), data, requester, now));
+    const own = reply?.warnings ?? [];
+    const warnings = [...own, ...causesBeyond(status.warnings ?? [], own)];
+    const data = { kind, namespace, name, generation: intent.generation, status, causes, warnings };
+    results.push(resultOf(type, kinds.objectPath(intent.ref), data, reply ?? {}, now));
   };
 
   const replied: string[] = [];

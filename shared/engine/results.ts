@@ -14,6 +14,7 @@ export type ResultData = {
   generation?: number;
   status?: Status;
   causes: Cause[];
+  warnings: Cause[];
 };
 
 export type Requester = { requestId?: string; replyTo?: string };
@@ -48,6 +49,8 @@ export function resultOf(
 function truncated(data: ResultData): ResultData {
   if (Buffer.byteLength(JSON.stringify(data)) <= maxDataBytes) return data;
   const cut = (text: string): string => text.slice(0, 500);
+  const firstFew = (causes: Cause[]): Cause[] =>
+    causes.slice(0, 40).map((cause) => ({ ...cause, field: cut(cause.field), message: cut(cause.message) }));
   const conditions = data.status?.conditions.map((condition) => ({ ...condition, message: cut(condition.message) }));
   return {
     ...data,
@@ -55,8 +58,7 @@ function truncated(data: ResultData): ResultData {
     namespace: data.namespace && cut(data.namespace),
     name: data.name && cut(data.name),
     status: data.status && { observedGeneration: data.status.observedGeneration, conditions: conditions ?? [] },
-    causes: data.causes
-      .slice(0, 40)
-      .map((cause) => ({ ...cause, field: cut(cause.field), message: cut(cause.message) })),
+    causes: firstFew(data.causes),
+    warnings: firstFew(data.warnings),
   };
 }

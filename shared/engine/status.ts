@@ -1,6 +1,8 @@
 // Shows stored records as the objects that the API serves.
 
+import type { KindRegistry } from "../kinds/registry.ts";
 import { isoTime } from "../model/clock.ts";
+import { nonEmpty } from "../model/collections.ts";
 import { conditionOf, isRepairing } from "../model/conditions.ts";
 import type { Condition, Status, StoredObject } from "../model/contract.ts";
 import { digest } from "../model/digest.ts";
@@ -8,6 +10,7 @@ import { hasSeen, type Intent, isGone, type State } from "../store/records.ts";
 import type { Entry } from "../store/scopes.ts";
 import { type HoldContext, suspensionHold } from "./holds.ts";
 import { stateOfSameObject } from "./object-state.ts";
+import { warningsOf } from "./warnings.ts";
 
 export function isLive(entry: Entry | undefined): entry is Entry {
   return entry !== undefined && !isGone(entry.intent.value, entry.state);
@@ -18,7 +21,11 @@ export function etagOf({ stamp, object }: Intent): string {
   return `"${digest(stamp, object?.metadata.labels)}"`;
 }
 
-export function present({ intent: { value: intent }, state }: Entry, holdContext: HoldContext): StoredObject {
+export function present(
+  kinds: KindRegistry,
+  { intent: { value: intent }, state }: Entry,
+  holdContext: HoldContext,
+): StoredObject {
   if (!intent.object) throw new Error("a bare tombstone has no object to show");
   const metadata = {
     ...intent.object.metadata,
@@ -27,10 +34,15 @@ export function present({ intent: { value: intent }, state }: Entry, holdContext
     creationTimestamp: isoTime(intent.createdAt),
     deletionTimestamp: intent.deletion && isoTime(intent.changedAt),
   };
-  return { ...intent.object, metadata, status: statusOf(intent, state, holdContext) };
+  return { ...intent.object, metadata, status: statusOf(kinds, intent, state, holdContext) };
 }
 
-export function statusOf(intent: Intent, stored: State | undefined, holdContext: HoldContext): Status {
+export function statusOf(
+  kinds: KindRegistry,
+  intent: Intent,
+  stored: State | undefined,
+  holdContext: HoldContext,
+): Status {
   const state = stateOfSameObject(intent, stored);
   const seen = hasSeen(state, intent);
   // Applying an unchanged Ready object keeps it Ready. Applying a failed one again is a new attempt, shown as Pending.
@@ -62,6 +74,7 @@ export function statusOf(intent: Intent, stored: State | undefined, holdContext:
     conditions,
     reconciling: !seen || isRepairing(state?.drifted) || undefined,
     causes: current?.causes,
+    warnings: nonEmpty(warningsOf(kinds, intent, holdContext.parent?.object)),
     drift: state?.drift,
     foreign: state?.foreign,
   };

@@ -172,7 +172,15 @@ async function compare(
   }));
   const drifted = states.flatMap(({ ref, state }) =>
     state?.drift
-      ? [{ ...ref, path: kinds.objectPath(ref), changes: state.drift, repairing: isRepairing(state.drifted) }]
+      ? [
+          {
+            ...ref,
+            path: kinds.objectPath(ref),
+            changes: state.drift,
+            repairing: isRepairing(state.drifted),
+            remedy: state.driftRemedy,
+          },
+        ]
       : [],
   );
   const memoryChanged = [...planned.plan.memory].some(([key, memory]) => !sameJson(memory, records.ledger.memory[key]));

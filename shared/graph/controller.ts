@@ -142,7 +142,10 @@ export type Progress = {
   foreignIn: (id: string) => string[];
 };
 
-export type Report<State> = Pick<Outcome, "status" | "foreign" | "notices" | "outages" | "reason" | "message"> & {
+export type Report<State> = Pick<
+  Outcome,
+  "status" | "foreign" | "notices" | "outages" | "driftRemedy" | "reason" | "message"
+> & {
   state?: State;
   /** Shown as it is, with no fall-back: the rest of the spec goes on being served. */
   blocker?: Blocker;

@@ -84,6 +84,8 @@ export type Outcome = {
   notices?: string[];
   /** Where the changes cannot be made without cutting traffic. `diff` warns of these. */
   outages?: string[];
+  /** If `changes` are drift: which fields of the spec would keep them. */
+  driftRemedy?: string;
   /** The kind's own fields of `status`. */
   status?: JsonObject;
 };

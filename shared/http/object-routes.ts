@@ -91,7 +91,7 @@ async function list({ runtime, url, params }: Call, kind: StoredKind): Promise<H
 async function read(call: Call, kind: StoredKind): Promise<HttpResponse> {
   const ref = refIn(call, kind);
   const [entry, holdContext] = await Promise.all([liveEntry(call.runtime, ref), readHoldContext(call.runtime, ref)]);
-  return ok(present(entry, holdContext), { etag: etagOf(entry.intent.value) });
+  return ok(present(call.runtime.kinds, entry, holdContext), { etag: etagOf(entry.intent.value) });
 }
 
 async function put(call: Call, kind: StoredKind): Promise<HttpResponse> {
@@ -134,23 +134,25 @@ function namesOf({ name, namespace }: ObjectRef): { name: string; namespace?: st
   return namespace === undefined ? { name } : { name, namespace };
 }
 
+type WriteOptions = Pick<Submission, "rollback" | "warnings"> & { ifMatch?: string | null };
+
 /** Answers with the object as stored, and with `results` as `/v1/apply` gives them. */
 export async function writeOne(
   call: Call,
   ref: ObjectRef,
   object: unknown,
   verb: Submission["verb"],
-  ifMatch = call.header("if-match"),
+  { ifMatch = call.header("if-match"), ...more }: WriteOptions = {},
 ): Promise<HttpResponse> {
   const { runtime } = call;
   const guard = (_ref: ObjectRef, current: Entry | undefined): undefined => {
     checkPreconditions(ref, current, ifMatch, call.header("if-none-match"));
   };
-  const results = await submit(runtime, [object], { ...submissionOf(call, verb), guard });
+  const results = await submit(runtime, [object], { ...submissionOf(call, verb), ...more, guard });
   if (!results.every(({ allowed }) => allowed)) return refusal(verb === "delete" ? 409 : 422, results);
   const entry = await runtime.store.scopes.readEntry(scopeOf(runtime.kinds, ref), memberKeyOf(ref));
   if (!isLive(entry)) return { status: 202, body: { results } };
-  const stored = present(entry, await readHoldContext(runtime, ref));
+  const stored = present(runtime.kinds, entry, await readHoldContext(runtime, ref));
   return { status: 202, body: { ...stored, results }, headers: { etag: etagOf(entry.intent.value) } };
 }
 

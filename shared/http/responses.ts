@@ -63,6 +63,7 @@ const status = z.looseObject({
   conditions: z.array(condition),
   reconciling: z.literal(true).optional(),
   causes: causes.optional(),
+  warnings: causes.optional(),
   drift: changes.optional(),
   foreign: texts.optional(),
 }) satisfies z.ZodType<Api.Status>;
@@ -142,7 +143,16 @@ export const responses = {
     at: time,
     complete: z.boolean(),
     scopes: z.int(),
-    drifted: z.array(z.object({ ...named, parent: text.optional(), path: text, changes, repairing: z.boolean() })),
+    drifted: z.array(
+      z.object({
+        ...named,
+        parent: text.optional(),
+        path: text,
+        changes,
+        repairing: z.boolean(),
+        remedy: text.optional(),
+      }),
+    ),
     woken: texts,
     failed: z.array(z.object({ scope: text, message: text })),
   }) satisfies z.ZodType<Api.SweepReport>,

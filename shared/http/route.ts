@@ -82,6 +82,7 @@ export function submissionOf(call: Call, verb: Submission["verb"]): Submission {
     // In the same millisecond as a queue message, the HTTP call counts as the later request.
     order: { time: call.time, sequence: Number.MAX_SAFE_INTEGER },
     who: call.caller.name,
+    byBridge: call.caller.role === "bridge",
     parent: call.params.cluster ?? call.url.searchParams.get("cluster") ?? call.caller.cluster,
     partial: flag(call, "partial"),
     adopt: flag(call, "adopt"),

@@ -18,6 +18,7 @@ import { once } from "../model/once.ts";
 import { RequestError } from "../model/request-error.ts";
 import { checkProgress, startCheck } from "../service/requests/azure-check.ts";
 import { liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
+import { rolledBack } from "../service/requests/rollback.ts";
 import { newSuspension, setSuspension } from "../service/requests/suspend.ts";
 import { labelOf, scopeOf } from "../store/keys.ts";
 import { objectTemplate, refIn, writeOne } from "./object-routes.ts";
@@ -121,10 +122,10 @@ async function rollback(call: Call, ref: ObjectRef): Promise<HttpResponse> {
       kept ? `generation ${generation} is not kept; use one of: ${kept}` : `${labelOf(ref)} has no earlier spec`,
     );
   }
-  const { revert } = call.runtime.kinds.named(ref.kind).stored;
-  const object = revert && intent.object ? revert(target.object, intent.object) : target.object;
-  const { uid: _uid, resourceVersion: _version, ...metadata } = object.metadata;
-  return writeOne(call, ref, { ...object, metadata }, "apply", call.header("if-match") ?? etagOf(intent));
+  const kind = call.runtime.kinds.named(ref.kind);
+  const { object, warnings } = rolledBack(kind, target.object, intent.object ?? target.object);
+  const ifMatch = call.header("if-match") ?? etagOf(intent);
+  return writeOne(call, ref, object, "apply", { ifMatch, rollback: true, warnings });
 }
 
 async function act(call: Call, ref: ObjectRef, { writes, load }: KindAction): Promise<HttpResponse> {

@@ -2,11 +2,12 @@ import type * as z from "zod";
 import type { ApiVersions } from "../arm/api-versions.ts";
 import type { Reader } from "../arm/azure.ts";
 import type { Action, Controller } from "../graph/controller.ts";
-import type { Findings } from "../model/cause.ts";
+import type { Cause, Findings } from "../model/cause.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Column } from "./columns.ts";
+import type { Edit } from "./edit.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 export type ValidateOptions = {
@@ -21,6 +22,8 @@ export type ValidateOptions = {
   strict?: boolean;
   /** The object is about to be deployed, so what can only be rendered, such as a retired option, is refused. */
   applying?: boolean;
+  /** Allows an edit that is refused as destructive. */
+  force?: boolean;
   /** The ARM API versions to render a template with, in place of the defaults. */
   apiVersions?: ApiVersions;
 };
@@ -59,6 +62,12 @@ export type Storage = {
   prepare?: (object: Manifest, previous: Manifest | undefined) => Manifest;
   /** The part of an earlier version that a rollback brings back. By default, all of it. */
   revert?: (earlier: Manifest, current: Manifest) => Manifest;
+  /** Annotations that a rollback must not weaken, each with its values from the weakest up. Any other counts as unset. */
+  safeguards?: Record<string, (string | undefined)[]>;
+  /** Warnings that say whom a change lets in, and which addresses it releases. */
+  consequences?: (edit: Edit) => Cause[];
+  /** Why another program, which keeps `stored` in step with its source, would undo this request. */
+  undoneBy?: (stored: Manifest, request: JsonObject, verb: "apply" | "delete") => string | undefined;
   /** Held against `TRIMTAB_SCOPES` before the object is stored. */
   armIds: (object: Manifest, parent: Manifest | undefined) => ArmIdField[];
   /** The roles in infra/azure/roles that Trimtab needs for it, besides `network`. `doctor` checks them. */

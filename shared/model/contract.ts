@@ -50,6 +50,8 @@ export type Status = {
   reconciling?: true;
   /** Why `Ready` is False. */
   causes?: Cause[];
+  /** What is ignored or doubtful in the spec, and what its last change opened or released. */
+  warnings?: Cause[];
   /** What differs while `Drifted` is True. */
   drift?: Change[];
   foreign?: string[];
@@ -87,7 +89,7 @@ export type SweepReport = {
   complete: boolean;
   scopes: number;
   /** The objects that differ, and whether Trimtab is repairing them. */
-  drifted: (ObjectRef & { path: string; changes: Change[]; repairing: boolean })[];
+  drifted: (ObjectRef & { path: string; changes: Change[]; repairing: boolean; remedy?: string })[];
   /** The scopes that were woken. They are done once `GET /v1/status` no longer lists them as busy. */
   woken: string[];
   /** The scopes that could not be compared. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { type Cause, fieldPath, invalid, notSupported, quoted } from "./cause.ts";
+import { type Cause, fieldPath, invalid, notSupported, quoted, required } from "./cause.ts";
 import { isObject, type JsonObject, textAt, valueAt } from "./json.ts";
-import { didYouMean } from "./near-miss.ts";
+import { didYouMean, editsBetween, nearMiss } from "./near-miss.ts";
 
 export type Metadata = {
   name: string;
@@ -33,9 +33,22 @@ export function annotationField(name: string): string {
   return fieldPath(["metadata", "annotations", name]);
 }
 
+/** Annotations or labels. As kubectl does, it reads a key without a value as empty text. */
+export function annotationsSchema(): z.ZodType<Record<string, string> | undefined> {
+  const value = z
+    .string()
+    .nullable()
+    .transform((text) => text ?? "");
+  return z
+    .record(z.string(), value)
+    .nullable()
+    .transform((map) => map ?? undefined)
+    .optional();
+}
+
 /** The schema of a `trimtab/v1` kind. It accepts what the API adds, so that `get -o yaml` can be applied again. */
 export function ownKindSchema<Spec>(kind: string, spec: z.ZodType<Spec>): z.ZodType<Manifest<Spec>> {
-  const textMap = z.record(z.string(), z.string()).optional();
+  const textMap = annotationsSchema();
   const name = z
     .string()
     .regex(
@@ -62,19 +75,41 @@ export function ownKindSchema<Spec>(kind: string, spec: z.ZodType<Spec>): z.ZodT
 
 /** A mistyped `trimtab/` annotation is refused: `trimtab/deletoin: protect` must not pass for protection. */
 export function policyCauses(object: unknown, ownAnnotations: readonly string[] = []): Cause[] {
-  const annotations = valueAt(object, "metadata", "annotations");
-  if (!isObject(annotations)) return [];
   const known = [clusterAnnotation, driftAnnotation, deletionAnnotation, ...ownAnnotations];
-  return Object.entries(annotations).flatMap(([name, value]): Cause[] => {
-    if (!name.startsWith("trimtab/")) return [];
-    if (!known.includes(name)) {
-      const remedy = didYouMean(name, known) ?? `use one of: ${known.join(", ")}`;
-      return [invalid(annotationField(name), `unknown annotation; ${remedy}`)];
-    }
-    const choices = policyChoices[name];
-    if (!choices || typeof value !== "string" || choices.includes(value)) return [];
-    return [
-      notSupported(annotationField(name), `${quoted(value)} is not supported; use one of: ${choices.join(", ")}`),
-    ];
-  });
+  const entriesAt = (map: string): [string, unknown][] =>
+    Object.entries([valueAt(object, "metadata", map)].find(isObject) ?? {});
+  return [
+    ...entriesAt("annotations").flatMap(([name, value]) => policyCause(name, value, known) ?? []),
+    ...entriesAt("labels").flatMap(([name, value]) => {
+      // A label may well name the Cluster, for selectors.
+      const meant = policyMeantBy(name, known);
+      if (!meant || meant === clusterAnnotation || annotationOf(object, meant) === value) return [];
+      return invalid(
+        fieldPath(["metadata", "labels", name]),
+        `this has no effect as a label; write it as ${annotationField(meant)}`,
+      );
+    }),
+  ];
+}
+
+function policyCause(name: string, value: unknown, known: string[]): Cause | undefined {
+  const field = annotationField(name);
+  if (!known.includes(name)) {
+    const meant = policyMeantBy(name, known);
+    if (meant) return invalid(field, `unknown annotation; did you mean ${quoted(meant)}?`);
+    const remedy = didYouMean(name, known) ?? `use one of: ${known.join(", ")}`;
+    return name.startsWith("trimtab/") ? invalid(field, `unknown annotation; ${remedy}`) : undefined;
+  }
+  const choices = policyChoices[name];
+  if (value === null)
+    return required(field, `has no value; ${choices ? `use one of: ${choices.join(", ")}` : "give one"}`);
+  if (!choices || typeof value !== "string" || choices.includes(value)) return undefined;
+  return notSupported(field, `${quoted(value)} is not supported; use one of: ${choices.join(", ")}`);
+}
+
+/** Also finds `trimtab.io/deletion`, since most annotations start with a domain. */
+function policyMeantBy(key: string, known: string[]): string | undefined {
+  const name = key.replace(/^trimtab\.[\w.-]{1,60}\//i, "trimtab/");
+  const meant = nearMiss(name, known);
+  return meant && editsBetween(name, meant) <= 2 ? meant : undefined;
 }

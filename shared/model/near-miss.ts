@@ -1,13 +1,18 @@
 import { distance } from "fastest-levenshtein";
 import { quoted } from "./cause.ts";
 
+/** How many letters must change to turn one word into the other, whatever their case. */
+export function editsBetween(a: string, b: string): number {
+  return distance(a.toLowerCase(), b.toLowerCase());
+}
+
 /** The known word that `word` is most likely a misspelling of. */
 export function nearMiss(word: string, known: Iterable<string>): string | undefined {
   let best: string | undefined;
   let bound = Math.min(4, Math.max(2, Math.floor(word.length / 3)));
   for (const candidate of known) {
     if (Math.abs(candidate.length - word.length) > bound) continue;
-    const edits = distance(word.toLowerCase(), candidate.toLowerCase());
+    const edits = editsBetween(word, candidate);
     if (edits > bound) continue;
     best = candidate;
     bound = edits - 1;

@@ -31,9 +31,19 @@ export class Messages {
     this.table = table;
   }
 
-  /** A request that is sent again keeps the order of its first copy. */
-  firstOrder(source: string, id: string, order: Order): Promise<Order> {
-    return firstWins(this.table, "request", digest(source, id), order);
+  /** A request that is sent again keeps the order of its first copy. `content` is a digest of what it asks for. */
+  async firstCopy(
+    source: string,
+    id: string,
+    order: Order,
+    content: string,
+  ): Promise<{ order: Order; differs: boolean }> {
+    // Format 1 kept no digest.
+    const first = await firstWins<Order & { content?: string }>(this.table, "request", digest(source, id), {
+      ...order,
+      content,
+    });
+    return { order: { time: first.time, sequence: first.sequence }, differs: (first.content ?? content) !== content };
   }
 
   async keepRejected(message: RejectedMessage): Promise<void> {

@@ -41,6 +41,8 @@ export type Intent = {
   /** The request that asked to adopt. It counts until the object is next Ready. */
   adoption?: string;
   force?: boolean;
+  /** Those warnings of the last request that a check of `object` would not give again. */
+  warnings?: Cause[];
   deletion?: { orphan: boolean; uid?: string; resourceVersion?: string };
   suspension?: Suspension;
   resumedAt?: number;
@@ -78,6 +80,7 @@ export type State = {
   causes?: Cause[];
   drift?: Change[];
   driftBy?: string;
+  driftRemedy?: string;
   foreign?: string[];
   notices?: string[];
   details?: JsonObject;
@@ -124,7 +127,7 @@ export type Ledger = {
 };
 
 /** A queue request that is still to be answered. */
-export type Reply = { member: string; order: Order; requestId: string; replyTo?: string };
+export type Reply = { member: string; order: Order; requestId: string; replyTo?: string; warnings?: Cause[] };
 
 /** A result that is saved with the status that it reports, and removed once sent. */
 export type Outgoing = { queue: string; message: Message };

@@ -31,6 +31,7 @@ const settings = {
   TRIMTAB_AUDIENCE: apiAudience,
   TRIMTAB_ROLES: localRoles,
   TRIMTAB_SCOPES: SUBSCRIPTION,
+  TRIMTAB_QUEUE_ACCEPTS: "*:*",
 };
 
 const claims = { oid: principals.operator, iss: settings.TRIMTAB_ISSUER, aud: apiAudience, exp: epoch };
@@ -119,6 +120,7 @@ function startWorld(all) {
   }
 
   async function send(queue: string, messages) {
+    if (queue === queues.results) world.results.push(...JSON.parse(JSON.stringify(messages)).map(({ body }) => body));
     for (const { body, sessionId, notBefore = 0 } of queue === queues.wakeUps ? messages : []) {
       const wakeUp = JSON.parse(JSON.stringify(body));
       const handle = () => deliver(wakeUp);
@@ -214,6 +216,8 @@ function startWorld(all) {
     runtime,
     /** Every line that Trimtab has logged, parsed. */
     log,
+    /** Every event that it has sent to the results queue. */
+    results: [],
     /** Whether Event Grid is subscribed, and whether the timer runs. */
     events: true,
     sweeps: true,

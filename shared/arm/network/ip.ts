@@ -46,6 +46,11 @@ export function cidrFamily(text: string): Family | undefined {
   return parseRange(text)?.family;
 }
 
+/** An address that is never routed on the Internet, so that no public IP can have it. */
+export function isPrivateAddress(text: string): boolean {
+  return ["private", "uniqueLocal", "carrierGradeNat"].includes(parseAddress(text)?.range() ?? "");
+}
+
 /** One spelling for each address. Other text comes back as it is. */
 export function canonicalAddress(text: string): string {
   // An IPv4 address has only one spelling that is accepted, and parsing is slow.

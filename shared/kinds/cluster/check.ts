@@ -1,5 +1,5 @@
 import { lastSegment, parseArmId, sameLocation } from "../../arm/id.ts";
-import { tagFaults } from "../../arm/names.ts";
+import { reservedTagFaults, tagFaults } from "../../arm/names.ts";
 import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
 import { limits } from "../../arm/network/validate.ts";
 import {
@@ -15,13 +15,14 @@ import {
 import { isObject, type JsonObject } from "../../model/json.ts";
 import { parseWith } from "../../model/schema.ts";
 import type { ValidateOptions } from "../kind.ts";
+import { withoutBlanks } from "./blanks.ts";
 import { type Cluster, type ClusterSpec, clusterSchema, type Node } from "./schema.ts";
 import { type ClusterSettings, clusterSettings, parsePairs } from "./settings.ts";
 
 export function checkCluster(object: JsonObject, options: ValidateOptions): Findings {
-  const { value: cluster, causes } = parseWith(clusterSchema(), object);
+  const { value: cluster, causes } = parseWith(clusterSchema(), withoutBlanks(object));
   if (!cluster) return { causes, warnings: [] };
-  const settings = clusterSettings(cluster);
+  const settings = clusterSettings(object);
   const retired = settings.standard ? [] : [notSupported("spec.loadBalancerSku", basicIsRetired)];
   return {
     causes: [
@@ -61,7 +62,7 @@ function tagCauses(spec: ClusterSpec, { tags }: ClusterSettings): Cause[] {
   const malformed = typeof spec.tags === "string" ? parsePairs(spec.tags).malformed : [];
   return [
     ...malformed.map((item) => invalid("spec.tags", `${quoted(item)} is not a tag; write name=value`)),
-    ...tagFaults(tags).map(({ name, message }) =>
+    ...[...tagFaults(tags), ...reservedTagFaults(tags)].map(({ name, message }) =>
       invalid(name === undefined ? "spec.tags" : `spec.tags[${name}]`, message),
     ),
   ];

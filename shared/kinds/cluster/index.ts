@@ -1,10 +1,11 @@
 import { groupId } from "../../arm/id.ts";
 import type { Controller } from "../../graph/controller.ts";
 import type { JsonObject } from "../../model/json.ts";
-import { itemsAt } from "../../model/json.ts";
+import { itemsAt, textAt } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { ArmIdField, StoredKind } from "../kind.ts";
+import { withoutBlanks } from "./blanks.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
 import { nodesAnnotation } from "./node-list.ts";
@@ -28,6 +29,11 @@ function withoutBridgedNodes(earlier: Manifest, current: Manifest): Manifest {
   return annotationOf(current, nodesAnnotation) === "bridge" ? { ...earlier, spec } : earlier;
 }
 
+/** A dual-stack node is listed once for each address. */
+function nodeCount(spec: JsonObject): number {
+  return new Set(itemsAt(spec, "nodes").map((node) => textAt(node, "name")?.toLowerCase())).size;
+}
+
 function armIds(cluster: Manifest): ArmIdField[] {
   const { group, balancerIds, vnetId, securityGroupId } = clusterSettings(cluster);
   const elsewhere = [
@@ -48,13 +54,14 @@ export const cluster: StoredKind = {
   check: checkCluster,
   render: (object: JsonObject): ClusterSettings => clusterSettings(object),
   columns: [
-    { title: "NODES", value: ({ spec }: Manifest): number | undefined => itemsAt(spec, "nodes").length || undefined },
+    { title: "NODES", value: ({ spec }: Manifest): number | undefined => nodeCount(spec) || undefined },
     resourceGroupColumn,
   ],
   stored: {
     plural: "clusters",
     annotations: [nodesAnnotation],
-    prepare: keepBridgedNodes,
+    prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
+      keepBridgedNodes(withoutBlanks(object), previous),
     revert: withoutBridgedNodes,
     armIds,
     endpoints,

@@ -2,6 +2,7 @@ import { type Group, resourceId, sameText } from "../../arm/id.ts";
 import { balancerType } from "../../arm/network/balancer.ts";
 import type { Tags } from "../../arm/tags.ts";
 import { isObject, textAt, valueAt } from "../../model/json.ts";
+import { isLegacy } from "../../model/legacy.ts";
 import type { ClusterSpec, Node, Profile } from "./schema.ts";
 import { zonesOf } from "./zones.ts";
 
@@ -31,18 +32,20 @@ export type ClusterSettings = {
 };
 
 /** Reads `a=1,b=2`. `malformed` holds the items that are no such pair. */
-export function parsePairs(text: string): { pairs: [string, string][]; malformed: string[] } {
+export function parsePairs(text: string, legacy = false): { pairs: [string, string][]; malformed: string[] } {
   const result: ReturnType<typeof parsePairs> = { pairs: [], malformed: [] };
   for (const item of text.split(",").filter((part) => part.trim() !== "")) {
-    const [name, value, ...rest] = item.split("=").map((part) => part.trim());
-    if (name && value !== undefined && rest.length === 0) result.pairs.push([name, value]);
+    const [name = "", given, ...rest] = item.split("=");
+    // ARM reserves the tag value `null`, so the provider keeps the spaces around that one.
+    const value = /^null$/i.test(given?.trim() ?? "") && !legacy ? given : given?.trim();
+    if (name.trim() && value !== undefined && rest.length === 0) result.pairs.push([name.trim(), value]);
     else result.malformed.push(item.trim());
   }
   return result;
 }
 
-function tagsOf(tags: unknown): Tags {
-  if (typeof tags === "string") return Object.fromEntries(parsePairs(tags).pairs);
+function tagsOf(tags: unknown, legacy: boolean): Tags {
+  if (typeof tags === "string") return Object.fromEntries(parsePairs(tags, legacy).pairs);
   return isObject(tags) ? Object.fromEntries(Object.entries(tags).filter(hasText)) : {};
 }
 
@@ -66,7 +69,7 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
   const balancerId = idIn("loadBalancerResourceGroup", balancerType, text("loadBalancerName") ?? name);
   const probePort = field("clusterServiceSharedLoadBalancerHealthProbePort");
   const sharedProbe = {
-    port: typeof probePort === "number" ? probePort : 10256,
+    port: (typeof probePort === "number" && probePort) || 10256,
     requestPath: text("clusterServiceSharedLoadBalancerHealthProbePath") ?? "/healthz",
   };
   const securityGroupName = text("securityGroupName") ?? "SECURITY_GROUP";
@@ -84,7 +87,7 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
     securityGroupId: idIn("securityGroupResourceGroup", "Microsoft.Network/networkSecurityGroups", securityGroupName),
     disableOutboundSnat: field("disableOutboundSNAT") === true,
     sharedProbe: sameText(text("clusterServiceLoadBalancerHealthProbeMode"), "shared") ? sharedProbe : undefined,
-    tags: tagsOf(field("tags")),
+    tags: tagsOf(field("tags"), isLegacy(cluster)),
     nodes: list<Node>("nodes") ?? [],
   };
 }

@@ -9,6 +9,7 @@ import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import { addressColumn, portsColumn, resourceGroupColumn } from "../columns.ts";
 import type { ArmIdField, Kind } from "../kind.ts";
 import { checkLoadBalancer } from "./check.ts";
+import { consequences } from "./consequences.ts";
 import { balancerId, desiredBalancer, specOf } from "./desired.ts";
 import { type ChildSpec, kindName, type LoadBalancer, loadBalancerSchema } from "./schema.ts";
 
@@ -26,6 +27,7 @@ export const loadBalancer: Kind = {
   stored: {
     plural: "loadbalancers",
     armIds,
+    consequences,
     importer: {
       resourceType: balancerType,
       load: async (): Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>> =>

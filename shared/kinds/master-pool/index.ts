@@ -5,6 +5,7 @@ import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import { withoutSecrets } from "../../model/secrets.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
+import { consequences } from "./consequences.ts";
 import { resizeCauses, withKeptDistro } from "./default-image.ts";
 import { immutableCauses } from "./immutable.ts";
 import { openingWarnings } from "./model/check-access.ts";
@@ -47,6 +48,8 @@ export const masterPool: Kind = {
     annotations: [dataAnnotation, distroAnnotation],
     prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
       withKeptDistro(withoutSecrets(object), previous),
+    safeguards: { [dataAnnotation]: ["delete", undefined] },
+    consequences,
     armIds: poolArmIds,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {

@@ -3,17 +3,18 @@
 import { randomUUID } from "node:crypto";
 import { isAllowed } from "../../arm/allowed-scopes.ts";
 import { isLive } from "../../engine/status.ts";
+import { causesBeyond, standingWarnings } from "../../engine/warnings.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
 import { type Cause, forbidden, invalid, notFound, quoted } from "../../model/cause.ts";
+import { nonEmpty } from "../../model/collections.ts";
 import { sameJson } from "../../model/json.ts";
-import { asLegacy, isLegacy } from "../../model/legacy.ts";
 import { annotationField, annotationOf, deletionAnnotation, type Manifest } from "../../model/manifest.ts";
-import { lastAppliedAnnotation } from "../../model/secrets.ts";
 import { fitsInStore, maxObjectBytes } from "../../store/format.ts";
 import { rootKey } from "../../store/keys.ts";
 import { type Intent, requestOf } from "../../store/records.ts";
 import { currentCorrelation } from "../../telemetry/log.ts";
 import { decideDelete } from "./delete.ts";
+import { checkForStore } from "./ratcheting.ts";
 import {
   isDeletedSince,
   laterRequest,
@@ -54,12 +55,13 @@ export function decideApply(
   const parent = root?.deletion ? undefined : root?.object;
   const replaces = current !== undefined && isAnotherObject(current, item);
   const oldObject = replaces ? undefined : current?.object;
-  const { causes, warnings } = kinds.validate(object, { oldObject, cluster: parent, applying: true });
+  const options = { oldObject, cluster: parent, applying: true, force: submission.force };
+  const { causes, warnings: found, manifest } = checkForStore(kinds, item, options, submission.routine);
+  const warnings = [...(submission.warnings ?? []), ...found];
   const refuse = (more: Cause[]): Decision => ({ result: resultFor(ref, [...causes, ...more], warnings) });
   if (kind.stored.parent && !parent) return refuse([missingParent(kind.stored.parent, ref.parent)]);
-  if (causes.length > 0) return refuse([]);
+  if (!manifest) return refuse([]);
 
-  const manifest = storedForm(item, oldObject);
   const skipReason = kind.stored.skipReason?.(manifest);
   if (skipReason && !current) {
     const result = resultFor(ref, [], [...warnings, invalid("spec", skipReason)]);
@@ -67,6 +69,7 @@ export function decideApply(
   }
   const blockers = [
     ...outsideScopes(item, manifest, parent, scopes),
+    ...(replaces && skipReason ? unintendedRemoval(item, current?.object, kinds) : []),
     ...(current && (replaces || skipReason) ? removalCauses(current, replaces) : []),
     ...(fitsInStore(manifest)
       ? []
@@ -77,6 +80,7 @@ export function decideApply(
   const intent = {
     ...nextIntent(item, manifest, replaces ? undefined : current, submission),
     ...orderingAfter(stored, submission.order),
+    warnings: submission.routine ? current?.warnings : requestWarnings(warnings, manifest, parent, kinds),
   };
   const changed =
     intent.stamp !== current?.stamp || !sameJson(manifest.metadata.labels, current.object?.metadata.labels);
@@ -110,24 +114,19 @@ function missingParent(parent: { kind: string; annotation: string }, name: strin
   return { ...notFound(annotationField(parent.annotation), message), rule: awaitsAnotherObject };
 }
 
-function storedForm({ object, kind, ref }: Addressed, previous: Manifest | undefined): Manifest {
-  const { metadata, spec } = object as Manifest;
-  const { [lastAppliedAnnotation]: _, ...annotations } = metadata.annotations ?? {};
-  if (kind.stored.parent && ref.parent) annotations[kind.stored.parent.annotation] = ref.parent;
-  const unlessEmpty = (map: Record<string, string> | undefined): Record<string, string> | undefined =>
-    map && Object.keys(map).length > 0 ? map : undefined;
-  const manifest = {
-    apiVersion: kind.apiVersion,
-    kind: kind.name,
-    metadata: {
-      name: ref.name,
-      ...(ref.namespace !== undefined && { namespace: ref.namespace }),
-      labels: unlessEmpty(metadata.labels),
-      annotations: unlessEmpty(annotations),
-    },
-    spec,
-  };
-  return kind.stored.prepare?.(manifest, previous) ?? manifest;
+/** The warnings that a check of the stored object would not give again, and that the status must therefore be told. */
+function requestWarnings(
+  warnings: Cause[],
+  manifest: Manifest,
+  parent: Manifest | undefined,
+  kinds: KindRegistry,
+): Cause[] | undefined {
+  return warnings.length > 0 ? nonEmpty(causesBeyond(warnings, standingWarnings(kinds, manifest, parent))) : undefined;
+}
+
+/** An object with a new uid that asks for nothing removes the stored one, so it must say so as clearly as an edit. */
+function unintendedRemoval({ object }: Addressed, oldObject: Manifest | undefined, kinds: KindRegistry): Cause[] {
+  return kinds.validate(object, { oldObject }).causes.filter(({ reason }) => reason === "FieldValueRequired");
 }
 
 function outsideScopes(
@@ -174,10 +173,9 @@ function nextIntent(item: Addressed, manifest: Manifest, current: Intent | undef
   const asked = ({ spec, metadata }: Manifest): unknown => [spec, metadata.annotations];
   const same =
     current?.object && !current.deletion && sameJson(asked(manifest), asked(current.object)) ? current : undefined;
-  const staysLegacy = isLegacy(current?.object) && (same || submission.routine);
   return {
     ref: item.ref,
-    object: staysLegacy ? asLegacy(object) : object,
+    object,
     generation: same?.generation ?? (current?.generation ?? 0) + 1,
     amendments: submission.routine && !same ? (current?.amendments ?? 0) + 1 : current?.amendments,
     stamp: same?.stamp ?? randomUUID(),

@@ -59,6 +59,7 @@ export function decideDelete(item: Addressed, entries: Entries, submission: Subm
     ...change,
     deletion,
     adoption: undefined,
+    warnings: undefined,
     force: force || (repeated && live.force),
   };
   return { result: { ...resultFor(ref, []), action: "deleting" }, intent };

@@ -1,7 +1,9 @@
 import * as z from "zod";
-import { type Cause, invalid, required } from "../../model/cause.ts";
-import { isObject } from "../../model/json.ts";
+import { capped } from "../../model/capped.ts";
+import { type Cause, fieldPath, invalid, notSupported, required } from "../../model/cause.ts";
+import { isObject, type JsonObject } from "../../model/json.ts";
 import { objectsIn } from "../../model/manifests/read.ts";
+import { editsBetween } from "../../model/near-miss.ts";
 import { once } from "../../model/once.ts";
 import { messageOf } from "../../model/request-error.ts";
 import { type Parsed, parseWith } from "../../model/schema.ts";
@@ -42,7 +44,8 @@ export function openEnvelope(body: unknown): Parsed<Envelope> {
   if (!isObject(body))
     return refuse(invalid("", "the body is not a JSON object; send a CloudEvents 1.0 event in JSON"));
   const { value: event, causes } = parseWith(cloudEvent(), body);
-  if (!event) return { causes };
+  const unknown = unknownOptions(body);
+  if (!event || unknown.length > 0) return { causes: [...(causes ?? []), ...unknown] };
   if (typeof event.data !== "object" || event.data === null)
     return refuse(required("data", "give an object or a List"));
   let objects: unknown[];
@@ -53,6 +56,14 @@ export function openEnvelope(body: unknown): Parsed<Envelope> {
   }
   if (objects.length === 0) return refuse(required("data", "the List is empty; give at least one object"));
   const [adopt, force, orphan] = [event.adopt, event.force, event.orphan].map((flag) => String(flag) === "true");
+  if (event.type === "trimtab.apply" ? orphan : adopt) {
+    return refuse(
+      invalid(
+        orphan && event.type === "trimtab.apply" ? "orphan" : "adopt",
+        `is not an option of ${event.type}; remove it`,
+      ),
+    );
+  }
   return {
     value: {
       id: event.id,
@@ -66,4 +77,34 @@ export function openEnvelope(body: unknown): Parsed<Envelope> {
       orphan: orphan === true,
     },
   };
+}
+
+const options = ["replyto", "replyTo", "cluster", "adopt", "force", "orphan"];
+
+/** The attributes of CloudEvents itself, and of the extensions that it documents. */
+const standardAttributes = `specversion id source type subject time data data_base64 datacontenttype dataschema
+  traceparent tracestate partitionkey dataref sequence sampledrate recordedtime expirytime authtype authid authclaims
+  severitytext severitynumber correlationid causationid deprecated deprecationfrom deprecationsunset
+  deprecationmigration dataclassification dataregulation datacategory`.split(/\s+/);
+
+/** What kubectl, Helm, Terraform and the HTTP API offer. Ignoring one could do what its sender meant to prevent. */
+const otherOptions = `dryrun whatif noop preview plan diff simulate validate validateonly checkonly partial atomic
+  strict prune applyset cascade namespace selector ifmatch ifnonematch resourceversion options`.split(/\s+/);
+
+/** A sender may add attributes of its own, unless they look like an option. */
+function unknownOptions(event: JsonObject): Cause[] {
+  const unknown = Object.keys(event).filter((name) => !options.includes(name) && !standardAttributes.includes(name));
+  return capped(
+    unknown.flatMap((name) => {
+      const [bare, value] = [name.replaceAll(/[-_. ]/g, "").replace(/^(x|trimtab)/i, ""), event[name]];
+      const isLike = (option: string): boolean =>
+        editsBetween(bare.slice(0, 40), option) <= Math.floor((option.length - 1) / 3);
+      const meant = options.find(isLike);
+      if (meant) return invalid(fieldPath([name]), `unknown attribute; did you mean "${meant}"?`);
+      const isSwitch = typeof value === "boolean" || value === "true" || value === "false";
+      const message =
+        "looks like an option, and the queue has only cluster, adopt, force, orphan and replyto; remove it, or use the HTTP API, which has /v1/diff for a dry run";
+      return isSwitch || otherOptions.some(isLike) ? notSupported(fieldPath([name]), message) : [];
+    }),
+  );
 }

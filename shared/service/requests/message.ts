@@ -5,8 +5,9 @@ import { type Requester, type ResultData, resultOf } from "../../engine/results.
 import type { Runtime } from "../../engine/runtime.ts";
 import { type Cause, forbidden } from "../../model/cause.ts";
 import type { ObjectRef, Result } from "../../model/contract.ts";
-import { textAt } from "../../model/json.ts";
-import { messageWithoutSecrets } from "../../model/secrets.ts";
+import { digest } from "../../model/digest.ts";
+import { canonicalJson, textAt } from "../../model/json.ts";
+import { messageWithoutSecrets, withoutSecrets } from "../../model/secrets.ts";
 import { listSetting, queues, type Settings } from "../../model/settings.ts";
 import { rejectedIdOf } from "../../store/messages.ts";
 import type { Order } from "../../store/records.ts";
@@ -32,12 +33,19 @@ export async function handleMessage(
   const { value: envelope, causes } = openEnvelope(delivery.body);
   const replyTo = allowedReplyQueue(runtime.settings, delivery.replyTo ?? envelope?.replyTo);
   const requester = { requestId: textAt(delivery.body, "id")?.slice(0, 1024), replyTo };
-  if (!envelope) return { results: [], causes: await reject(runtime, delivery, requester, [{ causes }]) };
+  if (!envelope) return { results: [], causes: await reject(runtime, delivery, requester, [{ causes, warnings: [] }]) };
 
   log("request", { source: envelope.source, requestId: envelope.id });
+  const first = await runtime.store.messages.firstCopy(
+    envelope.source,
+    envelope.id,
+    delivery.order,
+    contentOf(envelope),
+  );
   const results = await submitWithRetries(runtime, envelope, {
     verb: envelope.verb,
-    order: await runtime.store.messages.firstOrder(envelope.source, envelope.id, delivery.order),
+    order: first.order,
+    repeat: first.differs,
     who: `queue:${envelope.source}`,
     parent: envelope.cluster,
     partial: true,
@@ -47,15 +55,23 @@ export async function handleMessage(
     reply: { requestId: envelope.id, replyTo },
     guard: (ref: ObjectRef): Cause | undefined => unaccepted(runtime.settings, ref.kind, envelope.verb),
   });
-  // Nothing is stored for an object that asks for nothing, so no reconciler will answer for it.
-  const unstored = results.filter(({ allowed, action }) => !allowed || action === "skipped");
+  // No reconciler will answer for an object of which nothing is stored.
+  const unstored = results.filter(
+    ({ allowed, action, path }) => !allowed || action === "skipped" || (action === "stale" && !path),
+  );
   const refusals = unstored.map(({ kind, namespace, name, allowed, causes, warnings }) => ({
     kind,
     namespace,
     name,
     causes: allowed ? warnings : causes,
+    warnings: allowed ? [] : warnings,
   }));
   return { results, causes: refusals.length > 0 ? await reject(runtime, delivery, requester, refusals) : [] };
+}
+
+/** Secrets are left out, as they are from a kept message, so that a replay is not taken for another request. */
+function contentOf({ verb, objects, cluster, adopt, force, orphan }: Envelope): string {
+  return digest(canonicalJson([verb, withoutSecrets(objects), cluster, adopt, force, orphan]));
 }
 
 /** Given JSON text as a body, the JavaScript Service Bus client encodes it a second time. */

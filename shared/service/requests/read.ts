@@ -43,7 +43,7 @@ export async function listRoots(
   for await (const entry of runtime.store.scopes.roots(kind, after)) {
     if (!isLive(entry)) continue;
     if (objects.length === limit) return { objects, after: objects.at(-1)?.metadata.name };
-    objects.push(present(entry, holdContext));
+    objects.push(present(runtime.kinds, entry, holdContext));
   }
   return { objects };
 }
@@ -67,6 +67,6 @@ export async function listChildren(
     ([key, entry]) => entry.intent.value.ref.kind === kind && isLive(entry) && key > (after ?? ""),
   );
   const page = rest.slice(0, limit);
-  const objects = page.map(([, entry]) => present(entry, { ...general, parent: parent.intent.value }));
+  const objects = page.map(([, entry]) => present(runtime.kinds, entry, { ...general, parent: parent.intent.value }));
   return { objects, after: rest.length > limit ? page.at(-1)?.[0] : undefined };
 }

@@ -1,4 +1,4 @@
-import { type Cause, invalid } from "../../model/cause.ts";
+import { type Cause, duplicate, invalid } from "../../model/cause.ts";
 import { textAt } from "../../model/json.ts";
 import { type Intent, isBefore, type Order } from "../../store/records.ts";
 
@@ -46,6 +46,12 @@ export function isDeletedSince(current: Intent | undefined, uid: string | undefi
 
 export function laterRequest(): Cause {
   return invalid("metadata", "a later request for this object has been accepted, so this one was not carried out");
+}
+
+export function repeatedRequest(): Cause {
+  const message =
+    "an earlier event had this source and id, so this one is a repeat and was not carried out; give each request an id of its own";
+  return duplicate("id", message);
 }
 
 export function isSuperseded(current: Intent | undefined, order: Order): boolean {

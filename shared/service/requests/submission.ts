@@ -19,6 +19,13 @@ export type Submission = {
   orphan?: boolean;
   /** A program's routine edit, which is not kept for rollback. */
   routine?: boolean;
+  rollback?: boolean;
+  /** The caller has the role of a bridge. */
+  byBridge?: boolean;
+  /** The request has the id of an earlier one and another content, so it is answered but not carried out. */
+  repeat?: boolean;
+  /** What the request is to be told, besides what the checks find. */
+  warnings?: Cause[];
   reply?: { requestId: string; replyTo?: string };
   /** Throws to refuse the whole request, or returns a cause to refuse one object. */
   guard?: (ref: ObjectRef, current: Entry | undefined) => Cause | undefined;

@@ -5,7 +5,7 @@ import { inParallel } from "../../engine/bookkeeping.ts";
 import type { Runtime } from "../../engine/runtime.ts";
 import { raise, sendWakeUp } from "../../engine/wake.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
-import { groupBy } from "../../model/collections.ts";
+import { groupBy, nonEmpty } from "../../model/collections.ts";
 import type { Result } from "../../model/contract.ts";
 import { rootKey } from "../../store/keys.ts";
 import type { Intent } from "../../store/records.ts";
@@ -15,9 +15,12 @@ import { type Edit, retryingConflicts, transactionsOf } from "../../store/table.
 import { log } from "../../telemetry/log.ts";
 import { addressAll, isAddressed } from "./address.ts";
 import { decideApply } from "./apply.ts";
+import { withConsequences } from "./consequences.ts";
 import { decideDelete } from "./delete.ts";
 import { guardReferences } from "./references.ts";
-import { type Addressed, type Decision, type Entries, resultFor, type Submission } from "./submission.ts";
+import { repeatedRequest } from "./staleness.ts";
+import { type Addressed, type Decision, type Entries, resultFor, type Submission, stale } from "./submission.ts";
+import { unlessUndone } from "./undone.ts";
 
 export type ObjectDecision = Decision & { item: Addressed; before: Entry | undefined };
 
@@ -61,18 +64,23 @@ export function decideAll(
   const scopes = allowedScopes(runtime.settings.TRIMTAB_SCOPES);
   const applying = submission.verb === "apply";
   const rank = ({ member }: Addressed): number => Number((member === rootKey) !== applying);
+  const transition = { before: new Map(entries), after: entries, asked: new Set(group.map(({ member }) => member)) };
   return group
     .toSorted((a, b) => rank(a) - rank(b))
     .map((item) => {
       const before = entries.get(item.member);
       const denied = submission.guard?.(item.ref, before);
       if (denied) return { item, before, result: resultFor(item.ref, [denied]) };
-      const decision = applying
+      if (submission.repeat) return { ...stale(item.ref, repeatedRequest(), before?.intent.value), item, before };
+      const asked = applying
         ? decideApply(item, entries, submission, scopes, runtime.kinds)
         : decideDelete(item, entries, submission);
+      const decision = unlessUndone(item, before, asked, submission);
       if (decision.intent)
         entries.set(item.member, { intent: { value: decision.intent, etag: "" }, state: before?.state });
-      return { ...decision, item, before };
+      // The bridge's deletions and node lists only follow what has already happened in the cluster.
+      const isQuiet = submission.routine || (!applying && submission.byBridge);
+      return { ...(isQuiet ? decision : withConsequences(runtime.kinds, item, decision, transition)), item, before };
     });
 }
 
@@ -80,7 +88,7 @@ async function readAndDecide(runtime: Runtime, group: Addressed[], submission: S
   const { scopes } = runtime.store;
   const scope = group[0]?.scope ?? "";
   const members = new Set(group.map(({ member }) => member));
-  if (members.size > maxPointReads || (submission.verb === "delete" && members.has(rootKey))) {
+  if (members.size > maxPointReads || (members.has(rootKey) && !submission.routine)) {
     return decideAll(runtime, group, entriesOf(await scopes.read(scope)), submission);
   }
   const entries: Entries = new Map();
@@ -127,7 +135,7 @@ function editsOf({ item, intent, before, result }: ObjectDecision, { reply }: Su
   return [
     ...(intent === before?.intent.value ? [] : [intentEdit(item.member, intent, before?.intent.etag ?? null)]),
     ...(reply && result.action !== "skipped"
-      ? [replyEdit({ ...reply, member: item.member, order: intent.order })]
+      ? [replyEdit({ ...reply, member: item.member, order: intent.order, warnings: nonEmpty(result.warnings) })]
       : []),
   ];
 }

@@ -188,6 +188,8 @@ test.each(["current", "in-tree"])(
     );
     expect(report.code).toBe(1);
     expect(report.findings.filter(({ remedy, message }) => !remedy || !message)).toEqual([]);
+    const { remedy } = report.findings.find(({ code }) => code === "TrafficDenied");
+    expect(remedy).toMatch(/^if that is not meant, delete this rule.* a priority number above \d+/);
 
     const { stdout } = await run([site.cluster, ...site.services, ...site.nodes]);
     expect(stdout).toContain(`az network public-ip delete --ids '${site.id("publicIPAddresses/forgotten")}'`);
@@ -245,4 +247,13 @@ test("says what it lacks, and exits with 2", async () => {
     stderr: expect.stringContaining("Reader"),
   });
   await fault.clear();
+});
+
+test("finds the slips that the provider passes over, and that a move would stop at or act on", async () => {
+  const site = await layOut(azure.arm, "slips", "current", providerCases("current", 2));
+  const [misspelt, empty] = site.services.map(({ metadata }) => metadata);
+  misspelt.annotations = { ...misspelt.annotations, "service.beta.kubernetes.io/azure-allowed-ip-range": "10.0.0.0/8" };
+  empty.annotations = { ...empty.annotations, "service.beta.kubernetes.io/load-balancer-source-ranges": "" };
+  const blockers = (await audit(site)).findings.filter(({ blocksMove }) => blocksMove);
+  expect(blockers.map(({ code }) => code).sort()).toEqual(["EmptyAllowList", "InvalidService"]);
 });

@@ -70,6 +70,19 @@ LoadBalancer   edge         created   Ready   10.1.0.50
 `);
 });
 
+test("--cluster narrows a list to one Cluster and its Services, but names nothing to delete", async () => {
+  await trimtab("apply -f -", cluster.replace("name: kubernetes", "name: other"));
+  expect(await shown("get all --cluster kubernetes -o name")).toBe("exit 0\ncluster/kubernetes\nservice/shop/web\n");
+  expect((await trimtab("delete cluster --cluster other")).stderr).toContain('give a name after "cluster"');
+  expect((await trimtab("delete cluster other")).code).toBe(0);
+});
+
+test("diff says in words what a change releases", async () => {
+  const { stdout, stderr } = await trimtab("diff -f -", web.replace("type: LoadBalancer", "type: ClusterIP"));
+  expect(stdout).toContain("  ! this change releases the public address 198.18.0.1");
+  expect(stderr).toMatch(/^warning: <stdin>:\d+: Service shop\/web: spec.type: this change releases/);
+});
+
 test("get lists every kind", async () => {
   expect(await shown("get all")).toMatchInlineSnapshot(`
 "exit 0

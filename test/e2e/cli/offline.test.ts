@@ -28,6 +28,12 @@ test.each([
   expect(outcome).toEqual({ code, stdout: "", stderr: expect.stringMatching(message) });
 });
 
+test("help names a default once", async () => {
+  expect((await runTrimtab(["apply", "--help"])).stdout).toMatch(
+    /--wait +wait until the work is done \(default: true\)/,
+  );
+});
+
 test("help has examples", async () => {
   expect(await runTrimtab(["help", "diff"])).toMatchObject({
     code: 0,

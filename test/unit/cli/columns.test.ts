@@ -4,7 +4,12 @@ import { columnValues } from "../../../shared/kinds/columns.ts";
 const resourceGroup = "shop";
 
 test.each([
-  ["Cluster", { resourceGroup, nodes: [{}, {}] }, {}, { NODES: ["2"], GROUP: ["shop"] }],
+  [
+    "Cluster",
+    { resourceGroup, nodes: [{ name: "a" }, { name: "b" }, { name: "a" }, { name: "b" }] },
+    {},
+    { NODES: ["2"], GROUP: ["shop"] },
+  ],
   ["Cluster", { resourceGroup, nodes: [] }, {}, { NODES: [], GROUP: ["shop"] }],
   [
     "Service",

@@ -1,7 +1,7 @@
 // Compares a cluster's Services with Azure. It is given a reader, so it cannot write.
 
 import type { Reader } from "../../../arm/azure.ts";
-import { type Cause, InvalidInput, required, type Verdict } from "../../../model/cause.ts";
+import { type Cause, InvalidInput, required } from "../../../model/cause.ts";
 import { isObject, textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
 import { basicIsRetired } from "../check.ts";
@@ -10,10 +10,8 @@ import { leakFindings } from "./leaks.ts";
 import { auditPools, poolMoveHazard } from "./pools.ts";
 import type { Finding, Report } from "./report.ts";
 import { securityFindings } from "./security.ts";
-import { serviceFindings } from "./services.ts";
+import { serviceFindings, type Validate } from "./services.ts";
 import { type Survey, survey } from "./survey.ts";
-
-type Validate = (object: unknown) => Verdict;
 
 /** `objects` are one Cluster, and every Service of the cluster: what belongs to one that is left out counts as leaked. */
 export async function audit(objects: unknown[], azure: Reader, validate: Validate): Promise<Report> {
@@ -29,7 +27,7 @@ export async function audit(objects: unknown[], azure: Reader, validate: Validat
     poolMoveHazard: pools.some(({ members }) => members === "nic") ? poolMoveHazard(surveyed) : undefined,
     findings: [
       ...clusterFindings(cluster, surveyed),
-      ...serviceFindings(surveyed),
+      ...serviceFindings(surveyed, validate),
       ...securityFindings(surveyed),
       ...poolFindings,
       ...leakFindings(surveyed),

@@ -95,13 +95,20 @@ function shutOut(source: string, endpoint: Endpoint, rules: SecurityRule[], view
     if (allows(rule)) admitted.push(...sources);
     if (applies(admitted)) return [];
     if (allows(rule) || !applies(sources)) continue;
-    const remedy = `if that is not meant, put an allow rule before it, or ${resync}`;
+    const allowing = rules.find((later) => allows(later) && applies(sourcesOf(later, endpoint.family)));
+    if (!allowing) continue;
     const resource = securityRuleId(view, rule.name);
-    const isOvertaken = rules.some((later) => allows(later) && applies(sourcesOf(later, endpoint.family)));
-    if (isOvertaken) return [{ ...common, code: "TrafficDenied", resource, lead: "it denies", remedy }];
+    return [{ ...common, code: "TrafficDenied", resource, lead: "it denies", remedy: denialRemedy(rule, allowing) }];
   }
   const resource = view.settings.securityGroupId;
   return [{ ...common, code: "MissingAllowRule", resource, lead: "no rule allows", remedy: resync }];
+}
+
+/** Neither Trimtab nor the provider touches someone else's rule, or moves its own ahead of one. */
+function denialRemedy(deny: SecurityRule, allow: SecurityRule): string {
+  if (securityPrefixIn(deny.name) && securityPrefixIn(deny.name) === securityPrefixIn(allow.name)) return resync;
+  const after = `give it a priority number above ${allow.properties.priority}, that of the allow rule ${allow.name}`;
+  return `if that is not meant, delete this rule, take the Service's address or ports out of it, or ${after}`;
 }
 
 function isInNetwork(source: string, { network }: ClusterView): boolean {

@@ -1,27 +1,35 @@
 // Each Service against its frontends, rules and probes, and what would keep Trimtab from adopting it.
+
 import { lastSegment } from "../../../arm/id.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import type { Outcome } from "../../../graph/scope.ts";
-import { quoted } from "../../../model/cause.ts";
+import { describeCauses, quoted, type Verdict } from "../../../model/cause.ts";
 import type { Change } from "../../../model/change.ts";
 import { textAt } from "../../../model/json.ts";
 import { annotationOf } from "../../../model/manifest.ts";
+import type { ValidateOptions } from "../../kind.ts";
 import type { Placement } from "../controller/place.ts";
-import { prefix } from "../service/annotations.ts";
+import { annotation, prefix } from "../service/annotations.ts";
 import type { Finding } from "./report.ts";
 import type { Survey, Surveyed } from "./survey.ts";
+
+export type Validate = (object: unknown, options?: ValidateOptions) => Verdict;
 
 type Fault = Omit<Finding, "service" | "blocksMove"> & { blocksMove?: false };
 
 export const resync =
   "have the Service reconciled (under the provider, edit any annotation; under Trimtab, run trimtab drift)";
 
-export function serviceFindings({ services, outcomes }: Survey): Finding[] {
+export function serviceFindings({ services, outcomes, view }: Survey, validate: Validate): Finding[] {
   return services.flatMap((surveyed) => {
     const { name, key, owner } = surveyed.service;
     // A Service of Trimtab's own class has nowhere to move from.
     const moves = !textAt(owner.object, "spec", "loadBalancerClass");
-    const faults = [...lackingFeatures(surveyed), ...faultsOf(surveyed, outcomes.get(key))];
+    const faults = [
+      ...lackingFeatures(surveyed),
+      ...(surveyed.placement ? slips(surveyed, validate(owner.object, { cluster: view.root.object })) : []),
+      ...faultsOf(surveyed, outcomes.get(key)),
+    ];
     return faults.map((fault) => ({ ...fault, service: name, blocksMove: fault.blocksMove ?? moves }));
   });
 }
@@ -40,6 +48,27 @@ function lackingFeatures({ service }: Surveyed): Fault[] {
       message: `it uses ${feature} (${name}), which Trimtab does not manage`,
       remedy: `stay with the Azure provider, or manage that yourself and remove the annotation ${prefix}${name}`,
     }));
+}
+
+/** The provider passes over these, and Trimtab would refuse the Service, or close it, once the provider is off. */
+function slips({ service, placement }: Surveyed, { causes }: Verdict): Fault[] {
+  const resource = `Service ${service.name}`;
+  const faults = causes.map((cause) => ({
+    code: "InvalidService",
+    resource,
+    message: describeCauses([cause]),
+    remedy: "correct the Service",
+  }));
+  const { ranges = [], serviceTags = [], denyOthers } = placement?.intent.access ?? {};
+  const isEmpty = (name: string): boolean =>
+    /^[\s,]*$/.test(annotationOf(service.owner.object, prefix + name) ?? "none");
+  const empty = [annotation.sourceRanges, annotation.serviceTags].find(isEmpty);
+  if (!empty || !denyOthers || ranges.length + serviceTags.length > 0) return faults;
+  const message = `its annotation ${prefix}${empty} is empty, and Trimtab would then let no source in`;
+  return [
+    ...faults,
+    { code: "EmptyAllowList", resource, message, remedy: "list the sources, or remove the annotation" },
+  ];
 }
 
 function faultsOf(surveyed: Surveyed, outcome: Outcome | undefined): Fault[] {

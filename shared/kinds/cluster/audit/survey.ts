@@ -23,8 +23,8 @@ import { isBlocker, type ServiceState, serviceStateOf, versionOf } from "../cont
 import type { State } from "../controller/state.ts";
 import { type ClusterView, viewOf } from "../controller/view.ts";
 import { type Profile, profiles } from "../schema.ts";
-import { skipReason } from "../service/check.ts";
 import { namePrefixOf, qualifiedName } from "../service/names.ts";
+import { skipReason } from "../service/type.ts";
 import { clusterSettings } from "../settings.ts";
 
 export type Surveyed = {

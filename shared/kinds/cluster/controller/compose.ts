@@ -14,6 +14,7 @@ import type {
 import { blocked } from "../../../graph/messages.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { adoptionBlocker, adoptionOf, unadoptedBlocker } from "./adoption.ts";
+import { driftRemedy } from "./drift-remedy.ts";
 import { workableSettings } from "./nodes.ts";
 import { type Located, locateAll, type Placement, place } from "./place.ts";
 import { declarePools, type Pool, poolsOf } from "./pools.ts";
@@ -67,9 +68,9 @@ export function compose(context: PlanContext<State>): Composition<State> {
     explain: (conflict, { key }) => explain(conflict, placed.get(key), services),
     report(owner: Owner<State>, progress: Progress): Report<State> {
       const service = services.get(owner.key);
-      return service
-        ? serviceReport(service, placed.get(owner.key), progress, pools, view)
-        : clusterReport(blocker, progress, pools, view);
+      if (!service) return clusterReport(blocker, progress, pools, view);
+      const report = serviceReport(service, placed.get(owner.key), progress, pools, view);
+      return owner.settled ? { ...report, driftRemedy: driftRemedy(owner.object, progress.changes) } : report;
     },
   };
 }

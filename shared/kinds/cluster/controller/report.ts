@@ -6,7 +6,7 @@ import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Blocker, Conflict, Leftover, Progress, Report } from "../../../graph/controller.ts";
 import { nameOf, textOf } from "../../../graph/messages.ts";
 import { unique } from "../../../model/collections.ts";
-import { skipReason } from "../service/check.ts";
+import { skipReason } from "../service/type.ts";
 import { isAdopted, notAdopted } from "./adoption.ts";
 import type { Placement } from "./place.ts";
 import type { Pool } from "./pools.ts";

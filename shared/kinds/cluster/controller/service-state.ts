@@ -1,9 +1,9 @@
 import type { Blocker, Owner, PlanContext } from "../../../graph/controller.ts";
 import { describeCauses, required } from "../../../model/cause.ts";
 import type { Manifest } from "../../../model/manifest.ts";
-import { skipReason } from "../service/check.ts";
 import { examine, type Intent } from "../service/intent.ts";
 import { namePrefixOf, qualifiedName } from "../service/names.ts";
+import { skipReason } from "../service/type.ts";
 import { type ClusterSettings, clusterSettings } from "../settings.ts";
 import type { Address, Basis, State } from "./state.ts";
 

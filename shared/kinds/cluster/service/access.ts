@@ -3,7 +3,8 @@
 import { addressFamily, cidrFamily, hasHostBits, mergeRanges } from "../../../arm/network/ip.ts";
 import { securityLimits } from "../../../arm/network/security-rule.ts";
 import { forbidden, invalid, quoted, tooMany } from "../../../model/cause.ts";
-import { annotation, annotationList, fieldOf, isOn } from "./annotations.ts";
+import { isLegacy } from "../../../model/legacy.ts";
+import { annotation, annotationList, annotationText, fieldOf, isOn } from "./annotations.ts";
 import type { Reading } from "./reading.ts";
 
 export type Access = {
@@ -17,8 +18,9 @@ export type Access = {
 /** Undefined if the Service needs no security rules. */
 export function accessOf(reading: Reading): Access | undefined {
   const { service, names, warnings } = reading;
-  const [{ ranges, failsClosed }, serviceTags] = [rangesOf(reading), serviceTagsOf(reading)];
+  const [{ ranges, hasSlips }, serviceTags] = [rangesOf(reading), serviceTagsOf(reading)];
   const restricted = ranges.length + serviceTags.length > 0;
+  const failsClosed = hasSlips || (!restricted && isClosedByEmptyList(reading));
   if (isOn(service, annotation.noSecurityRules)) {
     const message = "Trimtab writes no security rules for this Service, so its allowed sources are not enforced";
     if (restricted || failsClosed) warnings.push(forbidden(fieldOf(annotation.noSecurityRules), message));
@@ -33,8 +35,20 @@ export function accessOf(reading: Reading): Access | undefined {
   return names.side === "public" ? { ranges, serviceTags: ["Internet"], denyOthers: false } : undefined;
 }
 
+/** A template whose list of sources is missing prints an empty one. Only leaving the list out opens a Service. */
+function isClosedByEmptyList({ service, warnings }: Reading): boolean {
+  const lists = [annotation.allowedRanges, annotation.sourceRanges, annotation.serviceTags];
+  const fields = lists.filter((name) => annotationText(service, name) !== undefined).map(fieldOf);
+  if (service.spec.loadBalancerSourceRanges !== undefined) fields.push("spec.loadBalancerSourceRanges");
+  const message = isLegacy(service)
+    ? "this allow list is empty, and an earlier release took that to allow every source; the Service's next edit closes it, so list the sources or remove this"
+    : "this allow list is empty, so no source is allowed in; list the sources, or remove this to open the Service";
+  for (const field of fields) warnings.push(invalid(field, message));
+  return fields.length > 0 && !isLegacy(service);
+}
+
 /** Refusing a range that is nearly right would leave a serving Service as open as it was, so that fails closed. */
-function rangesOf({ service, errors, warnings }: Reading): { ranges: string[]; failsClosed: boolean } {
+function rangesOf({ service, errors, warnings }: Reading): { ranges: string[]; hasSlips: boolean } {
   const annotated = (name: string): { field: string; text: string }[] =>
     annotationList(service, name).map((text) => ({ field: fieldOf(name), text }));
   const inSpec = (service.spec.loadBalancerSourceRanges ?? []).map((text, index) => ({
@@ -46,7 +60,11 @@ function rangesOf({ service, errors, warnings }: Reading): { ranges: string[]; f
     errors.push(forbidden(allowed[0].field, "spec.loadBalancerSourceRanges is set as well; keep one of the two"));
   }
   // As in Kubernetes, the field takes the place of the annotation that came before it.
-  const given = inSpec.length > 0 ? inSpec : [...allowed, ...annotated(annotation.sourceRanges)];
+  const older = annotated(annotation.sourceRanges);
+  const given = inSpec.length > 0 ? inSpec : [...allowed, ...older];
+  if (inSpec.length > 0 && older[0]) {
+    warnings.push(invalid(older[0].field, "this is ignored, as spec.loadBalancerSourceRanges is set; keep one"));
+  }
   const sound: string[] = [];
   for (const { field, text } of given) {
     const slip = slipIn(text);
@@ -60,7 +78,7 @@ function rangesOf({ service, errors, warnings }: Reading): { ranges: string[]; f
       tooMany(given[0].field, `a security group holds ${securityLimits.addresses} sources; use wider ranges`),
     );
   }
-  return { ranges, failsClosed: sound.length < given.length };
+  return { ranges, hasSlips: sound.length < given.length };
 }
 
 function slipIn(text: string): string | undefined {

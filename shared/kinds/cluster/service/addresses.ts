@@ -8,6 +8,7 @@ import type { IpTag } from "../../../arm/network/public-ip.ts";
 import { mergeTags, type Tags } from "../../../arm/tags.ts";
 import { forbidden, invalid, quoted } from "../../../model/cause.ts";
 import { unique } from "../../../model/collections.ts";
+import { isLegacy } from "../../../model/legacy.ts";
 import { parsePairs } from "../settings.ts";
 import { annotation, annotationList, annotationText, fieldOf } from "./annotations.ts";
 import { ownershipTagNames } from "./ownership-tags.ts";
@@ -106,7 +107,7 @@ function prefixName(reading: Reading, { field, text }: Given): string | undefine
 function pairsOf(reading: Reading, name: string): [string, string][] | undefined {
   const text = annotationText(reading.service, name);
   if (text === undefined) return undefined;
-  const { pairs, malformed } = parsePairs(text);
+  const { pairs, malformed } = parsePairs(text, isLegacy(reading.service));
   for (const item of malformed) {
     reading.warnings.push(invalid(fieldOf(name), `${quoted(item)} is skipped; write name=value`));
   }

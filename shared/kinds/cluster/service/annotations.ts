@@ -1,8 +1,5 @@
 // The Azure provider's annotations. Names here leave out the prefix that they all share.
-import { type Cause, invalid, notSupported, quoted } from "../../../model/cause.ts";
 import { annotationField } from "../../../model/manifest.ts";
-import { nearMiss } from "../../../model/near-miss.ts";
-import type { Profile } from "../schema.ts";
 import type { Service } from "./schema.ts";
 
 export const prefix = "service.beta.kubernetes.io/";
@@ -78,7 +75,7 @@ export function wholeNumber(text: string): number | undefined {
 const privateLink = "Trimtab makes no private link services, so this is ignored; manage the link separately";
 const oneBalancer = "Trimtab uses one public and one internal load balancer for each Cluster, so this is ignored";
 
-const unsupported = new Map([
+export const unsupported = new Map([
   ["azure-load-balancer-mode", oneBalancer],
   ["azure-load-balancer-configurations", oneBalancer],
   ["azure-shared-securityrule", "Trimtab gives each Service its own security rules, so this is ignored"],
@@ -96,54 +93,53 @@ const unsupported = new Map([
   ].map((name): [string, string] => [`azure-pls-${name}`, privateLink]),
 ]);
 
-const supported: string[] = Object.values(annotation);
+const serviceWide = new Set<string>([...Object.values(annotation), ...unsupported.keys()]);
 
-const switches: string[] = [
-  annotation.noTcpReset,
-  annotation.haPorts,
-  annotation.noFloatingIp,
-  annotation.denyAll,
-  annotation.noSecurityRules,
-];
-
-const newerThanInTree: string[] = [
-  annotation.noTcpReset,
-  annotation.noFloatingIp,
-  annotation.probeInterval,
-  annotation.probeCount,
-];
-
-/** The annotations that look as if they were meant for the Azure provider, and that will do nothing. */
-export function ignoredAnnotations(service: Service, profile: Profile): Cause[] {
-  const ports = new Set([...service.spec.ports.map(({ port }) => port), service.spec.healthCheckNodePort].map(String));
-  return Object.entries(service.metadata.annotations ?? {}).flatMap(([key, value]): Cause[] => {
-    const [field, name] = [annotationField(key), key.slice(key.lastIndexOf("/") + 1)];
-    const port = /^port_(\d+)_/.exec(name)?.[1];
-    const known = port ? portSettings.map((setting) => portAnnotation(port, setting)) : supported;
-    const reason = unsupported.get(name);
-    if (key !== prefix + name || !(reason || known.includes(name))) {
-      return misspelt(key, name, [...known, ...unsupported.keys()]);
-    }
-    if (reason) return [notSupported(field, reason)];
-    if (profile === "in-tree" && (port || newerThanInTree.includes(name))) {
-      return [notSupported(field, "the in-tree profile ignores this; set the Cluster's profile to current")];
-    }
-    if (port && !ports.has(port)) return [invalid(field, `the Service has no port ${port}, so this is ignored`)];
-    const isSwitch = switches.includes(name) || name.endsWith("_rule");
-    if (!isSwitch || /^(true|false)$/i.test(value)) return [];
-    return [invalid(field, `${quoted(value)} counts as false; use "true" or "false"`)];
-  });
+/** The port that an annotation such as `port_443_no_lb_rule` is for. */
+export function portOf(name: string): number | undefined {
+  const digits = /^port_([1-9]\d{0,4})_/.exec(name)?.[1];
+  return digits ? Number(digits) : undefined;
 }
 
-function misspelt(key: string, name: string, known: string[]): Cause[] {
-  // Other clouds' annotations differ from Azure's only in their first word.
-  const firstWord = (text: string): string => text.split(/[-_]/, 1).join();
-  const meant = nearMiss(
-    name,
-    known.filter((candidate) => nearMiss(firstWord(name), [firstWord(candidate)])),
-  );
-  const meantForAzure = key.startsWith(prefix) && /^(azure|port_)/i.test(name);
-  if (!meant && !meantForAzure) return [];
-  const remedy = meant ? `did you mean "${prefix}${meant}"?` : "remove it";
-  return [invalid(annotationField(key), `unknown annotation, so it is ignored; ${remedy}`)];
+/** The provider's annotations, with those for one port written for the port that `name` seems to mean. */
+export function knownAnnotations(name: string): string[] {
+  const port = /[1-9]\d{0,4}/.exec(name)?.[0] ?? "N";
+  return [...serviceWide, ...portSettings.map((setting) => portAnnotation(port, setting))];
+}
+
+export function isKnownAnnotation(key: string): boolean {
+  if (!key.startsWith(prefix)) return false;
+  const name = key.slice(prefix.length);
+  const port = portOf(name);
+  return port ? portSettings.some((setting) => name === portAnnotation(port, setting)) : serviceWide.has(name);
+}
+
+/** The names and values of the provider's annotations on a Service. */
+export function annotationsOf({ metadata }: Service): [name: string, value: string][] {
+  return Object.entries(metadata.annotations ?? {})
+    .filter(([key]) => isKnownAnnotation(key))
+    .map(([key, value]) => [key.slice(prefix.length), value]);
+}
+
+const guarded: string[] = [
+  annotation.internal,
+  annotation.allowedRanges,
+  annotation.sourceRanges,
+  annotation.serviceTags,
+  annotation.denyAll,
+  annotation.noSecurityRules,
+  annotation.subnet,
+  annotation.ipv4,
+  annotation.ipv6,
+  annotation.resourceGroup,
+  annotation.ipName,
+  annotation.ipv6Name,
+  annotation.ipPrefix,
+  annotation.ipv6Prefix,
+  annotation.ipTags,
+];
+
+/** Whether an annotation restricts access or keeps an address, so that a slip in it must not pass. */
+export function isGuarded(name: string): boolean {
+  return guarded.includes(name) || name.endsWith("_no_lb_rule");
 }

@@ -5,10 +5,13 @@ import { addressColumn, portsColumn } from "../../columns.ts";
 import type { ArmIdField, StoredKind, ValidateOptions } from "../../kind.ts";
 import { clusterSettings } from "../settings.ts";
 import { annotation, fieldOf } from "./annotations.ts";
-import { checkService, skipReason } from "./check.ts";
+import { undoneByBridge } from "./bridged.ts";
+import { checkService } from "./check.ts";
+import { consequences } from "./consequences.ts";
 import { examine } from "./intent.ts";
 import { serviceRules } from "./rules/index.ts";
 import type { Rules } from "./rules/rule.ts";
+import { skipReason } from "./type.ts";
 
 function armIds(object: Manifest, cluster: Manifest | undefined): ArmIdField[] {
   if (skipReason(object)) return [];
@@ -44,5 +47,7 @@ export const service: StoredKind = {
     parent: { kind: "Cluster", annotation: clusterAnnotation },
     armIds,
     skipReason,
+    consequences,
+    undoneBy: undoneByBridge,
   },
 };

@@ -1,7 +1,6 @@
 import type { Family } from "../../../arm/network/ip.ts";
 import { limits } from "../../../arm/network/validate.ts";
 import { type Cause, duplicate, invalid, tooMany } from "../../../model/cause.ts";
-import { parseWith } from "../../../model/schema.ts";
 import type { ClusterSettings, Side } from "../settings.ts";
 import { type Access, accessOf } from "./access.ts";
 import {
@@ -17,7 +16,7 @@ import { portField, type Reading, startReading } from "./reading.ts";
 import { floats } from "./rules/current.ts";
 import { soundRules } from "./rules/index.ts";
 import type { Rules } from "./rules/rule.ts";
-import { type ServicePort, serviceSchema } from "./schema.ts";
+import { parseService, type ServicePort } from "./schema.ts";
 
 /** What a Service asks for in one IP family. The rules point to a frontend of the name given here. */
 export type FamilyIntent = Rules & {
@@ -45,7 +44,7 @@ export type Intent = {
 export type Examined = { intent?: Intent; reading?: Reading; causes: Cause[]; unallocated: string[] };
 
 export function examine(object: unknown, settings: ClusterSettings, uid?: string): Examined {
-  const { value: service, causes } = parseWith(serviceSchema(), object);
+  const { value: service, causes } = parseService(object);
   if (!service) return { causes, unallocated: [] };
   if (service.spec.ports.length > limits.rules) {
     return { causes: [tooMany("spec.ports", tooManyRules)], unallocated: [] };

@@ -1,5 +1,7 @@
 // The Azure provider's names, to the letter, so that what it set up can be taken over and handed back.
+
 import { addressFamily, type Family } from "../../../arm/network/ip.ts";
+import { isLegacy } from "../../../model/legacy.ts";
 import type { ClusterSettings, Side } from "../settings.ts";
 import { annotation, annotationText } from "./annotations.ts";
 import type { Protocol, Service } from "./schema.ts";
@@ -36,8 +38,11 @@ export function poolName(base: string, family: Family): string {
   return family === "IPv6" ? `${base}-IPv6` : base;
 }
 
-function familiesOf({ spec }: Service, inTree: boolean): Family[] {
+function familiesOf(service: Service, inTree: boolean): Family[] {
+  const { spec } = service;
   if (inTree) return [addressFamily(spec.clusterIP ?? "") ?? "IPv4"];
+  // The API server fills in both, and a file that it has not seen means the same.
+  if (spec.ipFamilyPolicy === "RequireDualStack" && !isLegacy(service)) return ["IPv4", "IPv6"];
   return spec.ipFamilies?.length ? spec.ipFamilies.toSorted() : ["IPv4"];
 }
 

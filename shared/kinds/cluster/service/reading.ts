@@ -16,13 +16,24 @@ export type Reading = {
   warnings: Cause[];
   /** The fields of the node ports that are needed and not allocated. */
   unallocated: Set<string>;
+  /** The probe annotations that went into a probe. */
+  usedAnnotations: Set<string>;
 };
 
 const placeholderUid = "00000000-0000-0000-0000-000000000000";
 
 export function startReading(service: Service, settings: ClusterSettings, uid?: string): Reading {
   const names = namesOf(service, settings, uid || service.metadata.uid || placeholderUid);
-  return { service, settings, names, errors: [], faults: [], warnings: [], unallocated: new Set() };
+  return {
+    service,
+    settings,
+    names,
+    errors: [],
+    faults: [],
+    warnings: [],
+    unallocated: new Set(),
+    usedAnnotations: new Set(),
+  };
 }
 
 export function portField({ service }: Reading, port: ServicePort, name: keyof ServicePort): string {

@@ -1,7 +1,11 @@
 // The parts of a Kubernetes Service that Trimtab reads. Kubernetes keeps adding fields, so others are let through.
+
 import * as z from "zod";
 import type { Family } from "../../../arm/network/ip.ts";
+import { asLegacy, isLegacy } from "../../../model/legacy.ts";
+import { annotationsSchema } from "../../../model/manifest.ts";
 import { once } from "../../../model/once.ts";
+import { type Parsed, parseWith } from "../../../model/schema.ts";
 
 export type Protocol = "TCP" | "UDP" | "SCTP";
 
@@ -24,6 +28,9 @@ export type Service = {
     ports: ServicePort[];
     clusterIP?: string | null;
     ipFamilies?: Family[] | null;
+    /** Format 1 stored these two without a check, so they can hold anything. */
+    ipFamilyPolicy?: unknown;
+    clusterIPs?: unknown;
     externalTrafficPolicy?: "Cluster" | "Local" | null;
     healthCheckNodePort?: number | null;
     sessionAffinity?: "None" | "ClientIP" | null;
@@ -33,7 +40,7 @@ export type Service = {
   };
 };
 
-export const serviceSchema: () => z.ZodType<Service> = once(() => {
+const serviceSchema: () => z.ZodType<Service> = once(() => {
   const label = z
     .string()
     .regex(
@@ -56,7 +63,7 @@ export const serviceSchema: () => z.ZodType<Service> = once(() => {
         .string()
         .regex(/^([A-Za-z0-9][A-Za-z0-9-]{0,127})?$/, "use the uid that Kubernetes gave the Service, or leave it out")
         .nullish(),
-      annotations: z.record(z.string(), z.string()).nullish(),
+      annotations: annotationsSchema(),
     }),
     spec: z.object({
       ports: z.array(port).min(1, "give at least one port"),
@@ -65,6 +72,8 @@ export const serviceSchema: () => z.ZodType<Service> = once(() => {
         .array(z.enum(["IPv4", "IPv6"]))
         .refine((families) => new Set(families).size === families.length, "list each family once")
         .nullish(),
+      ipFamilyPolicy: z.unknown().optional(),
+      clusterIPs: z.unknown().optional(),
       externalTrafficPolicy: z.enum(["Cluster", "Local"]).nullish(),
       healthCheckNodePort: nodePort,
       sessionAffinity: z.enum(["None", "ClientIP"]).nullish(),
@@ -74,3 +83,8 @@ export const serviceSchema: () => z.ZodType<Service> = once(() => {
     }),
   });
 });
+
+export function parseService(object: unknown): Parsed<Service> {
+  const parsed = parseWith(serviceSchema(), object);
+  return parsed.value && isLegacy(object) ? { value: asLegacy(parsed.value) } : parsed;
+}

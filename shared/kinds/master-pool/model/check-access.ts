@@ -1,9 +1,11 @@
 // aks-engine reads a blank field as one that is not given, and Trimtab passes over most unknown fields. For the fields
 // that keep people out, either would leave the API server open to the Internet, so such a slip is refused.
+
 import { sameText } from "../../../arm/id.ts";
 import { type Cause, fieldPath, invalid, required } from "../../../model/cause.ts";
 import { isObject } from "../../../model/json.ts";
 import { nearMiss } from "../../../model/near-miss.ts";
+import { accessWidened } from "../../edit.ts";
 import type { Design } from "./design.ts";
 import { configField, masterField } from "./report.ts";
 
@@ -56,5 +58,5 @@ function slipIn(name: string, value: unknown, path: PropertyKey[]): Cause | unde
 export function openingWarnings({ network: before }: Design, { network: after }: Design): Cause[] {
   if (after.apiSource !== "*" || before.apiSource === "*") return [];
   const message = `this edit opens the API server to the Internet; to keep it closed, give ${before.apiSource} here`;
-  return [invalid(sourceField, message)];
+  return [accessWidened(sourceField, message)];
 }

@@ -49,6 +49,7 @@ function winner({ service }: Reading, port: number, setting: PortSetting, servic
 function timing(reading: Reading, port: number): ChildProperties {
   const intervalName = winner(reading, port, "health-probe_interval", annotation.probeInterval);
   const countName = winner(reading, port, "health-probe_num-of-probe", annotation.probeCount);
+  reading.usedAnnotations.add(intervalName).add(countName);
   const interval = readNumber(reading, intervalName, { least: 5, unit: "seconds" });
   const [intervalInSeconds, probeThreshold] = [
     interval ?? 5,
@@ -65,6 +66,7 @@ function probePort(reading: Reading, port: ServicePort): number {
   const name = portAnnotation(port.port, "health-probe_port");
   const text = annotationText(reading.service, name);
   if (text === undefined) return nodePortOf(reading, port);
+  reading.usedAnnotations.add(name);
   const number = wholeNumber(text);
   const meant = reading.service.spec.ports.find((candidate) =>
     number === undefined ? (candidate.name ?? "").toLowerCase() === text.toLowerCase() : candidate.port === number,
@@ -82,6 +84,7 @@ function probeProtocol(reading: Reading, port: ServicePort): string {
   const byApp = name === annotation.probeProtocol ? (port.appProtocol ?? undefined) : undefined;
   const asked = (byApp ?? annotated ?? "tcp").trim().toLowerCase();
   const protocol = asked === "http" ? "Http" : asked === "https" && reading.settings.standard ? "Https" : "Tcp";
+  if (annotated?.trim().toLowerCase() === asked) reading.usedAnnotations.add(name);
   if (byApp === undefined && !["tcp", "http", "https"].includes(asked)) {
     reading.warnings.push(invalid(fieldOf(name), `${quoted(annotated)} gives a TCP probe; use tcp, http or https`));
   }
@@ -101,6 +104,7 @@ function pathAnnotation(reading: Reading, port: ServicePort): string {
 function probePath(reading: Reading, port: ServicePort): string {
   const name = pathAnnotation(reading, port);
   const path = annotationText(reading.service, name) ?? "/";
+  reading.usedAnnotations.add(name);
   if (path === "")
     reading.faults.push(required(fieldOf(name), "an HTTP probe needs a path; give one, such as /healthz"));
   return path;

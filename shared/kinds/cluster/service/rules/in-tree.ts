@@ -45,6 +45,8 @@ function probeTarget(reading: Reading, port: ServicePort): ChildProperties | und
   const given = annotationText(reading.service, annotation.probeProtocol) || undefined;
   if (given) judgeProtocol(reading, given);
   const isHttp = (protocol = ""): boolean => /^https?$/i.test(protocol);
+  reading.usedAnnotations.add(annotation.probeProtocol);
+  if (isHttp(given)) reading.usedAnnotations.add(annotation.probePath);
   const path = (isHttp(given) && annotationText(reading.service, annotation.probePath)) || "/healthz";
   if (isLocal(reading)) {
     const protocol = given ?? "Http";

@@ -1,10 +1,9 @@
 import type { Child } from "../../../../arm/network/balancer.ts";
 import type { Family } from "../../../../arm/network/ip.ts";
 import { InvalidInput } from "../../../../model/cause.ts";
-import { parseWith } from "../../../../model/schema.ts";
 import { clusterSettings } from "../../settings.ts";
 import { type Reading, startReading } from "../reading.ts";
-import { serviceSchema } from "../schema.ts";
+import { parseService } from "../schema.ts";
 import { currentRules } from "./current.ts";
 import { inTreeRules } from "./in-tree.ts";
 import type { Rules } from "./rule.ts";
@@ -15,7 +14,7 @@ function providerRules(reading: Reading, family: Family): Rules {
 
 /** The probes and rules that the Azure provider makes of a Service, faults included. Throws where it fails. */
 export function serviceRules(service: unknown, cluster: unknown): Rules {
-  const { value, causes } = parseWith(serviceSchema(), service);
+  const { value, causes } = parseService(service);
   if (!value) throw new InvalidInput(causes);
   const reading = startReading(value, clusterSettings(cluster));
   const byFamily = reading.names.families.map((family) => providerRules(reading, family));

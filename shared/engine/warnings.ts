@@ -1,0 +1,31 @@
+// The warnings in a status. Most are worked out whenever it is read, so they follow an edit of the parent, and an
+// object that an earlier release stored has them too.
+import type { KindRegistry } from "../kinds/registry.ts";
+import type { Cause } from "../model/cause.ts";
+import { isLegacy } from "../model/legacy.ts";
+import type { Manifest } from "../model/manifest.ts";
+import type { Intent } from "../store/records.ts";
+
+export function warningsOf(kinds: KindRegistry, intent: Intent, parent: Manifest | undefined): Cause[] {
+  const standing = intent.object && !intent.deletion ? standingWarnings(kinds, intent.object, parent) : [];
+  return [...(intent.warnings ?? []), ...standing];
+}
+
+/** What a check of the stored object finds now. */
+export function standingWarnings(kinds: KindRegistry, object: Manifest, parent: Manifest | undefined): Cause[] {
+  const { causes, warnings } = kinds.validate(object, { cluster: parent, applying: true });
+  return isLegacy(object) ? [...causes.map(tolerated), ...warnings] : warnings;
+}
+
+/** A cause that would refuse a legacy object, as a warning. */
+export function tolerated(cause: Cause): Cause {
+  const note = "an earlier release accepted this, so it stays as it is, but the next edit must correct it";
+  return { ...cause, message: `${cause.message} (${note})` };
+}
+
+/** Those of `causes` that `known` lacks. */
+export function causesBeyond(causes: Cause[], known: Cause[]): Cause[] {
+  const keyOf = ({ field, message }: Cause): string => `${field} ${message}`;
+  const keys = new Set(known.map(keyOf));
+  return causes.filter((cause) => !keys.has(keyOf(cause)));
+}

@@ -1,0 +1,22 @@
+// A Service that the bridge sends is a copy of one in a cluster, and the bridge undoes any other change to it.
+import { type JsonObject, sameJson, textAt } from "../../../model/json.ts";
+import type { Manifest } from "../../../model/manifest.ts";
+
+/** On a stored Service that a bridge sent. Its value tells Kubernetes clusters apart: the uid of `kube-system`. */
+export const senderLabel = "trimtab/bridge";
+
+export function undoneByBridge(stored: Manifest, request: JsonObject, verb: "apply" | "delete"): string | undefined {
+  if (!hasSenderLabel(stored) || (verb === "apply" ? hasSenderLabel(request) : isBridgesDeletion(request)))
+    return undefined;
+  return "the bridge sends this Service, and would undo this; change it in the cluster, or suspend it to stop Trimtab's writes";
+}
+
+function hasSenderLabel(object: unknown): boolean {
+  return textAt(object, "metadata", "labels", senderLabel) !== undefined;
+}
+
+/** A bridge may run as an operator, as it does in `migrate`. Every release of it deletes in this form, and no verb does. */
+function isBridgesDeletion(request: JsonObject): boolean {
+  const named = ["uid", "resourceVersion"].every((field) => textAt(request, "metadata", field));
+  return named && sameJson(request.spec, {});
+}

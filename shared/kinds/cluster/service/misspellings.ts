@@ -1,0 +1,139 @@
+// Keys of a Service that are misspelt or in the wrong place. Kubernetes and the Azure provider keep adding fields and
+// annotations, so most get a warning. One that was meant to restrict access or keep an address is refused.
+import { type Cause, type Findings, fieldPath, invalid } from "../../../model/cause.ts";
+import { type JsonObject, sameJson, valueAt } from "../../../model/json.ts";
+import { clusterAnnotation, deletionAnnotation, driftAnnotation } from "../../../model/manifest.ts";
+import { editsBetween, nearMiss } from "../../../model/near-miss.ts";
+import { isGuarded, isKnownAnnotation, knownAnnotations, prefix } from "./annotations.ts";
+import { type Key, keysOf, type Place } from "./keys.ts";
+
+const words = (text: string): string[] => text.split(/\s+/);
+
+const knownFields: { [place in Place]?: string[] } = {
+  top: words("apiVersion kind metadata spec status"),
+  metadata: words(`name generateName namespace uid resourceVersion generation creationTimestamp deletionTimestamp
+    deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields selfLink`),
+  spec: words(`type ports selector clusterIP clusterIPs externalIPs externalName sessionAffinity sessionAffinityConfig
+    loadBalancerIP loadBalancerSourceRanges loadBalancerClass externalTrafficPolicy internalTrafficPolicy ipFamilies
+    ipFamilyPolicy healthCheckNodePort publishNotReadyAddresses allocateLoadBalancerNodePorts trafficDistribution`),
+  port: words("name protocol appProtocol port targetPort nodePort"),
+};
+
+/** The fields of `spec` that restrict access or keep an address. `type` has checks of its own. */
+export const guardedFields = words(
+  "loadBalancerSourceRanges loadBalancerIP loadBalancerClass ipFamilies ipFamilyPolicy",
+);
+
+/** Without its namespace, a Service would take the place of the one of its name in `default`. */
+const guardedPaths = new Map([
+  ...[...guardedFields, "clusterIP"].map((name): [string, string[]] => [name, ["spec", name]]),
+  ["namespace", ["metadata", "namespace"]],
+]);
+
+const policyAnnotations = [clusterAnnotation, deletionAnnotation, driftAnnotation];
+
+type Finding = { cause: Cause; refuses: boolean };
+
+export function misspellings(service: JsonObject): Findings {
+  const findings = keysOf(service).flatMap((key) => judge(key, service) ?? []);
+  return {
+    causes: findings.flatMap(({ cause, refuses }) => (refuses ? cause : [])),
+    warnings: findings.flatMap(({ cause, refuses }) => (refuses ? [] : cause)),
+  };
+}
+
+function judge(key: Key, service: JsonObject): Finding | undefined {
+  const { name, place } = key;
+  if (knownFields[place]?.includes(name)) return undefined;
+  if (/^\$(patch|retainKeys|setElementOrder|deleteFromPrimitiveList)\b/.test(name)) {
+    return refusal(key, "this is a patch, not a whole Service; send what kustomize build prints");
+  }
+  if (place === "annotations") return judgeAnnotation(key) ?? misplaced(key, service);
+  const meant = nearMiss(name, knownFields[place] ?? []);
+  if (!meant) return misplaced(key, service);
+  const remedy = `did you mean "${meant}"?`;
+  return guardedPaths.has(meant)
+    ? refusal(key, `unknown field; ${remedy}`)
+    : warning(key, `unknown field, so it is ignored; ${remedy}`);
+}
+
+function judgeAnnotation(key: Key): Finding | undefined {
+  if (isKnownAnnotation(key.name)) return undefined;
+  const meant = annotationMeantBy(key.name) ?? annotationWordedLike(key.name);
+  const remedy = meant ? `did you mean "${prefix}${meant}"?` : "remove it";
+  if (meant && isGuarded(meant)) return refusal(key, `unknown annotation; ${remedy}`);
+  const isForAzure = key.name.startsWith(prefix) && /^(azure|port_)/i.test(nameIn(key.name));
+  return meant || isForAzure ? warning(key, `unknown annotation, so it is ignored; ${remedy}`) : undefined;
+}
+
+function misplaced(key: Key, service: JsonObject): Finding | undefined {
+  const path = rightPathOf(key);
+  // A copy does no harm, and charts often make labels of annotations.
+  if (!path || sameJson(valueAt(service, ...path), key.value)) return undefined;
+  return refusal(key, `this has no effect here; write it as ${fieldPath(path)}`);
+}
+
+function rightPathOf({ name, place }: Key): string[] | undefined {
+  const isUsersKey = ["labels", "annotations", "selector", "status"].includes(place);
+  // A label such as `loadbalancer` or `namespace` is ordinary, so only the longest name may be misspelt there.
+  const field = isUsersKey
+    ? (guardedFields.find((known) => name.toLowerCase() === known.toLowerCase()) ??
+      nearMiss(name, ["loadBalancerSourceRanges"]))
+    : nearMiss(name, guardedPaths.keys());
+  if (field) return guardedPaths.get(field);
+  if (place === "annotations") return undefined;
+  if (place !== "labels" && policyAnnotations.includes(name)) return ["metadata", "annotations", name];
+  const meant = annotationMeantBy(name) ?? (isUsersKey ? undefined : guardedWithWordsOf(name));
+  if (meant === "load-balancer-source-ranges" && !name.includes("/")) return ["spec", "loadBalancerSourceRanges"];
+  return meant && isGuarded(meant) ? ["metadata", "annotations", prefix + meant] : undefined;
+}
+
+function nameIn(key: string): string {
+  return key.slice(key.lastIndexOf("/") + 1);
+}
+
+/** The provider's annotation, without its prefix, that is a few letters away from `key`. */
+function annotationMeantBy(key: string): string | undefined {
+  const name = key.includes("/") ? nameIn(key) : key.replace(/^service\.beta\.kubernetes\.io\W?/i, "");
+  const meant = nearMiss(name, knownAnnotations(name));
+  // Other clouds' annotations differ from Azure's only in their first word.
+  const firstWord = (text: string): string => text.split(/[-_]/, 1).join();
+  return meant && (editsBetween(name, meant) <= 2 || nearMiss(firstWord(name), [firstWord(meant)])) ? meant : undefined;
+}
+
+/** Finds the likes of `azure-internal-load-balancer` and `azure-load-balancer-source-ranges`. */
+function annotationWordedLike(key: string): string | undefined {
+  const name = nameIn(key);
+  const namesAzure = /^(azure|aks)\b/i.test(name);
+  const hasOurPrefix = nearMiss(key.slice(0, -name.length), [prefix]) !== undefined;
+  // Another cloud's name is one word more, so only a name that says Azure may have a word too many.
+  return namesAzure || hasOurPrefix ? guardedWithWordsOf(name, namesAzure) : undefined;
+}
+
+const fillers = new Set(words("azure aks load balancer loadbalancer lb"));
+
+function wordsOf(name: string): string[] {
+  const parts = name.split(/[^A-Za-z0-9]+|(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase().replace(/s$/, ""));
+  return parts.filter((word) => word !== "" && !fillers.has(word) && !fillers.has(`${word}s`));
+}
+
+const guardedWords = knownAnnotations("")
+  .filter(isGuarded)
+  .map((name) => ({ name, words: wordsOf(name) }));
+
+function guardedWithWordsOf(name: string, oneWordOff = false): string | undefined {
+  const given = new Set(wordsOf(name));
+  const sharedWith = (known: string[]): number => known.filter((word) => given.has(word)).length;
+  const isOffBy = (most: number, known: string[]): boolean => given.size + known.length - 2 * sharedWith(known) <= most;
+  const same = guardedWords.find((known) => isOffBy(0, known.words));
+  if (same || !oneWordOff) return same?.name;
+  return guardedWords.find((known) => sharedWith(known.words) >= 2 && isOffBy(1, known.words))?.name;
+}
+
+function refusal({ path }: Key, message: string): Finding {
+  return { cause: invalid(fieldPath(path), message), refuses: true };
+}
+
+function warning({ path }: Key, message: string): Finding {
+  return { cause: invalid(fieldPath(path), message), refuses: false };
+}

@@ -1,0 +1,27 @@
+import type { Cause } from "../model/cause.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Manifest } from "../model/manifest.ts";
+
+export type Version = { object: Manifest; parent: Manifest | undefined };
+
+/** A change to a stored object. `before` is what is in force, and `after` is undefined for a deletion. */
+export type Edit = {
+  before: Version;
+  after: Version | undefined;
+  /** `after` has another uid, so it is a new object of the same name. */
+  replaced: boolean;
+  /** The kind's own fields of the status. */
+  status: JsonObject;
+};
+
+export function addressReleased(field: string, message: string): Cause {
+  return { field, reason: "AddressReleased", message };
+}
+
+export function accessWidened(field: string, message: string): Cause {
+  return { field, reason: "AccessWidened", message };
+}
+
+export function isConsequence({ reason }: Cause): boolean {
+  return reason === "AddressReleased" || reason === "AccessWidened";
+}

@@ -1,0 +1,26 @@
+// Requests for an object that another program keeps in step with its source, and would therefore undo.
+import { isLive } from "../../engine/status.ts";
+import { forbidden } from "../../model/cause.ts";
+import type { Entry } from "../../store/scopes.ts";
+import { type Addressed, type Decision, resultFor, type Submission } from "./submission.ts";
+
+/** An edit gets a warning. What would cost the object its addresses is refused, and so is a rollback. */
+export function unlessUndone(
+  item: Addressed,
+  before: Entry | undefined,
+  decision: Decision,
+  submission: Submission,
+): Decision {
+  const { result, intent } = decision;
+  const stored = isLive(before) && !before.intent.value.deletion ? before.intent.value : undefined;
+  if (!stored?.object || !intent || submission.byBridge || result.action === "stale") return decision;
+  const { undoneBy, skipReason } = item.kind.stored;
+  const why = undoneBy?.(stored.object, submission.rollback ? {} : item.object, submission.verb);
+  if (!why) return decision;
+  const removes =
+    intent.deletion || intent.identity !== stored.identity || (intent.object && skipReason?.(intent.object));
+  if ((removes || submission.rollback) && !submission.force) {
+    return { result: resultFor(item.ref, [forbidden("metadata.name", `${why}; --force does it anyway`)]) };
+  }
+  return { intent, result: { ...result, warnings: [forbidden("metadata.name", why), ...result.warnings] } };
+}
