@@ -1,9 +1,9 @@
 // Words a verdict so that it survives the API server and prints well in kubectl.
-import { type Cause, describeCauses, invalid, type Verdict } from "../model/cause.ts";
+import { capped, countOf } from "../model/capped.ts";
+import { type Cause, describeCauses, shortened, type Verdict } from "../model/cause.ts";
 import { type JsonObject, textAt } from "../model/json.ts";
 import { typeOf } from "./review.ts";
 
-const mostCauses = 100;
 /** Past about 4 KB of warnings, the API server cuts each one short and drops the rest without a word. */
 const warningBytes = 3800;
 const longestText = 800;
@@ -22,10 +22,9 @@ function refusal(request: JsonObject, all: Cause[]): JsonObject {
   const { apiVersion, kind } = typeOf(request);
   const group = apiVersion.includes("/") ? apiVersion.split("/")[0] : undefined;
   const name = oneLine(textAt(request, "object", "metadata", "name") ?? textAt(request, "name") ?? "");
-  const causes = all
-    .slice(0, mostCauses)
-    .map((cause): Cause => ({ ...cause, field: oneLine(cause.field), message: oneLine(cause.message) }));
-  if (all.length > mostCauses) causes.push(invalid("spec", andMore(all.length - mostCauses)));
+  const causes = all.map(
+    (cause): Cause => ({ ...cause, field: oneLine(cause.field), message: oneLine(cause.message) }),
+  );
   return {
     status: "Failure",
     code: 422,
@@ -38,21 +37,16 @@ function refusal(request: JsonObject, all: Cause[]): JsonObject {
 function warningLines(warnings: Cause[]): string[] {
   const lines: string[] = [];
   let room = warningBytes;
-  for (const warning of warnings) {
+  for (const warning of capped(warnings)) {
     const line = oneLine(describeCauses([warning]));
     room -= Buffer.byteLength(line);
-    if (room < 0) return [...lines, andMore(warnings.length - lines.length)];
+    if (room < 0) return [...lines, `and ${countOf(warnings) - lines.length} more; run trimtab validate to see more`];
     lines.push(line);
   }
   return lines;
 }
 
-function andMore(count: number): string {
-  return `and ${count} more; run trimtab validate to see them all`;
-}
-
 /** A warning with a control character is dropped on the way, and a cause with one would reach the terminal. */
 function oneLine(text: string): string {
-  const cut = text.length > longestText ? `${text.slice(0, longestText)}...` : text;
-  return cut.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, "\uFFFD");
+  return shortened(text, longestText).replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, "\uFFFD");
 }

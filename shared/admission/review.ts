@@ -1,7 +1,9 @@
-import type { Kind } from "../kinds/kind.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { Kind, ValidateOptions } from "../kinds/kind.ts";
+import { objectSizeCause } from "../kinds/object-limits.ts";
 import { verdictOf } from "../kinds/verdict.ts";
 import type { Verdict } from "../model/cause.ts";
-import { isObject, type JsonObject, sameJson, textAt, valueAt } from "../model/json.ts";
+import { isObject, type JsonObject, textAt, valueAt } from "../model/json.ts";
 import { isTooDeep } from "../model/manifests/limits.ts";
 import { isOn, type Settings } from "../model/settings.ts";
 import { optionsFromSettings } from "../service/validation/options.ts";
@@ -12,9 +14,11 @@ export type AdmittedKinds = ReadonlyMap<string, () => Promise<Kind>>;
 
 const untouched: Verdict = { allowed: true, causes: [], warnings: [] };
 
-/** The verdict on the `request` of an AdmissionReview. */
+/** The `request` of an AdmissionReview. Unless it `isWhole`, an object in it was cut where it passed its limit. */
+export type Review = { request: JsonObject; isWhole: boolean };
+
 export async function review(
-  request: JsonObject,
+  { request, isWhole }: Review,
   settings: Settings,
   warn: Warn,
   admitted: AdmittedKinds,
@@ -25,11 +29,23 @@ export async function review(
   const oldObject = request.operation === "UPDATE" ? (request.oldObject ?? undefined) : undefined;
   const load = admitted.get(`${type.apiVersion} ${type.kind}`);
   const power = type.kind === "Service" ? powerOver(object, settings) : "refuse";
-  if (!load || power === "none" || isHarmless(object, oldObject, type.kind)) return untouched;
+  if (!load || power === "none") return untouched;
+  // Objects that were cut cannot be compared. One that is being deleted must still be able to lose its finalizers.
+  if (isWhole ? isHarmless(object, oldObject, type.kind) : textAt(oldObject, "metadata", "deletionTimestamp"))
+    return untouched;
   const strict = isOn(settings.TRIMTAB_ADMISSION_STRICT);
   const { ignoreUpgrading, runtimeClasses } = await optionsFromSettings(settings, [object], warn);
-  const verdict = verdictOf(await load(), object, { ignoreUpgrading, runtimeClasses, oldObject, strict });
+  const verdict = verdictOnUpdate(await load(), object, { ignoreUpgrading, runtimeClasses, oldObject, strict });
   return power === "refuse" ? verdict : { ...untouched, warnings: [...verdict.causes, ...verdict.warnings] };
+}
+
+/** An `oldObject` past a limit is not read. Refusing for its sake would keep anyone from making the object smaller. */
+function verdictOnUpdate(kind: Kind, object: unknown, options: ValidateOptions): Verdict {
+  const excess = objectSizeCause(kind, options.oldObject);
+  if (!excess) return verdictOf(kind, object, options);
+  const verdict = verdictOf(kind, object, { ...options, oldObject: undefined });
+  const message = "is past a limit in the stored object, so this update was checked as if it were a new object";
+  return { ...verdict, warnings: [{ ...excess, message }, ...verdict.warnings] };
 }
 
 export function typeOf(request: JsonObject): { apiVersion: string; kind: string } {
@@ -51,11 +67,11 @@ function powerOver(object: unknown, settings: Settings): "refuse" | "advise" | "
 function isHarmless(object: unknown, oldObject: unknown, kind: string): boolean {
   if (!isObject(object) || !isObject(oldObject) || isTooDeep(object) || isTooDeep(oldObject)) return false;
   const same = (...path: string[]): boolean =>
-    sameJson(valueAt(object, ...path) ?? {}, valueAt(oldObject, ...path) ?? {});
+    isDeepStrictEqual(valueAt(object, ...path) ?? {}, valueAt(oldObject, ...path) ?? {});
   if (kind === "Service") return same("spec") && same("metadata", "annotations");
   const [now, before] = [finalizersOf(object), finalizersOf(oldObject)];
   const removesOnly = now.size < before.size && [...now].every((finalizer) => before.has(finalizer));
-  return removesOnly && sameJson(apartFromFinalizers(object), apartFromFinalizers(oldObject));
+  return removesOnly && isDeepStrictEqual(apartFromFinalizers(object), apartFromFinalizers(oldObject));
 }
 
 function finalizersOf(object: JsonObject): Set<unknown> {

@@ -1,26 +1,29 @@
+import { readBody, type WithBody } from "../model/body.ts";
 import { isObject, type JsonObject, textAt } from "../model/json.ts";
-import { limits, tooLarge } from "../model/manifests/limits.ts";
 import { RequestError } from "../model/request-error.ts";
 import { listSetting, type Settings } from "../model/settings.ts";
 import type { Warn } from "../telemetry/log.ts";
 import { responseTo } from "./response.ts";
-import { type AdmittedKinds, review } from "./review.ts";
-
-/** As much of an HTTP request as the webhook reads. */
-export type Call = { headers: { get: (name: string) => string | null }; arrayBuffer: () => Promise<ArrayBuffer> };
+import { type AdmittedKinds, type Review, review } from "./review.ts";
+import { trimReview } from "./trim.ts";
 
 export type Answer = { status: number; headers?: Record<string, string>; jsonBody: JsonObject };
+
+/** The API server takes a write of up to 3 MiB. A review holds the new object, the old one, and who asked. */
+export const reviewBytes: number = 7 * 1024 * 1024;
+/** The API server's is a UUID. The answer has to repeat it. */
+const uidCharacters = 128;
 
 const apiVersion = "admission.k8s.io/v1";
 const kind = "AdmissionReview";
 const utf8 = new TextDecoder();
 
 /** Answers 200 with any verdict. Any other status is a failed call, and the cluster's failure policy decides. */
-export async function admit(call: Call, settings: Settings, warn: Warn, kinds: AdmittedKinds): Promise<Answer> {
+export async function admit(call: WithBody, settings: Settings, warn: Warn, kinds: AdmittedKinds): Promise<Answer> {
   try {
     if (settings.TRIMTAB_ADMISSION_TOKENS) await authenticate(call, listSetting(settings.TRIMTAB_ADMISSION_TOKENS));
-    const request = await readRequest(call);
-    const response = responseTo(request, await review(request, settings, warn, kinds));
+    const { request, isWhole } = await readRequest(call);
+    const response = responseTo(request, await review({ request, isWhole }, settings, warn, kinds));
     return { status: 200, jsonBody: { apiVersion, kind, response } };
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
@@ -30,7 +33,7 @@ export async function admit(call: Call, settings: Settings, warn: Warn, kinds: A
   }
 }
 
-async function authenticate(call: Call, tokens: string[]): Promise<void> {
+async function authenticate(call: WithBody, tokens: string[]): Promise<void> {
   const { createHash, timingSafeEqual } = await import("node:crypto");
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   const given = digest(/^Bearer +(\S+)$/i.exec(call.headers.get("authorization") ?? "")?.[1] ?? "");
@@ -41,16 +44,18 @@ async function authenticate(call: Call, tokens: string[]): Promise<void> {
 }
 
 // The API server wrote this JSON, so it needs none of the care that a person's file gets.
-async function readRequest(call: Call): Promise<JsonObject> {
-  if (Number(call.headers.get("content-length")) > limits.bytes) throw tooLarge("bytes");
-  const bytes = await call.arrayBuffer();
-  if (bytes.byteLength > limits.bytes) throw tooLarge("bytes");
-  const body = parseJson(utf8.decode(bytes));
+async function readRequest(call: WithBody): Promise<Review> {
+  const bytes = await readBody(call, reviewBytes);
+  const trimmed = trimReview(bytes);
+  const body = parseJson(utf8.decode(trimmed));
   if (!isObject(body) || body.apiVersion !== apiVersion || body.kind !== kind || !isObject(body.request)) {
     throw new RequestError(400, `the body must be an ${kind} of ${apiVersion} with a request, in JSON`);
   }
-  if (!textAt(body.request, "uid")) throw new RequestError(400, "request.uid is required");
-  return body.request;
+  const uid = textAt(body.request, "uid");
+  if (!uid || uid.length > uidCharacters) {
+    throw new RequestError(400, `request.uid is required, with ${uidCharacters} characters at most`);
+  }
+  return { request: body.request, isWhole: trimmed === bytes };
 }
 
 function parseJson(text: string): unknown {

@@ -3,12 +3,17 @@ import { suspensionHold } from "../engine/holds.ts";
 import { isLive } from "../engine/status.ts";
 import type { Endpoint, EndpointRequest, EndpointTarget } from "../kinds/endpoint.ts";
 import type { StoredKind } from "../kinds/kind.ts";
+import { objectSizeCause } from "../kinds/object-limits.ts";
+import { describeCauses, quoted } from "../model/cause.ts";
 import type { ObjectRef, Result } from "../model/contract.ts";
+import { textAt } from "../model/json.ts";
+import { RequestError } from "../model/request-error.ts";
 import { amend } from "../service/requests/amend.ts";
 import { liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
 import { entriesOf } from "../service/requests/submit.ts";
 import { scopeOf } from "../store/keys.ts";
 import { refusal } from "./errors.ts";
+import { checkWeight, listBody } from "./request-limits.ts";
 import type { ResponseName } from "./responses.ts";
 import { bodyOf, type Call, type HttpResponse, objectsOf, type Route } from "./route.ts";
 
@@ -35,8 +40,8 @@ async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise
   const request: EndpointRequest = {
     azure: call.runtime.azure,
     validate: call.runtime.kinds.validate,
-    body: (schema) => bodyOf(call, schema),
-    objects: () => objectsOf(call),
+    body: (schema) => bodyOf(call, schema, listBody),
+    objects: () => objectsWithinLimits(call),
     target: () => readTarget(call, { kind: kind.name, name }),
   };
   try {
@@ -45,6 +50,20 @@ async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise
     if (error instanceof InvalidAmendment) return refusal(422, [error.result]);
     throw error;
   }
+}
+
+/** An endpoint may read objects that it does not validate. */
+async function objectsWithinLimits(call: Call): Promise<unknown[]> {
+  const objects = await objectsOf(call);
+  for (const object of objects) {
+    const kind = call.runtime.kinds.kindOf(object);
+    const excess = kind && objectSizeCause(kind, object);
+    if (!excess) continue;
+    const name = quoted(textAt(object, "metadata", "name"));
+    throw new RequestError(422, `the ${kind.name} ${name} is too large: ${describeCauses([excess])}`, [excess]);
+  }
+  checkWeight(call.runtime.kinds, objects);
+  return objects;
 }
 
 async function readTarget({ runtime, caller }: Call, ref: ObjectRef): Promise<EndpointTarget> {

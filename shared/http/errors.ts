@@ -1,12 +1,13 @@
-import { describeCauses } from "../model/cause.ts";
+import { capped, causeLimits } from "../model/capped.ts";
+import { describeCauses, shortened } from "../model/cause.ts";
 import type { ErrorBody, Result } from "../model/contract.ts";
 import { RequestError } from "../model/request-error.ts";
 import { labelOf } from "../store/keys.ts";
 import type { HttpResponse } from "./route.ts";
 
 export function errorBody({ code, message, causes }: RequestError): ErrorBody {
-  const details = causes.map((cause) => ({ code: cause.reason, target: cause.field, message: cause.message }));
-  return { error: { code, message, details } };
+  const details = capped(causes).map((cause) => ({ code: cause.reason, target: cause.field, message: cause.message }));
+  return { error: { code, message: shortened(message, causeLimits.messageCharacters), details } };
 }
 
 /** Refuses a write with both shapes: the error that every route gives, and a result for each object. */

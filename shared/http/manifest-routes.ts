@@ -11,6 +11,7 @@ import type { Submission } from "../service/requests/submission.ts";
 import { submit } from "../service/requests/submit.ts";
 import { optionsFromSettings } from "../service/validation/options.ts";
 import { refusal } from "./errors.ts";
+import { checkWeight } from "./request-limits.ts";
 import { type Call, flag, type HttpResponse, objectsOf, ok, type Route, submissionOf } from "./route.ts";
 
 const post = { method: "POST", body: "manifests", response: "Results" } as const;
@@ -44,8 +45,7 @@ export const manifestRoutes: Route[] = [
     role: "viewer",
     bridge: true,
     query: ["cluster", "adopt", "force"],
-    handle: async (call: Call): Promise<HttpResponse> =>
-      ok({ results: await preview(call.runtime, await permittedObjects(call), submissionOf(call, "apply")) }),
+    handle: diff,
   },
   {
     ...post,
@@ -85,8 +85,15 @@ async function write(call: Call, verb: Submission["verb"]): Promise<HttpResponse
   return refusal(isNamed ? 409 : 422, results);
 }
 
+async function diff(call: Call): Promise<HttpResponse> {
+  const objects = await permittedObjects(call);
+  checkWeight(call.runtime.kinds, objects);
+  return ok({ results: await preview(call.runtime, objects, submissionOf(call, "apply")) });
+}
+
 async function checkObjects(call: Call, render: boolean): Promise<HttpResponse> {
   const objects = await permittedObjects(call);
+  if (render) checkWeight(call.runtime.kinds, objects);
   const fromSettings = await optionsFromSettings(call.runtime.settings, objects);
   const { searchParams } = call.url;
   const options = {

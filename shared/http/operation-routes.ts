@@ -5,6 +5,7 @@ import { archivedRowSchema, checkArchiveFormat } from "../service/operations/arc
 import { exportPage } from "../service/operations/export.ts";
 import { discardMessage, listMessages, readMessage, replayMessage } from "../service/operations/messages.ts";
 import { beginRestore, restorePage } from "../service/operations/restore.ts";
+import { pageBody } from "./request-limits.ts";
 import { bodyOf, type Call, type HttpResponse, ok, type Route } from "./route.ts";
 
 const restoreBody = once(() => z.strictObject({ format: z.int(), rows: z.int().min(0), digest: z.string().max(64) }));
@@ -92,7 +93,7 @@ export const operationRoutes: Route[] = [
     body: rowsBody,
     response: "RestoreProgress",
     handle: async (call: Call): Promise<HttpResponse> =>
-      ok(await restorePage(call.runtime, await bodyOf(call, rowsBody()))),
+      ok(await restorePage(call.runtime, await bodyOf(call, rowsBody(), pageBody))),
   },
 ];
 

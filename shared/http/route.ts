@@ -4,8 +4,10 @@ import { invalid, quoted } from "../model/cause.ts";
 import { limits, readManifests } from "../model/manifests/read.ts";
 import { RequestError } from "../model/request-error.ts";
 import { parseWith } from "../model/schema.ts";
+import { sizeCause } from "../model/sizes.ts";
 import type { Submission } from "../service/requests/submission.ts";
 import type { Caller } from "./access.ts";
+import { type BodyLimits, smallBody } from "./request-limits.ts";
 import type { ResponseName } from "./responses.ts";
 
 export type Call = {
@@ -18,7 +20,8 @@ export type Call = {
   url: URL;
   params: Record<string, string>;
   header: (name: string) => string | null;
-  bytes: () => Promise<Uint8Array>;
+  /** The body. Throws a 413 if it has more than `most` bytes. */
+  bytes: (most: number) => Promise<Uint8Array>;
 };
 
 export type HttpResponse = { status: number; body: unknown; headers?: Record<string, string> };
@@ -57,23 +60,20 @@ export function flag({ url }: Call, name: string): boolean {
 }
 
 export async function objectsOf(call: Call): Promise<unknown[]> {
-  const documents = await readManifests(await call.bytes(), call.runtime.kinds.kindOf);
+  const documents = await readManifests(await call.bytes(limits.bytes), call.runtime.kinds.kindOf);
   if (documents.length === 0)
     throw new RequestError(400, "the body holds no object; send one, a List, or YAML documents");
   return documents.map(({ object }) => object);
 }
 
 /** An empty body counts as `{}`. */
-export async function bodyOf<T>(call: Call, schema: z.ZodType<T>): Promise<T> {
-  const [document] = await readManifests(await call.bytes(), call.runtime.kinds.kindOf);
+export async function bodyOf<T>(call: Call, schema: z.ZodType<T>, most: BodyLimits = smallBody): Promise<T> {
+  const [document] = await readManifests(await call.bytes(most.bytes), call.runtime.kinds.kindOf);
+  const excess = sizeCause(document?.object, most);
+  if (excess) throw new RequestError(422, "the body is invalid", [excess]);
   const { value, causes } = parseWith(schema, document?.object ?? {});
   if (causes) throw new RequestError(422, "the body is invalid", causes);
   return value;
-}
-
-export function checkSize(bytes: number): void {
-  if (bytes > limits.bytes)
-    throw new RequestError(413, `the body is over ${limits.bytes} bytes; send fewer objects at a time`);
 }
 
 export function submissionOf(call: Call, verb: Submission["verb"]): Submission {

@@ -4,14 +4,17 @@ import { ArmError } from "../arm/arm-error.ts";
 import { guidPattern } from "../arm/id.ts";
 import type { Runtime } from "../engine/runtime.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
-import { invalid, quoted } from "../model/cause.ts";
+import { readBody } from "../model/body.ts";
+import { describeCauses, invalid, quoted, tooMany } from "../model/cause.ts";
 import { didYouMean } from "../model/near-miss.ts";
 import { messageOf, RequestError } from "../model/request-error.ts";
 import type { Settings } from "../model/settings.ts";
 import { log, withLogContext } from "../telemetry/log.ts";
 import { authenticate, type Caller } from "./access.ts";
+import { withCappedResults } from "./answer.ts";
 import { errorBody } from "./errors.ts";
-import { checkSize, type HttpResponse, type Route } from "./route.ts";
+import { urlLimits } from "./request-limits.ts";
+import type { HttpResponse, Route } from "./route.ts";
 import { routes } from "./routes.ts";
 
 const correlationHeader = "x-correlation-id";
@@ -29,7 +32,7 @@ export function serve(request: HttpRequest, options: ServeOptions): Promise<Http
       "cache-control": "no-store",
       "x-content-type-options": "nosniff",
     };
-    return { status, jsonBody: body, headers: { ...always, ...headers } };
+    return { status, jsonBody: withCappedResults(body), headers: { ...always, ...headers } };
   });
 }
 
@@ -39,20 +42,26 @@ async function dispatch(
 ): Promise<HttpResponse> {
   const caller = await authenticate(request.headers.get("authorization"), settings);
   const url = new URL(request.url);
+  checkUrlSize(url);
   const table = routes(kinds);
   const { route, params } = match(table, request.method, url.pathname.replace(/^\/api/i, "").replace(/\/$/, ""));
   authorize(caller, route, params);
   checkQuery(url, route);
   if (request.method !== "GET") log("request", { method: route.method, path: url.pathname, who: caller.name });
 
-  async function bytes(): Promise<Uint8Array> {
-    checkSize(Number(request.headers.get("content-length")));
-    const body = new Uint8Array(await request.arrayBuffer());
-    checkSize(body.length);
-    return body;
-  }
+  const bytes = (most: number): Promise<Uint8Array> => readBody(request, most);
   const header = (name: string): string | null => request.headers.get(name);
   return route.handle({ runtime: runtime(), routes: table, caller, time: receivedAt, url, params, header, bytes });
+}
+
+function checkUrlSize({ href, searchParams }: URL): void {
+  if (href.length > urlLimits.characters) {
+    throw new RequestError(414, `the URL has more than the limit of ${urlLimits.characters} characters; shorten it`);
+  }
+  const [name] = [...searchParams].find(([, value]) => value.split(",").length > urlLimits.items) ?? [];
+  if (name === undefined) return;
+  const cause = tooMany(name, `has more than the limit of ${urlLimits.items} items; remove some`);
+  throw new RequestError(400, describeCauses([cause]), [cause]);
 }
 
 function match(table: Route[], method: string, path: string): { route: Route; params: Record<string, string> } {

@@ -6,6 +6,7 @@ import type { Cause, Findings } from "../model/cause.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
+import type { SizeLimits } from "../model/sizes.ts";
 import type { Column } from "./columns.ts";
 import type { Edit } from "./edit.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -36,10 +37,14 @@ export type Kind = {
   recognises?: (object: JsonObject) => boolean;
   /** Published for editors and in the OpenAPI document. */
   schema?: () => z.ZodType;
+  /** Where its lists, maps and texts may be larger than by default, or must be smaller. `check` sees none past them. */
+  limits?: SizeLimits;
   /** Reports every problem, and throws for no input. */
   check: (object: JsonObject, options: ValidateOptions) => Findings;
   /** What Azure would be given for an object that passed `check`. May throw `InvalidInput`. */
   render?: (object: JsonObject, options: ValidateOptions) => unknown;
+  /** About how many rules or resources `diff` and `render` list for it, where that is far more than its own size. */
+  weight?: (object: unknown) => number;
   /** What `trimtab get` shows between STATUS and AGE. */
   columns?: readonly Column[];
   stored?: Storage;

@@ -6,7 +6,11 @@ import type { Checks } from "./verdict.ts";
 
 /** The checks for an object that is none of `kinds`. They refuse it, and suggest the kind that was meant. */
 export function unknownKindChecks(kinds: readonly Kind[]): Checks {
-  return { check: (object: JsonObject): Findings => ({ causes: [unknownKind(kinds, object)], warnings: [] }) };
+  return {
+    // Its kind is what is wrong with it, however large it is.
+    limits: { items: Infinity, characters: Infinity, values: Infinity },
+    check: (object: JsonObject): Findings => ({ causes: [unknownKind(kinds, object)], warnings: [] }),
+  };
 }
 
 function unknownKind(kinds: readonly Kind[], object: JsonObject): Cause {

@@ -1,16 +1,19 @@
+import { capped } from "../model/capped.ts";
 import { type Findings, invalid, quoted, required, tooMany, type Verdict, wrongType } from "../model/cause.ts";
 import { isObject, type JsonObject } from "../model/json.ts";
+import { isLegacy } from "../model/legacy.ts";
 import { policyCauses } from "../model/manifest.ts";
 import { isTooDeep, pastLimit } from "../model/manifests/limits.ts";
 import type { Kind, ValidateOptions } from "./kind.ts";
+import { objectSizeCause } from "./object-limits.ts";
 
-export type Checks = Pick<Kind, "check" | "stored">;
+export type Checks = Pick<Kind, "check" | "limits" | "stored">;
 
 /** `validate` for a caller that knows the kind, and so need not load the others. */
 export function verdictOf(kind: Checks, object: unknown, options: ValidateOptions): Verdict {
   const { causes, warnings } = findingsOf(kind, object, options);
-  if (!options.strict) return { allowed: causes.length === 0, causes, warnings };
-  return { allowed: causes.length + warnings.length === 0, causes: [...causes, ...warnings], warnings: [] };
+  if (!options.strict) return { allowed: causes.length === 0, causes: capped(causes), warnings: capped(warnings) };
+  return { allowed: causes.length + warnings.length === 0, causes: capped([...causes, ...warnings]), warnings: [] };
 }
 
 function findingsOf(kind: Checks, object: unknown, options: ValidateOptions): Findings {
@@ -18,12 +21,16 @@ function findingsOf(kind: Checks, object: unknown, options: ValidateOptions): Fi
     const problem = object === null || object === undefined ? required : wrongType;
     return { causes: [problem("", `give an object with apiVersion and kind, not ${quoted(object)}`)], warnings: [] };
   }
-  // Refused here, so that no kind has to fear for its stack.
-  if ([object, options.oldObject, options.cluster].some((value) => isTooDeep(value))) {
+  const excess = objectSizeCause(kind, object);
+  // A legacy object may be tolerated past a limit, so its other faults must still be found.
+  if (excess && !isLegacy(object)) return { causes: [excess], warnings: [] };
+  // These two may be stored objects, which no limit on size applies to. No kind has to fear for its stack, though.
+  if (isTooDeep(options.oldObject) || isTooDeep(options.cluster)) {
     return { causes: [invalid("", pastLimit.depth)], warnings: [] };
   }
   const { causes, warnings } = checkWithinStack(kind, object, options);
-  return { causes: [...causes, ...(kind.stored ? policyCauses(object, kind.stored.annotations) : [])], warnings };
+  const policy = kind.stored ? policyCauses(object, kind.stored.annotations) : [];
+  return { causes: [...(excess ? [excess] : []), ...causes, ...policy], warnings };
 }
 
 /** Zod passes a list's problems as arguments, and more than about 100,000 overflow the stack with a RangeError. */

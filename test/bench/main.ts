@@ -3,6 +3,7 @@ import { availableParallelism, cpus, loadavg, totalmem, type } from "node:os";
 import { Argument, Option, program } from "commander";
 import { coldStart, throughput } from "./admission.ts";
 import { chain } from "./chain.ts";
+import { crowds, limits } from "./limits.ts";
 import { duration, type Figure } from "./measure.ts";
 import { opentofu } from "./opentofu.ts";
 import { render } from "./render.ts";
@@ -23,6 +24,8 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   render,
   requests,
   balancers,
+  limits,
+  crowds,
 };
 
 program

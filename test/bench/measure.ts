@@ -1,4 +1,5 @@
 // What the benchmarks share: the shape of a figure, clocks, and a stack that is always stopped.
+import { readFileSync } from "node:fs";
 import type { Outcome } from "../support/launcher.ts";
 import { principals, startTestStack, type TestStack } from "../support/stack.ts";
 
@@ -42,6 +43,12 @@ export async function withStack<T>(use: (stack: TestStack) => Promise<T>, settin
   } finally {
     await stack.stop();
   }
+}
+
+/** The most memory that the host has held since it started. Only Linux says. */
+export function peakMegabytes(stack: TestStack): number {
+  const status = readFileSync(`/proc/${stack.env.hostPid}/status`, "utf8");
+  return (Number(/VmHWM:\s*(\d+)/.exec(status)[1]) * 1024) / 1e6;
 }
 
 /** A command that fails must not pass for a fast one. */

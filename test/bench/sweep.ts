@@ -1,11 +1,21 @@
 // Sweeps over a great deal that has not changed.
-import { readFileSync } from "node:fs";
 import pLimit from "p-limit";
 import { groupId, networkId } from "../support/arm.ts";
 import { aBalancer } from "../support/load-balancers.ts";
 import type { TestStack } from "../support/stack.ts";
 import { applyQuietly, newCluster, patienceMs } from "./clusters.ts";
-import { costOf, count, counted, duration, type Figure, median, range, times, withStack } from "./measure.ts";
+import {
+  costOf,
+  count,
+  counted,
+  duration,
+  type Figure,
+  median,
+  peakMegabytes,
+  range,
+  times,
+  withStack,
+} from "./measure.ts";
 
 const servicesEach = 200;
 /** A Cluster's load balancers, security groups and networks take a page each, and its addresses one for every 100. */
@@ -17,12 +27,6 @@ export function sweepAtRest(stack: TestStack, scopes: number) {
     const atRest = report.complete && report.scopes === scopes && report.woken.length + report.failed.length === 0;
     if (!atRest) throw new Error(`the sweep was not at rest: ${JSON.stringify(report).slice(0, 2000)}`);
   });
-}
-
-/** The most memory that the host has held since it started. Only Linux says. */
-function peakMegabytes(stack: TestStack): number {
-  const status = readFileSync(`/proc/${stack.env.hostPid}/status`, "utf8");
-  return (Number(/VmHWM:\s*(\d+)/.exec(status)[1]) * 1024) / 1e6;
 }
 
 async function grow(stack: TestStack, from: number, to: number): Promise<void> {

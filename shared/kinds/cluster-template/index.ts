@@ -34,4 +34,10 @@ function check(object: JsonObject, { oldObject }: ValidateOptions): Findings {
   return { causes: [...refusals, ...crdCauses(template)], warnings: [] };
 }
 
-export const clusterTemplate: Kind = { name: "AzureClusterTemplate", apiVersion, check };
+export const clusterTemplate: Kind = {
+  name: "AzureClusterTemplate",
+  apiVersion,
+  // A security group holds 4,000 addresses.
+  limits: { fields: { sources: { items: 5000 } } },
+  check,
+};

@@ -51,6 +51,8 @@ export const cluster: StoredKind = {
   name: "Cluster",
   apiVersion,
   schema: clusterSchema,
+  // Azure's pools hold 5,000 nodes, each listed for both families. Its 50 tags may be given as one text.
+  limits: { values: 50_000, fields: { nodes: { items: 10_000 }, tags: { characters: 64 * 1024 } } },
   check: checkCluster,
   render: (object: JsonObject): ClusterSettings => clusterSettings(object),
   columns: [

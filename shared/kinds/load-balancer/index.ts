@@ -17,6 +17,7 @@ export const loadBalancer: Kind = {
   name: kindName,
   apiVersion,
   schema: loadBalancerSchema,
+  limits: { values: 100_000, fields: { loadBalancerBackendAddresses: { items: 10_000 } } },
   check: checkLoadBalancer,
   render,
   columns: [

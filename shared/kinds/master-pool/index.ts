@@ -3,6 +3,7 @@ import { type Findings, InvalidInput } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import { withoutSecrets } from "../../model/secrets.ts";
+import { longText, type SizeLimits } from "../../model/sizes.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { consequences } from "./consequences.ts";
@@ -33,10 +34,18 @@ function checkPool(object: JsonObject, { applying, oldObject }: ValidateOptions)
   };
 }
 
+/** A model may hold certificates and scripts, and whole add-ons as `data`. */
+const modelLimits: SizeLimits = { characters: longText, fields: { data: { characters: 4 * longText } } };
+
+/** A template, with its cloud-init files, is about as long as the rules of this many ports. */
+const modelWeight = 100;
+
 export const masterPool: Kind = {
   name: "MasterPool",
   apiVersion,
   schema: poolSchema,
+  limits: modelLimits,
+  weight: () => modelWeight,
   check: checkPool,
   render: (object: JsonObject): MasterTemplate => {
     const { design, spec } = poolOf(object);
@@ -69,6 +78,8 @@ export const masterPool: Kind = {
 export const apiModel: Kind = {
   name: "ApiModel",
   apiVersion: "vlabs",
+  limits: modelLimits,
+  weight: () => modelWeight,
   recognises: isApiModel,
   check: (object: JsonObject, { applying }: ValidateOptions): Findings => {
     const { causes, warnings } = readModel(object, { applying });

@@ -1,6 +1,7 @@
 import type { Findings } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { parseWith } from "../../model/schema.ts";
+import { longText } from "../../model/sizes.ts";
 import { misspeltFields } from "../custom-resource.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { specCauses, under, updateCauses } from "./rules.ts";
@@ -20,4 +21,10 @@ function check(object: JsonObject, { oldObject, ignoreUpgrading, runtimeClasses 
   };
 }
 
-export const shuffleService: Kind = { name: "RemoteShuffleService", apiVersion, check };
+export const shuffleService: Kind = {
+  name: "RemoteShuffleService",
+  apiVersion,
+  // A container's arguments and environment may hold whole scripts.
+  limits: { characters: longText },
+  check,
+};

@@ -122,7 +122,7 @@ test.each([
   ["text that is not JSON", "{", 400],
   ["a bare object", aService(), 400],
   ["a review with no uid", aReview(aService(), { uid: undefined }), 400],
-  ["more than 8 MiB", " ".repeat(8 * 1024 * 1024 + 1), 413],
+  ["more than 7 MiB", " ".repeat(7 * 1024 * 1024 + 1), 413],
 ])("fails the call for %s", async (_name, body, status) => {
   expect(await call(body)).toMatchObject({ status, jsonBody: { error: { message: expect.any(String) } } });
 });

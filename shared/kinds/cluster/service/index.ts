@@ -1,5 +1,5 @@
 import { groupId } from "../../../arm/id.ts";
-import type { JsonObject } from "../../../model/json.ts";
+import { itemsAt, type JsonObject } from "../../../model/json.ts";
 import { clusterAnnotation, type Manifest } from "../../../model/manifest.ts";
 import { addressColumn, portsColumn } from "../../columns.ts";
 import type { ArmIdField, StoredKind, ValidateOptions } from "../../kind.ts";
@@ -39,8 +39,16 @@ function render(object: JsonObject, options: ValidateOptions): Rules {
 export const service: StoredKind = {
   name: "Service",
   apiVersion: "v1",
+  limits: {
+    fields: {
+      loadBalancerSourceRanges: { items: 10_000 },
+      // Every port's probe gets a copy of this one.
+      "service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path": { characters: 1024 },
+    },
+  },
   check: checkService,
   render,
+  weight: (object: unknown): number => (skipReason(object) ? 0 : itemsAt(object, "spec", "ports").length),
   columns: [addressColumn(["loadBalancer", "ingress"], "ip"), portsColumn("ports", "port")],
   stored: {
     plural: "services",
