@@ -6,6 +6,8 @@ app.serviceBusQueue("events", {
   queueName: queues.events,
   connection: busConnection,
   cardinality: "many",
-  handler: (events: unknown, context: InvocationContext): Promise<void> =>
-    withEngine(context, ({ noticeEvents, runtime }) => noticeEvents(runtime(), [events].flat())),
+  handler: (body: unknown, context: InvocationContext): Promise<void> =>
+    withEngine(context, ({ onEvents, runtime }) =>
+      onEvents(runtime(), { body, metadata: context.triggerMetadata ?? {} }),
+    ),
 });

@@ -6,6 +6,8 @@ app.serviceBusQueue("reconcile", {
   queueName: queues.wakeUps,
   connection: busConnection,
   isSessionsEnabled: true,
-  handler: (wakeUp: unknown, context: InvocationContext): Promise<void> =>
-    withEngine(context, ({ reconcile, runtime }) => reconcile(runtime(), wakeUp)),
+  handler: (body: unknown, context: InvocationContext): Promise<void> =>
+    withEngine(context, ({ onWakeUp, runtime }) =>
+      onWakeUp(runtime(), { body, metadata: context.triggerMetadata ?? {} }),
+    ),
 });

@@ -6,11 +6,9 @@ import { once } from "./model/once.ts";
 
 export { kinds } from "./app.ts";
 export { startMetrics } from "./connect.ts";
-export { reconcile } from "./engine/reconcile.ts";
-export { noticeEvents } from "./engine/resource-events.ts";
 export { sweep } from "./engine/sweep.ts";
 export { serve } from "./http/serve.ts";
-export { takeRequest } from "./queue/requests.ts";
+export { onEvents, onRequest, onWakeUp } from "./queue/triggers.ts";
 export { withLogContext } from "./telemetry/log.ts";
 
 export const runtime: () => Runtime = once(() => createRuntime(kinds));

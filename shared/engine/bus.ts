@@ -8,6 +8,8 @@ export type Bus = {
   probe: (queue: string) => Promise<void>;
   /** When the oldest message in a queue without sessions was enqueued. */
   oldest: (queue: string) => Promise<number | undefined>;
+  /** When the message of this sequence number was enqueued, and its own `replyTo`. It may be locked. */
+  peek: (queue: string, sequence: number) => Promise<{ time?: number; replyTo?: string } | undefined>;
   deadLetters: DeadLetters;
 };
 

@@ -5,7 +5,7 @@ import type { Reader } from "../arm/azure.ts";
 import type { ArmId } from "../arm/id.ts";
 import { digestOfReads, listingReader, recordingReader, snapshotReader } from "../arm/readers.ts";
 import { day, isoTime } from "../model/clock.ts";
-import { chunks, collect } from "../model/collections.ts";
+import { collect } from "../model/collections.ts";
 import { isRepairing } from "../model/conditions.ts";
 import type { SweepReport } from "../model/contract.ts";
 import { sameJson } from "../model/json.ts";
@@ -41,7 +41,6 @@ type Comparison = {
   versions?: Record<string, string>;
 };
 
-const scopesPerCheckpoint = 100;
 /** A loaded scope with its plan takes megabytes, and planning is CPU-bound anyway. */
 const loadedAtOnce = 4;
 // A table property holds 32,000 characters.
@@ -61,24 +60,27 @@ export async function sweep(runtime: Runtime, { budgetMs, asked }: SweepOptions)
     failed: [],
   };
 
-  const batches = chunks(await collect(store.scopes.wakes(progress.after)), scopesPerCheckpoint);
-  for (const batch of batches) {
-    await inParallel(batch, async (scope) => {
-      try {
-        const { differs, drifted, failure } = await visit(context, scope);
-        if (failure) report.failed.push({ scope: scope.scope, message: failure });
-        if (differs) await wake(runtime, scope.scope, { inspect: true, retry: asked });
-        if (differs) report.woken.push(scope.scope);
-        report.drifted.push(...drifted);
-      } catch (error) {
-        report.failed.push({ scope: scope.scope, message: messageOf(error) });
-      }
-    });
-    report.scopes += batch.length;
-    if (batch !== batches.at(-1) && clock.now() - startedAt >= budgetMs) {
-      await store.sweep.write({ ...progress, after: batch.at(-1)?.scope, ...failuresOf(progress, report) });
-      return logged(report);
+  const scopes = await collect(store.scopes.wakes(progress.after));
+  // Scopes start in order, so those that were visited are the first `report.scopes`.
+  let isOutOfTime = false;
+  await inParallel(scopes, async (scope) => {
+    isOutOfTime ||= report.scopes > 0 && clock.now() - startedAt >= budgetMs;
+    if (isOutOfTime) return;
+    report.scopes++;
+    await clock.yieldIfDue?.();
+    try {
+      const { differs, drifted, failure } = await visit(context, scope);
+      if (failure) report.failed.push({ scope: scope.scope, message: failure });
+      if (differs) await wake(runtime, scope.scope, { inspect: true, retry: asked });
+      if (differs) report.woken.push(scope.scope);
+      report.drifted.push(...drifted);
+    } catch (error) {
+      report.failed.push({ scope: scope.scope, message: messageOf(error) });
     }
+  });
+  if (isOutOfTime) {
+    await store.sweep.write({ ...progress, after: scopes[report.scopes - 1]?.scope, ...failuresOf(progress, report) });
+    return logged(report);
   }
 
   const expiring = (progress.expiredAt ?? 0) + day < startedAt;
@@ -162,7 +164,9 @@ async function compare(
   };
   const findClaimConflicts = (ids: ArmId[]): Promise<ClaimConflicts> => peekAtClaims(store, scope.scope, ids);
   const dependencies = await readDependencies(runtime, records);
+  await clock.yieldIfDue?.();
   const planned = await observeAndPlan(context, { kinds, azure, thorough: true, dependencies, findClaimConflicts });
+  await clock.yieldIfDue?.();
   const { steps, updates } = computeStatus(planned, context, { wake: scope, slowAfterMs: slowAfterMs(settings) });
 
   const updated = new Map(updates.map(({ objectState, state }) => [objectState.member.key, state]));

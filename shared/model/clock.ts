@@ -1,13 +1,39 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 
-export type Clock = { now: () => number; sleep: (ms: number) => Promise<void> };
+export type Clock = {
+  now: () => number;
+  sleep: (ms: number) => Promise<void>;
+  /** Long loops await this, since admission shares their thread. A clock of virtual time needs none. */
+  yieldIfDue?: () => Promise<void>;
+};
 
-export const systemClock: Clock = { now: Date.now, sleep };
+const sliceMs = 20;
+let sliceEndsAt = 0;
+let turn: Promise<void> | undefined;
+
+/** All loops share one slice, so that several of them together hold the thread no longer than one. */
+async function yieldIfDue(): Promise<void> {
+  if (performance.now() < sliceEndsAt) return;
+  // The first turn may come before the event loop has looked for new requests.
+  turn ??= nextTurn()
+    .then(() => nextTurn())
+    .then(() => {
+      [turn, sliceEndsAt] = [undefined, performance.now() + sliceMs];
+    });
+  await turn;
+}
+
+export const systemClock: Clock = { now: Date.now, sleep, yieldIfDue };
 
 export const second = 1000;
 export const minute = 60 * second;
 export const hour = 60 * minute;
 export const day = 24 * hour;
+
+/** Allows for the difference between two machines' clocks. */
+export function isInFuture(time: number, now: number): boolean {
+  return time > now + minute;
+}
 
 export function isoTime(ms: number): string {
   return new Date(ms).toISOString();

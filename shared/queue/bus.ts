@@ -1,10 +1,11 @@
-import type { ServiceBusClient, ServiceBusMessage, ServiceBusSender } from "@azure/service-bus";
+import type { ServiceBusClient, ServiceBusMessage, ServiceBusReceiver, ServiceBusSender } from "@azure/service-bus";
 import type { Bus } from "../engine/bus.ts";
 import type { Message } from "../model/message.ts";
-import { deadLettersOf, peekFrom } from "./dead-letters.ts";
+import { deadLettersOf, peekFrom, sequenceOf } from "./dead-letters.ts";
 
 export function serviceBus(client: () => Promise<ServiceBusClient>): Bus {
   const senders = new Map<string, Promise<ServiceBusSender>>();
+  const peekers = new Map<string, Promise<ServiceBusReceiver>>();
 
   async function send(queue: string, messages: Message[]): Promise<void> {
     if (messages.length === 0) return;
@@ -32,7 +33,15 @@ export function serviceBus(client: () => Promise<ServiceBusClient>): Bus {
     return first?.state === "scheduled" ? undefined : first?.enqueuedTimeUtc?.getTime();
   }
 
-  return { send, probe, oldest, deadLetters: deadLettersOf(client) };
+  async function peek(queue: string, sequence: number): ReturnType<Bus["peek"]> {
+    const opening = peekers.get(queue) ?? client().then((opened) => opened.createReceiver(queue));
+    peekers.set(queue, opening);
+    const [found] = await peekFrom(await opening, sequence, 1);
+    if (!found || sequenceOf(found) !== sequence) return undefined;
+    return { time: found.enqueuedTimeUtc?.getTime(), replyTo: found.replyTo };
+  }
+
+  return { send, probe, oldest, peek, deadLetters: deadLettersOf(client) };
 }
 
 function wireForm({ id, body, sessionId, correlationId, notBefore }: Message): ServiceBusMessage {

@@ -62,7 +62,7 @@ async function lockUpTo(receiver: ServiceBusReceiver, sequence: number): Promise
   return locked;
 }
 
-function sequenceOf(message: ServiceBusReceivedMessage): number {
+export function sequenceOf(message: ServiceBusReceivedMessage): number {
   return Number(String(message.sequenceNumber));
 }
 

@@ -7,14 +7,34 @@ export type Binding = { data: TypedData; metadata: Record<string, TypedData> };
 const NEVER = new Date("9999-12-31T23:59:59.999Z");
 
 export function bindOne(message: Received): Binding {
-  const fields = Object.entries(fieldsOf(message)).filter(([, value]) => value !== undefined);
+  const body = bodyOf(message);
+  const fields = Object.entries(withMembersOf(body, fieldsOf(message))).filter(([, value]) => value !== undefined);
   // The worker parses `string` as JSON if it can, so the id "123" arrives as a number.
   const typed = (value: unknown): TypedData =>
     typeof value === "string" ? { string: value } : { json: JSON.stringify(value) };
   return {
-    data: { string: bodyOf(message) },
+    data: { string: body },
     metadata: Object.fromEntries(fields.map(([name, value]) => [name, typed(value)])),
   };
+}
+
+/** The host copies a JSON body's members over the fields, ignoring case. It leaves out lists and nulls. */
+function withMembersOf(body: string, fields: Record<string, unknown>): Record<string, unknown> {
+  const merged = new Map(Object.entries(fields));
+  const spellings = new Map(Object.keys(fields).map((name) => [name.toUpperCase(), name]));
+  for (const [name, value] of membersOf(body)) {
+    if (value === null || Array.isArray(value)) continue;
+    merged.set(spellings.get(name.toUpperCase()) ?? name, typeof value === "object" ? value : String(value));
+  }
+  return Object.fromEntries(merged);
+}
+
+function membersOf(body: string): [string, unknown][] {
+  try {
+    return body.trimStart().startsWith("{") ? Object.entries(JSON.parse(body)) : [];
+  } catch {
+    return [];
+  }
 }
 
 export function bindMany(messages: Received[]): Binding {

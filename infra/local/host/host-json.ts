@@ -9,7 +9,24 @@ export type BusConfig = {
   lockRenewalMs: number;
 };
 
-export type HostConfig = { routePrefix: string; functionTimeoutMs: number; serviceBus: BusConfig };
+export type HostConfig = {
+  routePrefix: string;
+  functionTimeoutMs: number;
+  serviceBus: BusConfig;
+  /** The least level that is logged, by the start of a category's name. */
+  logLevels: Record<string, string>;
+};
+
+const LOG_LEVELS = ["trace", "debug", "information", "warning", "error", "critical", "none"];
+
+/** The longest name that the category starts with decides. */
+export function isLogged({ logLevels }: HostConfig, category: string, level: string): boolean {
+  const [name = "default"] = Object.keys(logLevels)
+    .filter((start) => category.toLowerCase().startsWith(start.toLowerCase()))
+    .sort((a, b) => b.length - a.length);
+  const least = (logLevels[name] ?? "information").toLowerCase();
+  return level !== "none" && LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(least);
+}
 
 export function readJson(appDir: string, name: string): ReturnType<JSON["parse"]> {
   const file = join(appDir, name);
@@ -22,11 +39,12 @@ export function readJson(appDir: string, name: string): ReturnType<JSON["parse"]
 
 /** The defaults are those of the Flex Consumption plan. */
 export function readHostConfig(appDir: string): HostConfig {
-  const { functionTimeout = "00:30:00", extensions = {} } = readJson(appDir, "host.json");
+  const { functionTimeout = "00:30:00", extensions = {}, logging } = readJson(appDir, "host.json");
   const bus = extensions.serviceBus ?? {};
   return {
     routePrefix: extensions.http?.routePrefix ?? "api",
     functionTimeoutMs: functionTimeout === "-1" ? Infinity : milliseconds(functionTimeout),
+    logLevels: logging?.logLevel ?? {},
     serviceBus: {
       maxConcurrentCalls: bus.maxConcurrentCalls ?? 16,
       maxConcurrentSessions: bus.maxConcurrentSessions ?? 8,

@@ -39,8 +39,10 @@ async function answer(request: IncomingMessage, routes: Route[], bodyLimit: numb
     if (!params) continue;
     // There are no function keys here, so no caller has one.
     if ((target.trigger.authLevel ?? "anonymous") !== "anonymous") return { statusCode: 401 };
-    const bytes = await readBody(request, bodyLimit);
-    if (!bytes) return { statusCode: 413 };
+    const length = Number(headers["content-length"] ?? 0);
+    if (length > bodyLimit) return { statusCode: 413 };
+    // The real host reads a body only if its length is given, so the function never sees one that comes in chunks.
+    const bytes = length > 0 ? await readBody(request) : Buffer.alloc(0);
     const http = { method, url: url.href, headers, params, query: queryOf(url), body: bytes.length ? { bytes } : {} };
     return ((await target.invoke({ http }))?.http as Answer | undefined) ?? { statusCode: 204 };
   }
@@ -52,16 +54,11 @@ function queryOf({ searchParams }: URL): Params {
   return Object.fromEntries([...searchParams.keys()].map((name) => [name, searchParams.getAll(name).join(",")]));
 }
 
-/** Undefined if the body is over the limit. It is read to the end even so, or the caller would miss the answer. */
-function readBody(request: IncomingMessage, limit: number): Promise<Buffer | undefined> {
+function readBody(request: IncomingMessage): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    let size = 0;
-    request.on("data", (chunk: Buffer) => {
-      size += chunk.length;
-      if (size <= limit) chunks.push(chunk);
-    });
-    request.on("end", () => resolve(size <= limit ? Buffer.concat(chunks) : undefined));
+    request.on("data", (chunk: Buffer) => chunks.push(chunk));
+    request.on("end", () => resolve(Buffer.concat(chunks)));
     request.on("error", reject);
   });
 }

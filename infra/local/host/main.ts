@@ -34,7 +34,7 @@ const { values: flags } = parseArgs({
 async function main(): Promise<void> {
   const appDir = resolve(flags.app);
   const config = readHostConfig(appDir);
-  const app = await loadApp(appDir, config.functionTimeoutMs);
+  const app = await loadApp(appDir, config);
   const unknown = app.functions.find(({ trigger }) => !TRIGGERS.includes(trigger.type.replace(/Trigger$/, "")));
   if (unknown) throw new Error(`function ${unknown.name}: the local host has no ${unknown.trigger.type}`);
   process.on("SIGTERM", () => terminate(app));

@@ -2,7 +2,7 @@
 import Module from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { readJson } from "./host-json.ts";
+import { type HostConfig, isLogged, readJson } from "./host-json.ts";
 import { describe, log } from "./log.ts";
 
 /** A value as the host and the worker exchange it, such as `{string}`, `{json}` or `{http}`. */
@@ -45,6 +45,7 @@ const registered = new Map<Metadata, Callback>();
 const hooks = new Set<{ name: string; callback: Callback }>();
 const appHookData = {};
 let model: ProgrammingModel;
+let config: HostConfig;
 
 class Disposable {
   readonly dispose: () => void;
@@ -75,7 +76,8 @@ const core = {
 };
 
 /** Loads the app's `main`. The functions come in order of name, without those that a setting disables. */
-export async function loadApp(appDir: string, timeoutMs: number): Promise<App> {
+export async function loadApp(appDir: string, hostConfig: HostConfig): Promise<App> {
+  config = hostConfig;
   const { main } = readJson(appDir, "package.json");
   if (typeof main !== "string") throw new Error(`the package.json in ${appDir} has no "main"`);
   const load = Module.prototype.require;
@@ -87,7 +89,7 @@ export async function loadApp(appDir: string, timeoutMs: number): Promise<App> {
   await runHooks("appStart", appContext);
   const functions = [...registered]
     .filter(([{ name }]) => !/^(true|1)$/i.test(process.env[`AzureWebJobs.${name}.Disabled`] ?? ""))
-    .map(([metadata, callback]) => toFunction(metadata, callback, timeoutMs))
+    .map(([metadata, callback]) => toFunction(metadata, callback, config.functionTimeoutMs))
     .sort((a, b) => (a.name.toLowerCase() < b.name.toLowerCase() ? -1 : 1));
   return { functions, terminate: () => runHooks("appTerminate", appContext) };
 }
@@ -121,7 +123,9 @@ function toFunction(metadata: Metadata, callback: Callback, timeoutMs: number): 
 }
 
 async function run(metadata: Metadata, functionCallback: Callback, request: object): Promise<TypedData | undefined> {
-  const coreContext = { invocationId: crypto.randomUUID(), metadata, request, log: writeLog, state: "" };
+  const logOfCall = (level: string, category: string, message: string): void =>
+    writeLog(level, category, message, metadata.name);
+  const coreContext = { invocationId: crypto.randomUUID(), metadata, request, log: logOfCall, state: "" };
   const invocation = model.getInvocationModel(coreContext);
   const { context, inputs } = await invocation.getArguments();
   const before = { hookData: {}, appHookData, invocationContext: context, inputs, functionCallback };
@@ -143,8 +147,9 @@ async function runHooks(name: string, context: object): Promise<void> {
   for (const hook of hooks) if (hook.name === name) await hook.callback(context);
 }
 
-function writeLog(level: string, category: string, message: string): void {
+function writeLog(level: string, category: string, message: string, functionName?: string): void {
   const entry = { hookData: {}, appHookData, level, category, message };
   for (const hook of hooks) if (hook.name === "log") hook.callback(entry);
-  if (!["trace", "debug", "none"].includes(entry.level)) console.log(entry.message);
+  const hostCategory = functionName ? `Function.${functionName}${category === "user" ? ".User" : ""}` : "Worker";
+  if (isLogged(config, hostCategory, entry.level)) console.log(entry.message);
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { networkId } from "../../support/arm.ts";
 import { aBalancer } from "../../support/load-balancers.ts";
 import { clusterNamed, listOf, serviceIn, servicePath } from "../../support/objects.ts";
@@ -170,4 +171,33 @@ test("a rejected message is kept without its secrets, and not delivered again", 
   expect(kept + stack.hostLog()).not.toContain("hunter2");
   expect(await stack.bus.deadLetters("trimtab-requests")).toEqual([]);
   expect(stack.bus.inbox("trimtab-results").filter(({ body }) => body.requestid === request.id)).toEqual([]);
+});
+
+test("a body sets neither its request's time nor the message's reply queue", async () => {
+  const future = { enqueuedtime: "2099-01-01T00:00:00Z", ENQUEUEDTIMEUTC: "2099-01-01T00:00:00", replyto: "elsewhere" };
+  const request = event("apply", serviceIn(cluster, "thawed"), future);
+  await send(request, { replyTo: replyQueue });
+  expect(await answers(request, 1, replyQueue)).toMatchObject([{ type: "trimtab.ready" }]);
+  expect(await stack.apply(serviceIn(cluster, "thawed", { port: 81 }))).toMatchObject([{ action: "updated" }]);
+});
+
+test.each([`${servicePath(cluster, "thawed")}/rollback`, "/v1/apply", "/v1/admit"])(
+  "a body in chunks to %s is not taken for an empty one",
+  async (path) => {
+    const headers = { authorization: `Bearer ${stack.env.token}` };
+    const body = new Blob(['{"generation":1}']).stream();
+    const answer = await fetch(stack.env.api + path, { method: "POST", headers, body, duplex: "half" });
+    expect([answer.status, (await answer.json()).error.message]).toEqual([
+      411,
+      expect.stringContaining("Content-Length"),
+    ]);
+  },
+);
+
+test("host.json lets the log of every function through", () => {
+  const { logLevel } = JSON.parse(readFileSync("host.json", "utf8")).logging;
+  const { functions } = JSON.parse(/.*"host.started".*/.exec(stack.hostLog())[0]);
+  const silenced = functions.filter((name) => logLevel[`Function.${name}.User`] !== "Information");
+  expect(silenced).toEqual([]);
+  expect(stack.hostLog()).toContain('"event":"accepted"');
 });

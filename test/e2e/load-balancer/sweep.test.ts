@@ -43,6 +43,6 @@ test(`a sweep over ${count} unchanged public load balancers in 20 groups makes 2
 test("a sweep that runs out of time is finished by the next", async () => {
   const runtime = { kinds, settings: {}, clock: systemClock, store: storeOf(stack), azure: { background: stack.arm } };
   const cutShort = await sweep(runtime, { budgetMs: 0, asked: false });
-  expect(cutShort).toMatchObject({ complete: false, scopes: 100, failed: [] });
+  expect(cutShort).toMatchObject({ complete: false, scopes: 1, failed: [] });
   expect(await stack.sweep()).toMatchObject({ complete: true, scopes: count - 100 });
 });

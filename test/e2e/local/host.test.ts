@@ -74,6 +74,11 @@ describe("HTTP", () => {
   });
 });
 
+test("a body that comes in chunks does not reach the function", async () => {
+  const response = await call("items/7", { method: "POST", body: new Blob(["lost"]).stream(), duplex: "half" });
+  expect((await response.json()).body).toBe("");
+});
+
 describe("Service Bus", () => {
   test("a single message comes with the real host's quirks", async () => {
     await bus.send("single", { body: { a: 1 }, messageId: "123", replyTo: "back", applicationProperties: { Up: 1 } });
@@ -87,6 +92,16 @@ describe("Service Bus", () => {
     });
     expect(metadata.enqueuedTime).toBe(`${metadata.enqueuedTimeUtc}+00:00`);
     expect(metadata).not.toHaveProperty("sessionId");
+  });
+
+  test("a body's members overwrite the metadata, in any case", async () => {
+    await bus.send("single", {
+      body: { REPLYTO: "body", deliverycount: 9, subject: null },
+      replyTo: "own",
+      subject: "own",
+    });
+    const { metadata } = await until(async () => (await calls("single"))[1]);
+    expect(metadata).toMatchObject({ replyTo: "body", deliveryCount: 9, subject: "own" });
   });
 
   test("a message whose function throws is tried again, then dead-lettered", async () => {
