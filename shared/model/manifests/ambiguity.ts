@@ -1,5 +1,6 @@
 import { fieldPath } from "../cause.ts";
-import { childPlace, type Place, type Placed, type Source } from "./source.ts";
+import { valueAt } from "../json.ts";
+import { childPlace, keysOf, type Place, type Placed, type Source } from "./source.ts";
 
 type Path = (string | number)[];
 
@@ -28,10 +29,10 @@ export function refuseAmbiguity({ value, place }: Placed, source: Source, format
     if (problem) throw source.refuse(place.offset, `${fieldPath(path).slice(0, 300)}: ${problem}`);
     return;
   }
-  for (const [key, inner] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+  for (const key of keysOf(value)) {
     if (leftAlone.has(key) && !isTextMap(path)) continue;
     path.push(key);
-    refuseAmbiguity({ value: inner, place: childPlace(place, key) ?? place }, source, format, path);
+    refuseAmbiguity({ value: valueAt(value, key), place: childPlace(place, key) ?? place }, source, format, path);
     path.pop();
   }
 }

@@ -1,23 +1,22 @@
 import { visit } from "jsonc-parser";
-import { limits, pastLimit } from "./limits.ts";
-import { type Parse, type Place, type Placed, repeatedKey, type Source } from "./source.ts";
+import { worseOf } from "./duplicates.ts";
+import { limits } from "./limits.ts";
+import { checkOutline } from "./measure.ts";
+import { childPlace, type Place, type Placed, put, type Source } from "./source.ts";
 
 /**
  * Reads one JSON value or several in a row, or gives undefined if the text is not JSON.
  * `JSON.parse` makes the values, and jsonc-parser finds where each was written.
  */
-export function readJson(source: Source): Parse | undefined {
+export function readJson(source: Source): Placed[] | undefined {
   const { text } = source;
+  if (!/^\s*[{[]/.test(text)) return undefined;
+  checkOutline(source, "json");
   const documents: Placed[] = [];
-  let values = 0;
-  const countValue = (offset: number): void => {
-    if (++values > limits.values) throw source.refuse(offset, pastLimit.values, 413);
-  };
   try {
     for (let start = skipSpace(text, 0); start < text.length; ) {
       if (text[start] !== "{" && text[start] !== "[") return undefined;
-      if (documents.length === limits.documents) throw source.refuse(start, pastLimit.documents, 413);
-      const { place, end } = locateDocument(source, start, countValue);
+      const { place, end } = locateDocument(text, start);
       documents.push({ value: JSON.parse(text.slice(start, end)), place });
       start = skipSpace(text, end);
     }
@@ -25,7 +24,7 @@ export function readJson(source: Source): Parse | undefined {
     if ((error as Error).name === "SyntaxError") return undefined;
     throw error;
   }
-  return { documents, source };
+  return documents;
 }
 
 function skipSpace(text: string, from: number): number {
@@ -33,47 +32,45 @@ function skipSpace(text: string, from: number): number {
   return found < 0 ? text.length : from + found;
 }
 
-/** The places in the map or list that begins at `start`, and the offset after it. Enforces limits and unique keys. */
-function locateDocument(
-  source: Source,
-  start: number,
-  countValue: (offset: number) => void,
-): { place: Place; end: number } {
+/** The places in the map or list that begins at `start`, and the offset after it. */
+function locateDocument(text: string, start: number): { place: Place; end: number } {
   const root: Place = { offset: start };
-  const open: NonNullable<Place["children"]>[] = [];
+  const open: Place[] = [];
   let current = root;
   let end = start;
 
   // An entry of a map already has its place, at its key. An item of a list gets one here.
   const beginValue = (at: number): void => {
-    const parent = open.at(-1);
-    if (!Array.isArray(parent)) return;
-    countValue(start + at);
+    const items = open.at(-1)?.children;
+    if (!Array.isArray(items)) return;
     current = { offset: start + at };
-    parent.push(current);
+    items.push(current);
   };
-  const beginCollection = (at: number, children: Map<string, Place> | Place[]): void => {
+  const beginCollection = (at: number, items?: Place[]): void => {
     beginValue(at);
-    if (open.push(children) > limits.depth) throw source.refuse(start + at, pastLimit.depth, 413);
-    current.children = children;
+    // `checkOutline` has measured the depth, but text that is not JSON may nest differently for this parser.
+    if (open.push(current) > limits.depth) throw new SyntaxError("not JSON");
+    if (items) current.children = items;
   };
   const endCollection = (at: number): void => {
-    open.pop();
+    const closed = open.pop();
+    // A list that grew by `push` keeps spare room, which adds up over many short lists.
+    if (closed && Array.isArray(closed.children)) closed.children = closed.children.slice();
     end = start + at + 1;
   };
   const beginEntry = (key: string, at: number): void => {
-    const entries = open.at(-1) as Map<string, Place>;
-    countValue(start + at);
-    const first = entries.get(key);
-    if (first) throw repeatedKey(source, key, first, start + at);
+    const map = open.at(-1) as Place & { children?: Record<string, Place> };
+    map.children ??= {};
+    const first = childPlace(map, key);
+    if (first) map.duplicate = worseOf(map.duplicate, { key, firstOffset: first.offset, offset: start + at });
     current = { offset: start + at };
-    entries.set(key, current);
+    put(map.children, key, current);
   };
 
   visit(
-    source.text.slice(start),
+    text.slice(start),
     {
-      onObjectBegin: (at: number): void => beginCollection(at, new Map()),
+      onObjectBegin: (at: number): void => beginCollection(at),
       onArrayBegin: (at: number): void => beginCollection(at, []),
       onObjectEnd: endCollection,
       onArrayEnd: endCollection,

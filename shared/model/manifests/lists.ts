@@ -1,5 +1,6 @@
-import { isObject, type JsonObject } from "../json.ts";
+import { isObject, type JsonObject, textAt } from "../json.ts";
 import { RequestError } from "../request-error.ts";
+import { refuseDuplicate } from "./duplicates.ts";
 import { limits, tooLarge } from "./limits.ts";
 import { childPlace, type Placed, type Source } from "./source.ts";
 
@@ -11,6 +12,7 @@ export function openLists(documents: Placed[], source?: Source): Placed[] {
       for (const [index, item] of value.entries())
         open({ value: item, place: childPlace(place, index) ?? place }, list);
     } else if (isList(value)) {
+      if (source) refuseDuplicate(place, source);
       const itemsPlace = childPlace(place, "items") ?? place;
       if (value.items !== null && !Array.isArray(value.items)) {
         const problem = 'a List keeps its objects in a list named "items"; add it';
@@ -25,7 +27,9 @@ export function openLists(documents: Placed[], source?: Source): Placed[] {
 
 function isList(value: unknown): value is JsonObject {
   if (!isObject(value) || typeof value.kind !== "string") return false;
-  return value.kind === "List" || (value.kind.endsWith("List") && (value.items === null || Array.isArray(value.items)));
+  // An API group may have a kind of its own that is named List.
+  const isCoreList = value.kind === "List" && !textAt(value, "apiVersion")?.includes(".");
+  return isCoreList || (value.kind.endsWith("List") && (value.items === null || Array.isArray(value.items)));
 }
 
 /** The API server leaves `kind` and `apiVersion` off the items of a typed list. */

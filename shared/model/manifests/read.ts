@@ -1,10 +1,13 @@
-import { isObject, valueAt } from "../json.ts";
+import { isObject, textAt, valueAt } from "../json.ts";
 import { refuseAmbiguity } from "./ambiguity.ts";
 import { decode, normaliseLines } from "./decode.ts";
+import { refuseAnyDuplicate, refuseJoinedDocuments } from "./duplicates.ts";
 import { readJson } from "./json.ts";
 import { isTooDeep, limits, tooLarge } from "./limits.ts";
 import { openLists } from "./lists.ts";
+import { checkLines, checkOutline } from "./measure.ts";
 import { type Location, placeOfField, sourceOf } from "./source.ts";
+import { resolveAsKubectl } from "./yaml-1-1.ts";
 
 export { limits } from "./limits.ts";
 export { type Location, ManifestError } from "./source.ts";
@@ -25,15 +28,24 @@ export async function readManifests(
   kindOf: (object: unknown) => object | undefined,
 ): Promise<ManifestDocument[]> {
   if (Buffer.byteLength(input) > limits.bytes) throw tooLarge("bytes");
-  const decoded = sourceOf(normaliseLines(typeof input === "string" ? input : decode(input)));
-  const json = readJson(decoded);
-  const { documents, source } = json ?? (await import("./yaml.ts")).readYaml(decoded);
-  return openLists(documents, source).map(({ value, place }): ManifestDocument => {
-    // Other kinds are not Trimtab's to judge: a ConfigMap may well hold a shell script.
-    if (kindOf(value)) {
-      refuseAmbiguity({ value, place }, source, json ? "json" : "yaml");
+  const text = typeof input === "string" ? input : decode(input);
+  checkLines(text);
+  const source = sourceOf(normaliseLines(text));
+  const json = readJson(source);
+  if (!json) checkOutline(source, "yaml");
+  const documents = json ?? (await import("./yaml.ts")).readYaml(source);
+  return openLists(documents, source).map((placed): ManifestDocument => {
+    const { value, place } = placed;
+    const isKnown = kindOf(value) !== undefined;
+    const version = textAt(value, "kind") && textAt(value, "apiVersion");
+    // Other kinds are not Trimtab's to judge: kubectl takes a duplicate key, and a ConfigMap may hold a shell script.
+    if (version && !isKnown) refuseJoinedDocuments(place, source);
+    else refuseAnyDuplicate(place, source);
+    if (isKnown) {
+      refuseAmbiguity(placed, source, json ? "json" : "yaml");
       dropEmptyMetadata(value);
     }
+    if (!json && version && !version.startsWith("trimtab/")) resolveAsKubectl(placed);
     return { object: value, locate: (field: string): Location => source.locate(placeOfField(place, field).offset) };
   });
 }

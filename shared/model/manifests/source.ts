@@ -8,15 +8,17 @@ export type Location = { line: number; column: number; source: string };
 export type Place = {
   /** The offset of its key, or of the value itself if it has none. */
   offset: number;
-  children?: Map<string, Place> | Place[];
+  /** A plain object takes a quarter of the memory of a Map. */
+  children?: Record<string, Place> | Place[];
   /** How a YAML scalar was written, if not in quotes. */
   style?: "plain" | "verbatim" | "unknown tag";
+  /** A key that this map has twice. The later value is kept, as kubectl keeps it. */
+  duplicate?: Duplicate;
 };
 
-export type Placed = { value: unknown; place: Place };
+export type Duplicate = { key: string; firstOffset: number; offset: number };
 
-/** The documents of an input, and the text that their offsets count in. */
-export type Parse = { documents: Placed[]; source: Source };
+export type Placed = { value: unknown; place: Place };
 
 /** Text that cannot be read, or could be read in two ways. */
 export class ManifestError extends RequestError {
@@ -56,7 +58,7 @@ export function sourceOf(text: string): Source {
 }
 
 /** Needs no index of the lines, of which a refused input may have millions. */
-function locateOnce(text: string, offset: number): Location {
+export function locateOnce(text: string, offset: number): Location {
   let [line, start] = [1, 0];
   for (let at = 0; at < offset; at++) {
     if (text.charCodeAt(at) !== 10) continue;
@@ -78,7 +80,18 @@ function lastAtMost(sorted: number[], bound: number): number {
 }
 
 export function childPlace({ children }: Place, key: string | number): Place | undefined {
-  return Array.isArray(children) ? children[Number(key)] : children?.get(String(key));
+  if (Array.isArray(children)) return children[Number(key)];
+  return children && Object.hasOwn(children, key) ? children[key] : undefined;
+}
+
+export function keysOf(collection: object): Iterable<string | number> {
+  return Array.isArray(collection) ? collection.keys() : Object.keys(collection);
+}
+
+/** Sets a key that the user chose. `__proto__` is a key like any other. */
+export function put<T>(map: Record<string, T>, key: string, value: T): void {
+  if (key !== "__proto__") map[key] = value;
+  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 /** The place of a field such as `spec.ports[0].port`, or of its nearest parent that was written. */
@@ -90,13 +103,4 @@ export function placeOfField(root: Place, field: string): Place {
     place = child;
   }
   return place;
-}
-
-export function repeatedKey(source: Source, key: string, first: Place, offset: number): ManifestError {
-  const remedy = key === "apiVersion" || key === "kind" ? 'put "---" between documents, or keep one' : "keep one";
-  const name = JSON.stringify(key.slice(0, 200));
-  return source.refuse(
-    offset,
-    `duplicate key ${name}, first given on line ${source.locate(first.offset).line}; ${remedy}`,
-  );
 }

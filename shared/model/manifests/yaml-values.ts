@@ -1,26 +1,16 @@
-import {
-  type AliasEvent,
-  boolCoreTag,
-  EVENT_ID,
-  type Event,
-  floatCoreTag,
-  getScalarValue,
-  intCoreTag,
-  NOT_RESOLVED,
-  nullCoreTag,
-  SCALAR_STYLE,
-  type ScalarEvent,
-} from "js-yaml";
-import { isObject } from "../json.ts";
+import { EVENT_ID, type Event, getScalarValue, SCALAR_STYLE } from "js-yaml";
+import { isObject, type JsonObject } from "../json.ts";
 import { unrendered } from "./ambiguity.ts";
-import { limits, pastLimit } from "./limits.ts";
-import { childPlace, type Place, type Placed, repeatedKey, type Source } from "./source.ts";
+import { worseOf } from "./duplicates.ts";
+import { charactersPerValue, limits, pastLimit, tooManyAliases } from "./limits.ts";
+import { childPlace, type Duplicate, type Place, type Placed, put, type Source } from "./source.ts";
+import { readScalar } from "./yaml-scalars.ts";
 
 type Reading = {
-  events: Event[];
+  events: (Event | undefined)[];
   next: number;
   source: Source;
-  /** Shared by all the documents of one input. */
+  /** Shared by all the documents of one input. `checkOutline` has counted already, but does not judge syntax. */
   budget: { values: number };
   anchors: Map<string, Placed>;
 };
@@ -49,9 +39,14 @@ function closes(reading: Reading): boolean {
 /** An empty value has no offset of its own, and is given `fallback`. */
 function read(fallback: number, depth: number, reading: Reading): Placed {
   const { source, anchors } = reading;
-  const event = reading.events[reading.next++];
+  const event = reading.events[reading.next];
+  // The events are larger than the values, so each is released once it has been read.
+  reading.events[reading.next++] = undefined;
   if (!event || !("anchorStart" in event)) throw new Error("the YAML parser left out a value");
-  if (event.type === EVENT_ID.ALIAS) return readAlias(event, depth, reading);
+  if (event.type === EVENT_ID.ALIAS) return readAlias(event.anchorStart, event.anchorEnd, depth, reading);
+  // `asYaml12` shows the parser an alias before a colon as an unquoted scalar.
+  if (event.type === EVENT_ID.SCALAR && event.style === SCALAR_STYLE.PLAIN && source.text[event.valueStart] === "*")
+    return readAlias(event.valueStart + 1, event.valueEnd, depth, reading);
   const anchor = event.anchorStart < 0 ? undefined : source.text.slice(event.anchorStart, event.anchorEnd);
   // Until the value is complete its anchor names nothing, so an alias cannot make a cycle.
   if (anchor) anchors.delete(anchor);
@@ -64,37 +59,12 @@ function read(fallback: number, depth: number, reading: Reading): Placed {
 }
 
 function spendOne(offset: number, { budget, source }: Reading): void {
-  if (++budget.values > limits.values) throw source.refuse(offset, pastLimit.values, 413);
+  if (++budget.values > limits.yamlValues) throw source.refuse(offset, pastLimit.yamlValues, 413);
 }
 
 function readChild(offset: number, depth: number, reading: Reading): Placed {
   spendOne(offset, reading);
   return read(offset, depth + 1, reading);
-}
-
-function readScalar(event: ScalarEvent, fallback: number, text: string): Placed {
-  const isQuoted = event.style === SCALAR_STYLE.SINGLE_QUOTED || event.style === SCALAR_STYLE.DOUBLE_QUOTED;
-  const offset = event.valueStart < 0 ? fallback : event.valueStart - Number(isQuoted);
-  const written = getScalarValue(text, event);
-  if (event.tagStart >= 0) {
-    const tag = text.slice(event.tagStart, event.tagEnd);
-    const value = /^!!(int|float|bool|null)$/.test(tag) ? resolve(written) : written;
-    return { value, place: { offset, style: /^!(!|$)/.test(tag) ? "verbatim" : "unknown tag" } };
-  }
-  if (event.style === SCALAR_STYLE.PLAIN) return { value: resolve(written), place: { offset, style: "plain" } };
-  return { value: written, place: { offset, style: isQuoted ? undefined : "verbatim" } };
-}
-
-const implicitTags = [nullCoreTag, boolCoreTag, intCoreTag, floatCoreTag];
-
-function resolve(plain: string): unknown {
-  // kubectl reads a leading zero as octal, which file modes such as 0644 rely on.
-  if (/^0[0-7]+$/.test(plain)) return Number.parseInt(plain, 8);
-  for (const tag of implicitTags) {
-    const value = tag.resolve(plain, false, tag.tagName);
-    if (value !== NOT_RESOLVED) return value;
-  }
-  return plain;
 }
 
 function readList(start: number, depth: number, reading: Reading): Placed {
@@ -105,35 +75,41 @@ function readList(start: number, depth: number, reading: Reading): Placed {
     values.push(value);
     children.push(place);
   }
-  return { value: values, place: { offset: start, children } };
+  // A list that grew by `push` keeps spare room, which adds up over many short lists.
+  return { value: values.slice(), place: { offset: start, children: children.slice() } };
 }
 
 function readMap(start: number, depth: number, reading: Reading): Placed {
-  const values = new Map<string, unknown>();
-  const children = new Map<string, Place>();
-  const merged: Placed[] = [];
+  const map: JsonObject = {};
+  const children: Record<string, Place> = {};
+  let merges: Placed[][] | undefined;
+  let duplicate: Duplicate | undefined;
   while (!closes(reading)) {
     const { key, offset, isMerge } = readKey(start, depth, reading);
     const child = readChild(offset, depth, reading);
     if (isMerge) {
-      for (const map of mapsToMerge(child, offset, reading.source)) merged.push(map);
+      merges ??= [];
+      merges.push(mapsToMerge(child, offset, reading.source));
       continue;
     }
-    const first = children.get(key);
-    if (first) throw repeatedKey(reading.source, key, first, offset);
-    values.set(key, child.value);
-    children.set(key, { offset, style: child.place.style, children: child.place.children });
+    const first = Object.hasOwn(children, key) ? children[key] : undefined;
+    if (first) duplicate = worseOf(duplicate, { key, firstOffset: first.offset, offset });
+    put(map, key, child.value);
+    child.place.offset = offset;
+    put(children, key, child.place);
   }
-  for (const { value, place } of merged) {
+  // Within one merge key the earlier map wins. Of two merge keys, kubectl lets the later win.
+  for (const { value, place } of merges?.reverse().flat() ?? []) {
+    const isPaidFor = reading.source.text[place.offset] === "*";
+    duplicate ??= place.duplicate;
     for (const [key, inner] of Object.entries(value as object)) {
-      spendOne(start, reading);
-      if (values.has(key)) continue;
-      values.set(key, inner);
-      children.set(key, childPlace(place, key) ?? place);
+      if (!isPaidFor) spendOne(start, reading);
+      if (Object.hasOwn(children, key)) continue;
+      put(map, key, inner);
+      put(children, key, childPlace(place, key) ?? place);
     }
   }
-  // fromEntries defines properties, so `__proto__` is a key like any other.
-  return { value: Object.fromEntries(values), place: { offset: start, children } };
+  return { value: map, place: { offset: start, children, duplicate } };
 }
 
 /** Slips that YAML takes for part of a key, and so would go unnoticed. */
@@ -151,11 +127,15 @@ function readKey(start: number, depth: number, reading: Reading): { key: string;
     const isTemplate = source.locate(place.offset).source.includes("{{");
     throw source.refuse(place.offset, isTemplate ? unrendered : "a key must be text; put it in quotes");
   }
-  const isResolved = typeof value !== "string" && event?.type === EVENT_ID.SCALAR;
+  const isResolved = typeof value !== "string" && event?.type === EVENT_ID.SCALAR && source.text[place.offset] !== "*";
   const key = isResolved ? getScalarValue(source.text, event) : String(value);
   const slip = place.style === "plain" && keySlips.find(([pattern]) => pattern.test(key));
   if (slip) throw source.refuse(place.offset, slip[1]);
-  return { key, offset: place.offset, isMerge: key === "<<" && place.style === "plain" };
+  return {
+    key,
+    offset: place.offset,
+    isMerge: key === "<<" && (place.style === "plain" || source.text.endsWith("!!merge ", place.offset)),
+  };
 }
 
 function mapsToMerge(child: Placed, offset: number, source: Source): Placed[] {
@@ -166,20 +146,17 @@ function mapsToMerge(child: Placed, offset: number, source: Source): Placed[] {
   throw source.refuse(offset, 'the merge key "<<" takes a map or a list of maps');
 }
 
-const charactersPerValue = 32;
-
-function readAlias(alias: AliasEvent, depth: number, { anchors, budget, source }: Reading): Placed {
-  const offset = alias.anchorStart - 1;
-  const anchored = anchors.get(source.text.slice(alias.anchorStart, alias.anchorEnd));
+function readAlias(nameStart: number, nameEnd: number, depth: number, { anchors, budget, source }: Reading): Placed {
+  const offset = nameStart - 1;
+  const anchored = anchors.get(source.text.slice(nameStart, nameEnd));
   if (!anchored) {
     const remedy = "define the anchor earlier in the same document, or put a value that starts with * in quotes";
     throw source.refuse(offset, `an alias names no anchor; ${remedy}`);
   }
-  // Long text counts by its length, or a few aliases of it would make gigabytes once written out.
   const spend = (text: unknown): void => {
-    budget.values += typeof text === "string" ? text.length / charactersPerValue : 0;
-    if (budget.values <= limits.values) return;
-    throw source.refuse(offset, `aliases expand to more than ${limits.values} values; use fewer of them`, 413);
+    budget.values += typeof text === "string" ? Math.floor(text.length / charactersPerValue) : 0;
+    if (budget.values <= limits.yamlValues) return;
+    throw source.refuse(offset, tooManyAliases, 413);
   };
   const copy = (value: unknown, level: number): unknown => {
     spend(value);

@@ -1,31 +1,15 @@
 // js-yaml's flat events take a tenth of the time and memory of the `yaml` package's trees, and it stops at the first error.
 import { type Event, parseEvents, YAMLException } from "js-yaml";
 import { placeholderIn, unfilled, unrendered } from "./ambiguity.ts";
-import { limits, pastLimit, tooLarge } from "./limits.ts";
-import { type ManifestError, type Parse, type Source, sourceOf } from "./source.ts";
+import { asYaml12 } from "./dialect.ts";
+import { limits, pastLimit } from "./limits.ts";
+import type { ManifestError, Placed, Source } from "./source.ts";
 import { documentsFrom } from "./yaml-values.ts";
 
-/** How many characters may be parsed again for the sake of closing brackets. */
-const retryAllowance = 2 * limits.bytes;
-
-/** Empty documents do not count towards the limit, and Helm prints many. */
-const mostSeparators = 10 * limits.documents;
-
-export function readYaml(original: Source): Parse {
-  // Rough counts, made before the parser takes memory for each value.
-  if (marksIn(original.text, /[,[{]|[-:?]\s|["'\]}]:/g) > 2 * limits.values) throw tooLarge("values");
-  if (marksIn(original.text, /^(---|\.\.\.)/gm) > mostSeparators) throw tooLarge("documents");
-  let source = original;
-  for (let parsed = 0; ; parsed += source.text.length) {
-    const outcome = parse(source.text);
-    if (Array.isArray(outcome)) return { documents: documentsFrom(outcome, source), source };
-    const at = outcome.mark?.position ?? 0;
-    const code = codeOf(outcome);
-    // YAML 1.2 forbids a closing bracket in line with its key, but people write it so and kubectl takes it.
-    const isBracket = code === "UnderIndented" && /[\]}]/.test(source.text.charAt(at));
-    if (!isBracket || parsed > retryAllowance) throw explain(source, at, code);
-    source = sourceOf(`${source.text.slice(0, at)} ${source.text.slice(at)}`);
-  }
+export function readYaml(source: Source): Placed[] {
+  const outcome = parse(asYaml12(source.text));
+  if (Array.isArray(outcome)) return documentsFrom(outcome, source);
+  throw explain(source, outcome.mark?.position ?? 0, codeOf(outcome));
 }
 
 function parse(text: string): Event[] | YAMLException {
@@ -36,12 +20,6 @@ function parse(text: string): Event[] | YAMLException {
     if (error instanceof YAMLException) return error;
     throw error;
   }
-}
-
-function marksIn(text: string, mark: RegExp): number {
-  let count = 0;
-  while (mark.test(text)) count++;
-  return count;
 }
 
 /**

@@ -139,9 +139,17 @@ test.each([
   ["JSON documents", "{}".repeat(limits.documents + 1), /^413 .*20000 documents/],
   ["List items", `[${Array(limits.documents + 1).fill("{}")}]`, /^413 .*20000 documents/],
   ["YAML documents", "a: 1\n---\n".repeat(limits.documents + 1), /^413 .*20000 documents/],
-  ["empty YAML documents", "---\n".repeat(limits.values), /^413 the input .*20000 documents/],
-  ["values without commas", `a: [${"[[[[[[[[]]]]]]]],".repeat(300_000)}]`, /^413 the input .*1000000 values/],
-  ["values", `a: [${"1,".repeat(3 * limits.values)}]`, /^413 .*1000000 values/],
+  ["empty YAML documents", "---\n".repeat(limits.values), /^413 .*20000 documents/],
+  ["values without commas", `a: [${"[[[[[[[[]]]]]]]],".repeat(300_000)}]`, /^413 .*250000 values/],
+  ["values", `a: [${"1,".repeat(3 * limits.values)}]`, /^413 .*250000 values; split it, or give it as JSON/],
+  ["JSON values", `{"a": [${"1,".repeat(limits.values)}1]}`, /^413 .*500000 values/],
+  ["values in YAML that starts like JSON", `{a: [${"1,".repeat(limits.yamlValues)}]}`, /^413 .*250000 values/],
+  ["empty JSON lists", "[]".repeat(limits.documents + 1), /^413 .*20000 documents/],
+  ["lines", "\n".repeat(limits.lines + 1), /^413 .*1000000 lines/],
+  ["lines that end in a carriage return", "\r".repeat(limits.lines + 1), /^413 .*1000000 lines/],
+  ["anchors", `a: [${"&a 1,".repeat(limits.anchors + 1)}]`, /^413 .*50000 YAML anchors/],
+  ["one value", `a: ${"x".repeat(limits.scalar + 1)}`, /^413 line 1, column 4: a key or value is longer/],
+  ["one JSON key", `{"${"x".repeat(limits.scalar)}": 1}`, /^413 line 1, column 2: a key or value is longer/],
   ["JSON nesting", nested(1_000_000), /^413 .*100 deep/],
   ["flow nesting", `a: ${nested(1_000_000)}`, /^413 .*100 deep/],
   ["block nesting", "- ".repeat(1_000_000), /^413 .*100 deep/],
@@ -150,6 +158,13 @@ test.each([
   ["aliases of long text", `a: &a ${"x".repeat(100_000)}\nb: [${Array(1000).fill("*a")}]`, /^413 .*aliases expand/],
 ])("stops at the limit on %s", async (_name, input, refusal) => {
   expect(await refusalOf(input)).toMatch(refusal);
+  // The parser would stop at the first line, so this shows that the limit is checked before it runs.
+  if (input.startsWith("a")) expect(await refusalOf(`b: @\n${input}`)).toMatch(/^413 /);
+});
+
+test("counts no value in text that only looks like YAML", async () => {
+  const lines = "  - [a, b]: {c: *d}\n".repeat(70_000);
+  expect(await refusalOf(`a: |\n${lines}b: '\n${lines}'\n${lines.replaceAll("  -", "#")}`)).toBe("read");
 });
 
 test("reads up to its limits", async () => {
