@@ -2,54 +2,76 @@ import { kindOf, kinds } from "../shared/app.ts";
 import type { Cause } from "../shared/model/cause.ts";
 import type { Result } from "../shared/model/contract.ts";
 import { textAt } from "../shared/model/json.ts";
-import { annotationOf, apiVersion } from "../shared/model/manifest.ts";
+import { annotationOf } from "../shared/model/manifest.ts";
 import { type ManifestDocument, readManifests } from "../shared/model/manifests/read.ts";
-import { nearMiss } from "../shared/model/near-miss.ts";
 import { RequestError } from "../shared/model/request-error.ts";
 import { type InputFile, readFiles } from "./files.ts";
+import { isForeign } from "./foreign.ts";
 import { label } from "./names.ts";
 import { counted, note, paint } from "./output.ts";
+import { excuseFor, noteSkippedFiles, type SkippedFile } from "./skipping.ts";
 import { Failure } from "./verb.ts";
 
 export type Document = ManifestDocument & { file: string };
 
 /** Trimtab's objects in what `-f` names. The rest of a chart, its Secrets included, never leaves this machine. */
 export async function readDocuments(paths: readonly string[] | undefined): Promise<Document[]> {
-  const documents: Document[] = [];
-  for (const file of await readFiles(paths)) documents.push(...(await documentsOf(file)));
-  const others = documents.filter(({ object }) => isForeignKind(object));
+  const contents: Contents[] = [];
+  for (const file of await readFiles(paths)) contents.push(await contentsOf(file).catch(failFor(file)));
+  noteSkippedFiles(contents.flatMap(({ skipped }) => skipped ?? []));
+  const others = contents.flatMap(({ foreign }) => foreign);
   if (others.length > 0) {
-    const names = new Set(others.map(({ object }) => textAt(object, "kind")));
+    const names = new Set(others.map(({ kind }) => kind ?? "no kind"));
     note(paint("dim", `skipping ${counted(others.length, "object")} of other kinds: ${[...names].join(", ")}`));
   }
-  if (others.length === documents.length) throw new Failure("the input holds no object of Trimtab's kinds", 1);
-  return documents.filter(({ object }) => !isForeignKind(object));
+  const documents = contents.flatMap((each) => each.documents);
+  if (documents.length === 0) throw new Failure("the input holds no object of Trimtab's kinds", 1);
+  return documents;
 }
 
-export async function readDocumentsOf({ name, bytes }: InputFile): Promise<Document[]> {
-  return (await readManifests(bytes, kindOf)).map((document) => ({ ...document, file: name }));
+/** What a file holds. Of the foreign documents only the names are kept, since a repository may hold very many. */
+export type Contents = { documents: Document[]; foreign: { kind?: string; name?: string }[]; skipped?: SkippedFile };
+
+/** The one place that decides what is skipped, for every verb. Throws a `RequestError` if the file cannot be read. */
+export async function contentsOf(file: InputFile): Promise<Contents> {
+  const read = await readOrSkip(file);
+  if (!Array.isArray(read)) return { documents: [], foreign: [], skipped: { file: file.name, reason: read } };
+  const contents: Contents = { documents: [], foreign: [] };
+  for (const document of read) {
+    const { object } = document;
+    // Without an apiVersion, `kind` is somebody's setting.
+    const kind = textAt(object, "apiVersion") && textAt(object, "kind");
+    if (isForeign(object)) contents.foreign.push({ kind, name: textAt(object, "metadata", "name") });
+    else contents.documents.push(document);
+  }
+  if (file.fragment === "patch" && contents.documents.length > 0) {
+    const problem = "a kustomization lists this file as a patch, so its objects are not whole";
+    throw new RequestError(400, `${problem}; pipe kustomize build into -f - instead`);
+  }
+  return contents;
 }
 
-/** Ends the command if the file cannot be read. */
-export async function documentsOf(file: InputFile): Promise<Document[]> {
+async function readOrSkip(file: InputFile): Promise<Document[] | SkippedFile["reason"]> {
+  if (file.fragment && file.isInFolder) return file.fragment;
   try {
-    return await readDocumentsOf(file);
+    return (await readManifests(file.bytes, kindOf)).map((document) => ({ ...document, file: file.name }));
   } catch (error) {
-    throw error instanceof RequestError ? new Failure(`${file.name}: ${error.message}`, 1) : error;
+    const excuse = error instanceof RequestError && excuseFor(file, error);
+    if (!excuse) throw error;
+    return excuse;
   }
 }
 
-/** False for a likely misspelling of one of Trimtab's kinds, so that it is refused instead of skipped. */
-export function isForeignKind(object: unknown): boolean {
-  const [kind, version] = [textAt(object, "kind"), textAt(object, "apiVersion")];
-  if (!kind || !version || kindOf(object)) return false;
-  if (/^trimtab\b/i.test(version) || nearMiss(version, [apiVersion])) return false;
-  const hasOwnGroup = /^[^/]*\.[^/]*\//.test(version);
-  const candidates = kinds.all.filter(
-    (known) => !hasOwnGroup || known.apiVersion.split("/")[0] === version.split("/")[0],
-  );
-  const names = candidates.map((known) => known.name);
-  return nearMiss(kind, names) === undefined;
+/** All of a file's documents, of any kind. Ends the command if the file cannot be read. */
+export async function documentsOf(file: InputFile): Promise<Document[]> {
+  const read = await readOrSkip(file).catch(failFor(file));
+  return Array.isArray(read) ? read : [];
+}
+
+function failFor({ name }: InputFile): (error: unknown) => never {
+  return (error: unknown): never => {
+    throw error instanceof RequestError ? new Failure(`${name}: ${error.message}`, 1) : error;
+  };
 }
 
 /** The body that the API's bulk routes take. */

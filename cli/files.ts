@@ -1,36 +1,57 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { textAt } from "../shared/model/json.ts";
 import { messageOf } from "../shared/model/request-error.ts";
+import { type Fragment, fragmentsIn } from "./fragments.ts";
 import { Failure } from "./verb.ts";
 
-/** `name` is the path as the user would write it, or `<stdin>`. */
-export type InputFile = { name: string; bytes: Uint8Array };
+export type InputFile = {
+  /** The path as the user would write it, or `<stdin>`. */
+  name: string;
+  bytes: Uint8Array;
+  /** It was found in a folder, and was not named itself. */
+  isInFolder: boolean;
+  fragment?: Fragment;
+};
 
 const manifestName = /\.(ya?ml|json)$/i;
 
 /** Reads what `-f` names, in the order given. A file that is named twice is read once. */
 export async function readFiles(paths: readonly string[] = []): Promise<InputFile[]> {
   if (paths.length === 0) throw new Failure("name the manifests with -f FILE, -f DIR, or -f - for stdin");
-  const seen = new Set<string>();
+  const walk: Walk = { named: new Set(paths), seen: new Set(), folders: new Set() };
   const files: InputFile[] = [];
-  for (const path of new Set(paths)) {
-    if (path === "-") files.push({ name: "<stdin>", bytes: await readStdin() });
-    else files.push(...filesAt(path, seen));
+  for (const path of walk.named) {
+    if (path === "-") files.push({ name: "<stdin>", bytes: await readStdin(), isInFolder: false });
+    else for (const file of filesAt(path, walk)) files.push(file);
   }
-  return files;
+  const fragmentOf = await fragmentsIn(walk.folders);
+  return files.map((file) => (isFile(file.name) ? { ...file, fragment: fragmentOf(file.name) } : file));
+}
+
+/** `seen` holds real paths, and `folders` the folders that were listed or that hold a named file. */
+type Walk = { named: Set<string>; seen: Set<string>; folders: Set<string> };
+
+/** False for stdin and for a pipe, as in -f <(helm template .), which have no real path. */
+function isFile(name: string): boolean {
+  return name !== "<stdin>" && statSync(name).isFile();
 }
 
 async function readStdin(): Promise<Uint8Array> {
   return Buffer.concat(await process.stdin.toArray());
 }
 
-function filesAt(path: string, seen: Set<string>): InputFile[] {
+function filesAt(path: string, walk: Walk): InputFile[] {
   try {
-    if (!statSync(path, { throwIfNoEntry: true }).isDirectory()) return unseen([path], seen);
-    const names = manifestsBelow(path, new Set());
+    if (!statSync(path, { throwIfNoEntry: true }).isDirectory()) {
+      walk.folders.add(dirname(path));
+      return unseen([path], walk);
+    }
+    const visited = new Set<string>();
+    const names = manifestsBelow(path, visited);
     if (names.length === 0) throw new Failure(`${path} holds no .yaml, .yml or .json file`);
-    return unseen(names, seen);
+    for (const folder of visited) walk.folders.add(folder);
+    return unseen(names, walk);
   } catch (error) {
     if (error instanceof Failure) throw error;
     const problem = textAt(error, "code") === "ENOENT" ? "there is no such file or folder" : messageOf(error);
@@ -38,13 +59,12 @@ function filesAt(path: string, seen: Set<string>): InputFile[] {
   }
 }
 
-function unseen(names: string[], seen: Set<string>): InputFile[] {
+function unseen(names: string[], { named, seen }: Walk): InputFile[] {
   return names.flatMap((name) => {
-    // A pipe, as in -f <(helm template .), has no real path.
-    const identity = statSync(name).isFile() ? realpathSync(name) : name;
+    const identity = isFile(name) ? realpathSync(name) : name;
     if (seen.has(identity)) return [];
     seen.add(identity);
-    return [{ name, bytes: readFileSync(name) }];
+    return [{ name, bytes: readFileSync(name), isInFolder: !named.has(name) }];
   });
 }
 

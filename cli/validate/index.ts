@@ -3,6 +3,7 @@ import { listSetting } from "../../shared/model/settings.ts";
 import { readFiles } from "../files.ts";
 import { addExamples, clusterFlag, type FileFlags, fileFlag, outputFlag } from "../flags.ts";
 import { printData } from "../output.ts";
+import { noteSkippedFiles } from "../skipping.ts";
 import type { ExitCode } from "../verb.ts";
 import { lint, readOldObjects } from "./lint.ts";
 import { toSarif } from "./sarif.ts";
@@ -47,11 +48,11 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   const { output, cluster, strict, ignoreUpgrading, runtimeClasses } = flags;
   const paths = [...(flags.filename ?? []), ...words];
   const report = await lint(await readFiles(paths), {
-    named: new Set(paths),
     cluster,
     oldObjects: await readOldObjects(flags.old ? await readFiles(flags.old) : []),
     checks: { strict, ignoreUpgrading, runtimeClasses },
   });
+  noteSkippedFiles(report.skippedFiles ?? []);
   if (output === "text") printReport(report);
   else if (output === "sarif") await printData(toSarif(report), "json");
   else await printData(report, output);

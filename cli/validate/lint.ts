@@ -1,12 +1,13 @@
 import { kindOf, validate } from "../../shared/app.ts";
 import type { ValidateOptions } from "../../shared/kinds/kind.ts";
 import { type Cause, invalid } from "../../shared/model/cause.ts";
-import { textAt, valueAt } from "../../shared/model/json.ts";
+import { textAt } from "../../shared/model/json.ts";
 import { ManifestError } from "../../shared/model/manifests/read.ts";
 import { RequestError } from "../../shared/model/request-error.ts";
-import { type Document, documentsOf, isForeignKind, parentsIn, readDocumentsOf } from "../documents.ts";
+import { type Contents, contentsOf, documentsOf, parentsIn } from "../documents.ts";
 import type { InputFile } from "../files.ts";
 import { defaultNamespace } from "../names.ts";
+import type { SkippedFile } from "../skipping.ts";
 import { Failure } from "../verb.ts";
 import { type Excerpt, excerpter, excerptOfUnreadable } from "./excerpt.ts";
 
@@ -23,46 +24,52 @@ export type LintResult = {
   warnings: Finding[];
 };
 
-/** `skipped` counts the documents of other kinds, and `skippedKinds` names those kinds. */
-export type Report = { results: LintResult[]; skipped: number; skippedKinds: string[] };
+export type Report = {
+  results: LintResult[];
+  /** How many documents are not Trimtab's. */
+  skipped: number;
+  skippedKinds: string[];
+  /** The files that were left out whole, if there are any. */
+  skippedFiles?: SkippedFile[];
+};
 
 type LintOptions = {
-  /** The paths on the command line, as opposed to the files found in folders. */
-  named: Set<string>;
   cluster: string | undefined;
   oldObjects: Map<string, unknown>;
   checks: ValidateOptions;
 };
 
-export async function lint(files: InputFile[], { named, cluster, oldObjects, checks }: LintOptions): Promise<Report> {
-  const read: (Document[] | LintResult)[] = [];
+export async function lint(files: InputFile[], { cluster, oldObjects, checks }: LintOptions): Promise<Report> {
+  const read: (Contents | LintResult)[] = [];
   for (const file of files) read.push(await readOrReport(file));
-  const documents = read.filter((entry) => Array.isArray(entry)).flat();
-  const skipped = new Set(documents.filter((document) => isSkipped(document, named)));
-  const parentOf = parentsIn(documents, cluster);
-  const runtimeClasses = checks.runtimeClasses && [...checks.runtimeClasses, ...runtimeClassesIn(documents)];
+  const contents = read.filter((entry) => "documents" in entry);
+  const foreign = contents.flatMap((entry) => entry.foreign);
+  const parentOf = parentsIn(
+    contents.flatMap(({ documents }) => documents),
+    cluster,
+  );
+  const runtimeClasses = checks.runtimeClasses && [...checks.runtimeClasses, ...runtimeClassesIn(foreign)];
   const results = read.flatMap((entry) => {
-    if (!Array.isArray(entry)) return [entry];
+    if (!("documents" in entry)) return [entry];
     const excerpt = excerpter();
-    return entry
-      .filter((document) => !skipped.has(document))
-      .map(({ object, file, locate }): LintResult => {
-        const oldObject = oldObjects.get(identityOf(object));
-        const verdict = validate(object, { ...checks, runtimeClasses, oldObject, cluster: parentOf(object) });
-        const place = (cause: Cause): Finding => ({ ...cause, file, ...excerpt(locate(cause.field), cause.field) });
-        const { allowed, causes, warnings } = verdict;
-        return { ...namesOf(object), file, allowed, causes: causes.map(place), warnings: warnings.map(place) };
-      });
+    return entry.documents.map(({ object, file, locate }): LintResult => {
+      const oldObject = oldObjects.get(identityOf(object));
+      const verdict = validate(object, { ...checks, runtimeClasses, oldObject, cluster: parentOf(object) });
+      const place = (cause: Cause): Finding => ({ ...cause, file, ...excerpt(locate(cause.field), cause.field) });
+      const { allowed, causes, warnings } = verdict;
+      return { ...namesOf(object), file, allowed, causes: causes.map(place), warnings: warnings.map(place) };
+    });
   });
-  const skippedKinds = new Set([...skipped].flatMap(({ object }) => textAt(object, "kind") ?? []));
-  return { results, skipped: skipped.size, skippedKinds: [...skippedKinds].sort() };
+  const skippedKinds = [...new Set(foreign.flatMap(({ kind }) => kind ?? []))].sort();
+  const skippedFiles = contents.flatMap(({ skipped }) => skipped ?? []);
+  return { results, skipped: foreign.length, skippedKinds, ...(skippedFiles.length > 0 && { skippedFiles }) };
 }
 
-async function readOrReport(file: InputFile): Promise<Document[] | LintResult> {
+async function readOrReport(file: InputFile): Promise<Contents | LintResult> {
   // Most likely the program before the pipe has failed, and the build should not pass.
   if (file.name === "<stdin>" && file.bytes.length === 0) throw new Failure("nothing came in on stdin", 1);
   try {
-    return await readDocumentsOf(file);
+    return await contentsOf(file);
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
     const located = error instanceof ManifestError;
@@ -77,14 +84,8 @@ async function readOrReport(file: InputFile): Promise<Document[] | LintResult> {
   }
 }
 
-/** A folder may hold files that are no manifests at all, such as a chart's values. */
-function isSkipped({ object, file }: Document, named: Set<string>): boolean {
-  if (named.has(file) || file === "<stdin>" || kindOf(object)) return isForeignKind(object);
-  return isForeignKind(object) || ["kind", "metadata", "spec"].every((key) => valueAt(object, key) === undefined);
-}
-
-function runtimeClassesIn(documents: Document[]): string[] {
-  return documents.flatMap(({ object }) => (namesOf(object).kind === "RuntimeClass" ? [namesOf(object).name] : []));
+function runtimeClassesIn(foreign: Contents["foreign"]): string[] {
+  return foreign.flatMap(({ kind, name }) => (kind === "RuntimeClass" ? [name ?? ""] : []));
 }
 
 function namesOf(object: unknown): Pick<LintResult, "kind" | "namespace" | "name"> {

@@ -56,7 +56,7 @@ test.each([
     1,
   ],
   ["Cluster API's own Cluster", { "a.yaml": { apiVersion: "cluster.x-k8s.io/v1beta1", kind: "Cluster" } }, ["."], 0],
-  ["a named file that is no manifest", { "a.yaml": "replicas: 3" }, ["a.yaml"], 1],
+  ["a named file that is no manifest", { "a.yaml": "replicas: 3" }, ["a.yaml"], 0],
   ["an update during an upgrade", { "a.yaml": upgrading }, [".", "--old", "a.yaml"], 1],
   ["the same, with the flag", { "a.yaml": upgrading }, [".", "--old", "a.yaml", "--ignore-upgrading"], 0],
   ["a RuntimeClass where none exists", { "a.yaml": kata }, [".", "--runtime-classes", ""], 1],
