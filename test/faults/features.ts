@@ -17,6 +17,7 @@ const shares = {
   stale404: 0.2,
   sharedGroup: 0.12,
   sharedAddress: 0.12,
+  ignoredIfNoneMatch: 0.5,
 };
 
 export type Features = Record<keyof typeof shares, boolean>;

@@ -42,6 +42,7 @@ async function story(world, dice) {
   const adopt = features.adoption ? await adoption.prepare() : undefined;
   judgeWrites(world, tracker);
   judgeStatuses(world, tracker);
+  cloud.settings.honourIfNoneMatch = !features.ignoredIfNoneMatch;
   cloud.settings.operationMs = dice.pick([50, 400, 1000, 4000, 40_000]);
   await adopt?.();
   if (features.steady) {

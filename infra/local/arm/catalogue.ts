@@ -1,5 +1,6 @@
 import { availabilitySet } from "./compute/availability-set.ts";
 import { disk } from "./compute/disk.ts";
+import { machineExtension } from "./compute/extension.ts";
 import { virtualMachine } from "./compute/machine.ts";
 import { managedRunCommand } from "./compute/run-command.ts";
 import { scaleSet } from "./compute/scale-set.ts";
@@ -27,6 +28,7 @@ export const catalogue: ResourceType[] = [
   virtualNetwork,
   availabilitySet,
   disk,
+  machineExtension,
   managedRunCommand,
   scaleSet,
   virtualMachine,

@@ -4,6 +4,7 @@ export type ArmError = {
   target?: string;
   details?: ArmError[];
   innererror?: { code: string };
+  additionalInfo?: { type: string; info: object }[];
 };
 
 /** An error that ARM answers with, or that an operation ends in. */

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { Call } from "./call.ts";
 import type { Cloud } from "./cloud.ts";
 import type { Json } from "./json.ts";
 import type { Body, Resource } from "./world.ts";
@@ -37,6 +38,8 @@ export type ResourceType<B extends Body = Body> = ReadOnly & {
   /** Whether a write is done when it is answered. `before` is absent for a creation. */
   isSynchronous?(before: Resource<B> | undefined, cloud: Cloud): boolean;
   createdStatus?: number;
+  /** Checks the rights that a write needs beyond the one to write. */
+  authorize?(call: Call, body: Json): void;
   /** Checks a write against the rest of the world, and allocates what it needs. */
   admit?(write: Write<B>, cloud: Cloud): void;
   /** What an accepted write does to other resources. */

@@ -4,6 +4,7 @@ import { jsonBody, type Reply } from "./http.ts";
 import { collectionOf, GROUP_TYPE, lastSegment, same } from "./ids.ts";
 import { asJson, type Json, merged } from "./json.ts";
 import type { Operation, OperationRequest } from "./operations.ts";
+import { checkPolicies } from "./policy/deny.ts";
 import { pollingHeaders } from "./polling.ts";
 import { etagHeader, existing } from "./reads.ts";
 import { touchNeighbours } from "./references.ts";
@@ -13,11 +14,16 @@ import { typeOf } from "./types.ts";
 import { childNamed, childrenOf, etagOf, isNetwork, viewOf } from "./view.ts";
 import type { Resource } from "./world.ts";
 
-function checkPreconditions({ headers, address, path }: Call, resource: Resource | undefined, exists: boolean): void {
+function checkPreconditions(
+  { headers, address, path, cloud }: Call,
+  resource: Resource | undefined,
+  exists: boolean,
+): void {
   const etag = resource && etagOf(resource);
   const wanted = headers["if-match"];
   const mismatch = wanted !== undefined && (wanted === "*" ? !exists : wanted !== etag);
-  if (!mismatch && !(headers["if-none-match"] === "*" && exists)) return;
+  const onlyIfNew = headers["if-none-match"] === "*" && (cloud.settings.honourIfNoneMatch || !isNetwork(address.type));
+  if (!mismatch && !(onlyIfNew && exists)) return;
   const message = mismatch ? `The etag ${wanted} in If-Match is not that of ${path}.` : `${path} already exists.`;
   if (!isNetwork(address.type)) throw new Refusal(412, { code: "PreconditionFailed", message });
   const details = [{ code: "PreconditionFailedEtagMismatch", message }];
@@ -65,6 +71,8 @@ function canonicalId({ address, cloud, path }: Call, type: ResourceType): string
 
 export function putResource(call: Call, type: ResourceType, body = jsonBody(call)): Reply {
   const before = call.cloud.world.get(call.path);
+  checkPolicies(call.path, type.type, body, call.cloud.settings);
+  type.authorize?.(call, body);
   checkPreconditions(call, before, before !== undefined);
   checkNotBusy(call, before);
   const id = before?.id ?? canonicalId(call, type);
@@ -75,6 +83,7 @@ export function putResource(call: Call, type: ResourceType, body = jsonBody(call
 }
 
 export function setTags(call: Call, resource: Resource, tags: unknown): Resource {
+  checkPolicies(resource.id, resource.type, { ...resource.body, tags }, call.cloud.settings);
   checkPreconditions(call, resource, true);
   checkNotBusy(call, resource, false);
   checkTags(tags);
@@ -116,6 +125,7 @@ export function writeChild(call: Call, parent: Resource, list: string): Reply {
   const old = childNamed(parent.body, list, name);
   const sent = call.method === "PUT" ? jsonBody(call) : undefined;
   if (!sent && !old) return { status: 204 };
+  if (sent) checkPolicies(call.path, parent.type, { properties: { [list]: [{ ...sent, name }] } }, call.cloud.settings);
   checkPreconditions(call, parent, old !== undefined);
   checkNotBusy(call, parent);
   const replacement: Json[] = sent ? [{ ...sent, name: old?.name ?? name }] : [];

@@ -78,6 +78,37 @@ test.each([
   expect(await arm.request("PUT", fresh("publicIPAddresses"), body)).toMatchObject({ status });
 });
 
+test.each([
+  [false, 200],
+  [true, 412],
+])("with honourIfNoneMatch %s, a creation of what exists gets %i", async (honourIfNoneMatch, status) => {
+  await arm.settings({ honourIfNoneMatch });
+  const { id } = await anAddress();
+  expect(await arm.request("PUT", id, addressBody(), { "if-none-match": "*" })).toMatchObject({ status });
+});
+
+test("a load balancer is created with no frontend, and does not give up its last", async () => {
+  const { id, body } = await aBalancer();
+  const bare = { location, sku, properties: {} };
+  await arm.put(id, bare);
+  await arm.put(id, body);
+  expect(await codeOf("PUT", id, bare)).toBe("LoadBalancerMustHaveFrontendIPConfiguration");
+});
+
+test.each([
+  ["ssh.3", 5003, undefined],
+  ["ssh.3", 6000, "InboundNatRulesAndPoolsCannotCoexist"],
+  ["own", 5003, "InboundNatRulesAndPoolsCannotCoexist"],
+])("beside a NAT pool, the NAT rule %s on port %i meets %s", async (name, frontendPort, code) => {
+  const { id, body, lists, rule } = await aBalancer();
+  const nat = { frontendIPConfiguration: rule.frontendIPConfiguration, protocol: "Tcp", backendPort: 22 };
+  lists.inboundNatPools = [
+    { name: "ssh", properties: { ...nat, frontendPortRangeStart: 5000, frontendPortRangeEnd: 5099 } },
+  ];
+  lists.inboundNatRules = [{ name, properties: { ...nat, frontendPort } }];
+  expect(await codeOf("PUT", id, body)).toBe(code);
+});
+
 describe("a load balancer is refused", () => {
   test.each([
     ["RulesUseSameFrontendPortAndProtocol", "public", ({ addRule }) => addRule({ backendPort: 81 })],

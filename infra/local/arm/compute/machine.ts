@@ -7,6 +7,7 @@ import type { Action, ResourceType, Write } from "../resource-type.ts";
 import { removeResource } from "../types.ts";
 import type { Resource, World } from "../world.ts";
 import type { AvailabilitySet } from "./availability-set.ts";
+import { extensionFailure, extensionsOf, extensionView } from "./extension.ts";
 import { guest } from "./guest.ts";
 import { checkBoots } from "./machine-boot.ts";
 import { admitLogin } from "./machine-login.ts";
@@ -113,14 +114,23 @@ function removed({ id, body }: Resource<Machine>, cloud: Cloud): void {
   const nics = body.properties.networkProfile.networkInterfaces;
   const going = [
     ...cloud.world.list(`${id}/runCommands`),
+    ...extensionsOf(id, cloud.world),
     ...attachmentsOf(body).flatMap((disk) => (disk.deleteOption === "Delete" ? { id: `${disk.managedDisk.id}` } : [])),
     ...nics.filter(({ properties }) => properties?.deleteOption === "Delete"),
   ];
   for (const resource of going) removeResource(resource, cloud);
 }
 
-function instanceView({ state, body, hidden }: Resource<Machine>): Json {
-  const failure = state === "Failed" ? asJson(hidden.failure) : undefined;
+function failureOf({ id, state, hidden }: Resource<Machine>, world: World): Json | undefined {
+  if (state === "Failed") return asJson(hidden.failure);
+  return state === "Succeeded" ? extensionFailure(id, world) : undefined;
+}
+
+function instanceView(machine: Resource<Machine>, { world }: Cloud): Json {
+  const { id, body, hidden } = machine;
+  const failure = failureOf(machine, world);
+  const state = failure ? "Failed" : machine.state;
+  const extensions = extensionsOf(id, world).map(extensionView);
   const provisioning = {
     code: `ProvisioningState/${state.toLowerCase()}${failure?.code ? `/${failure.code}` : ""}`,
     level: failure ? "Error" : "Info",
@@ -135,6 +145,7 @@ function instanceView({ state, body, hidden }: Resource<Machine>): Json {
     computerName: body.properties.osProfile?.computerName,
     ...(hidden.power === "running" && { vmAgent: agent }),
     disks: attachmentsOf(body).map(({ name }) => ({ name })),
+    ...(extensions.length > 0 && { extensions }),
     statuses: [provisioning, ...power],
   };
 }
@@ -161,10 +172,11 @@ export const virtualMachine: ResourceType<Machine> = {
     guest.boot(machine, cloud);
   },
   removed,
-  present({ properties }, machine, _, query): void {
+  present({ properties }, machine, cloud, query): void {
+    if (failureOf(machine, cloud.world)) properties.provisioningState = "Failed";
     Object.assign(properties, { vmId: machine.guid, timeCreated: machine.hidden.timeCreated });
     if (/instanceView/i.test(query?.get("$expand") ?? "") || query?.get("statusOnly") === "true") {
-      properties.instanceView = instanceView(machine);
+      properties.instanceView = instanceView(machine, cloud);
     }
   },
   reads: { instanceview: { read: instanceView } },

@@ -4,6 +4,8 @@ import { refuse } from "../refusal.ts";
 import { referencesIn } from "../world.ts";
 import { isInternal, type LoadBalancer, type Rule } from "./load-balancer-schema.ts";
 
+type NatRules = LoadBalancer["properties"]["inboundNatRules"];
+
 const MAX_RULES = 1500;
 const MAX_OUTBOUND_RULES = 600;
 
@@ -58,9 +60,18 @@ function checkHaPorts(balancer: LoadBalancer): void {
   }
 }
 
-function checkFrontendPorts({ properties }: LoadBalancer): void {
+/** All but those that a scale set derives from a NAT pool, as POOL.INSTANCE on a port of the pool's range. */
+function ownNatRules({ properties: { inboundNatRules, inboundNatPools } }: LoadBalancer): NatRules {
+  return inboundNatRules.filter(({ name, properties: { frontendPort } }) => {
+    const pool = inboundNatPools.find((one) => same(one.name, /^(.+)\.\d+$/.exec(name)?.[1]))?.properties;
+    return !pool || frontendPort < pool.frontendPortRangeStart || frontendPort > pool.frontendPortRangeEnd;
+  });
+}
+
+function checkFrontendPorts(balancer: LoadBalancer): void {
+  const { loadBalancingRules, inboundNatPools } = balancer.properties;
   const taken = new Map<string, string>();
-  const rules = [...properties.loadBalancingRules, ...properties.inboundNatRules, ...properties.inboundNatPools];
+  const rules = [...loadBalancingRules, ...ownNatRules(balancer), ...inboundNatPools];
   for (const { id, properties: rule } of rules) {
     const listener = `${rule.frontendIPConfiguration.id} ${rule.protocol}`.toLowerCase();
     const last = Number(rule.frontendPortRangeEnd ?? rule.frontendPort);
@@ -89,8 +100,9 @@ function checkBackendPorts({ properties }: LoadBalancer): void {
   refuse(`RulesUseSameBackendPortProtocolAndPool${suffix}`, message);
 }
 
-function checkNatRules({ properties: { inboundNatRules, inboundNatPools } }: LoadBalancer): void {
-  if (inboundNatRules.length > 0 && inboundNatPools.length > 0) {
+function checkNatRules(balancer: LoadBalancer): void {
+  const { inboundNatRules, inboundNatPools } = balancer.properties;
+  if (ownNatRules(balancer).length > 0 && inboundNatPools.length > 0) {
     refuse("InboundNatRulesAndPoolsCannotCoexist", "A load balancer takes NAT rules or NAT pools, not both.");
   }
   for (const { id, properties } of inboundNatRules) {

@@ -5,6 +5,7 @@ import { jsonBody, type Reply, type Request } from "../http.ts";
 import { mayUseData } from "../identity/access.ts";
 import { lastSegment, same } from "../ids.ts";
 import type { Json } from "../json.ts";
+import { checkSecretPolicies } from "../policy/deny.ts";
 import { Refusal, refuse } from "../refusal.ts";
 import { tags } from "../schema.ts";
 import type { Resource } from "../world.ts";
@@ -21,10 +22,14 @@ export function vaultChallenge({ url }: Cloud): Record<string, string> {
 }
 
 const MAX_SECRET_BYTES = 25_600;
+const MAX_TAGS = 15;
 
 const settingsSchema = z.object({
   contentType: z.string().optional(),
-  tags,
+  tags: tags.refine(
+    (given = {}) => Object.keys(given).length <= MAX_TAGS && Object.keys(given).every(({ length }) => length <= 256),
+    `a secret takes ${MAX_TAGS} tags, with names of at most 256 characters`,
+  ),
   attributes: z.object({ enabled: z.boolean(), nbf: z.number(), exp: z.number() }).partial().optional(),
 });
 
@@ -114,10 +119,12 @@ function setSecret(access: Access): Json {
   if (!/^[0-9a-z-]{1,127}$/i.test(name)) refuse("BadParameter", `The secret name "${name}" is invalid.`);
   if (versionsOf(access, "deleted").length > 0) refuse("Conflict", `Secret ${name} is deleted but recoverable.`, 409);
   const secret = { ...parse(secretSchema, request), name, version: randomBytes(16).toString("hex"), created: now() };
+  checkSecretPolicies(secret, cloud.settings);
   cloud.world.remember(vault.id, { secrets: [...secretsIn(vault), secret] });
   return { value: secret.value, ...describe(access, secret) };
 }
 
+/** An expiry is only information: Key Vault gives out a secret that is past it. */
 function getSecret(access: Access): Json {
   const secret = find(access);
   if (secret.attributes?.enabled === false) refuse("Forbidden", "A disabled secret cannot be read.", 403);

@@ -3,7 +3,9 @@ import { newResource } from "../admission.ts";
 import type { Call } from "../call.ts";
 import type { Cloud } from "../cloud.ts";
 import { jsonBody, type Reply } from "../http.ts";
+import { isOwner, may } from "../identity/access.ts";
 import { GUID, lastSegment, same, subscriptionOf } from "../ids.ts";
+import { asJson, type Json } from "../json.ts";
 import { getResource, page } from "../reads.ts";
 import { refuse } from "../refusal.ts";
 import type { ResourceType, Write } from "../resource-type.ts";
@@ -84,6 +86,15 @@ function admit(write: Write<Vault>, { world }: Cloud): void {
   claims.push(nameClaim(lastSegment(id)));
 }
 
+/** Azure's documents differ on whether the right to write the vault is enough to recover it. */
+function authorize({ cloud, principal, path }: Call, { properties }: Json): void {
+  if (!cloud.settings.recoveryNeedsSubscription || !same(String(asJson(properties).createMode), "recover")) return;
+  const [action, scope] = [`${DELETED_TYPE}/read`, subscriptionOf(path)];
+  if (isOwner(principal, cloud) || may(principal, action, scope, cloud)) return;
+  const message = `The client '${principal}' does not have authorization to perform action '${action}' over scope '${scope}'.`;
+  refuse("AuthorizationFailed", message, 403);
+}
+
 function softDelete({ id, body, hidden, claims }: Resource<Vault>, cloud: Cloud): void {
   const { location, tags, properties } = body;
   const deletedId = `${subscriptionOf(id)}/providers/Microsoft.KeyVault/locations/${location}/deletedVaults/${lastSegment(id)}`;
@@ -106,6 +117,7 @@ export const vault: ResourceType<Vault> = {
   readOnly: ["vaultUri"],
   createdStatus: 200,
   isSynchronous: (before) => before !== undefined,
+  authorize,
   admit,
   stored({ hidden }, before, { world }): void {
     if (!before && hidden.recoveredFrom) world.remove(String(hidden.recoveredFrom));
