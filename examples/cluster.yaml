@@ -12,6 +12,8 @@ spec:
   subnetName: nodes
   securityGroupName: shop-nsg
   loadBalancerSku: Standard
+  tags:
+    team: platform
   nodes:
     - { name: node-0, address: 10.1.0.100 }
     - { name: node-1, address: 10.1.0.101 }

@@ -8,6 +8,8 @@ spec:
   subscriptionId: 00000000-0000-0000-0000-000000000001
   resourceGroup: shop
   location: westeurope
+  tags:
+    team: platform
   apiModel:
     apiVersion: vlabs
     properties:
@@ -21,8 +23,6 @@ spec:
         dnsPrefix: shop-masters
         vmSize: Standard_D4s_v5
         availabilityZones: ["1", "2", "3"]
-        customVMTags:
-          team: platform
       linuxProfile:
         adminUsername: azureuser
         ssh:

@@ -4,6 +4,7 @@ import { unique } from "../model/collections.ts";
 import { textAt, valueAt } from "../model/json.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Operation, RawResponse } from "./azure.ts";
+import { policyDenial } from "./policy.ts";
 
 export function retryAfterMs({ headers }: RawResponse): number | undefined {
   const seconds = Number.parseFloat(headers.get("retry-after") ?? "");
@@ -29,6 +30,7 @@ export function errorOf(response: RawResponse, body: unknown, fallbackCode = `Ht
     message: unique(messages).join(" ").slice(0, 2000) || "ARM gave no reason",
     detailCodes: details.flatMap((detail) => textAt(detail, "code") ?? []),
     retryAfterMs: retryAfterMs(response),
+    ...policyDenial([error, ...details]),
   });
 }
 

@@ -73,12 +73,27 @@ function modelOf(value: unknown): unknown {
 
 /** A deleted vault keeps its name for months, and has to be recovered before that name can be used. */
 async function createVault(azure: Azure, write: Write): Promise<Operation | undefined> {
-  const body = write.body as Body;
+  if ((write.body as Body).properties?.createMode) return recoverVault(azure, write);
   try {
     return await azure.send(write);
   } catch (error) {
-    if (!(error instanceof ArmError) || error.code !== "ConflictError" || body.properties?.createMode) throw error;
-    return azure.send({ ...write, body: { ...body, properties: { ...body.properties, createMode: "recover" } } });
+    if (!(error instanceof ArmError) || error.code !== "ConflictError") throw error;
+    return recoverVault(azure, write);
+  }
+}
+
+async function recoverVault(azure: Azure, write: Write): Promise<Operation | undefined> {
+  const body = write.body as Body;
+  // Purge protection cannot be undone, so a vault comes back with it only if it had it.
+  const properties = { ...body.properties, createMode: "recover", enablePurgeProtection: undefined };
+  try {
+    return await azure.send({ ...write, body: { ...body, properties } });
+  } catch (error) {
+    if (!(error instanceof ArmError && /^((Linked)?AuthorizationFailed|Forbidden)$/i.test(error.code))) throw error;
+    const { subscriptionId, name } = parseArmId(write.id) as ParsedId;
+    const message = `Trimtab may not recover the deleted vault ${name}, which can need rights on the whole subscription.`;
+    const remedy = `run as a Key Vault Contributor of the subscription: az keyvault recover --name ${name} --location ${body.location} --subscription ${subscriptionId}`;
+    throw new ArmError({ ...error, message, remedy });
   }
 }
 

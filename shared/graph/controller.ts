@@ -74,6 +74,8 @@ export type DesiredResource = {
   force?: boolean;
   /** If it has failed, send the creation again. */
   recreate?: boolean;
+  /** Its state is Failed for a cause that no write can mend, so it is not written again for that. */
+  ignoreFailure?: boolean;
   /** Names that would point to it in ARM's error message. */
   errorHints?: string[];
 };

@@ -75,7 +75,7 @@ function declare(
     if (!live && type.write !== "endpoint") return creation(id, type, withInitial(desired, desired.body));
     const fields = [
       ...(setsFields && desired.body ? fieldChanges(type, wanted, live ?? {}, stale) : []),
-      ...(key === resource && hasFailed(live) ? [rewrite(live)] : []),
+      ...(key === resource && hasFailed(live) && !desired.ignoreFailure ? [rewrite(live)] : []),
     ];
     const shownId = type.write === "endpoint" ? (parentOf(id) ?? id) : id;
     return fields.length > 0 ? { action: "update", id: shownId, fields } : undefined;

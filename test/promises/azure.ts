@@ -72,11 +72,19 @@ export function startAzure(trace: (line: string) => void, onEvent: (event: objec
   const azure = {
     /** Trimtab's operations, each when it is accepted (`InProgress`) and when it ends. */
     journal,
+    /** What a test may change of the simulator while it runs. */
+    settings,
+    world: cloud.world,
     get,
     all: () => cloud.world.save().resources.map(copyOf),
     ofType: (type: string) => azure.all().filter(({ id }) => id.split("/").at(-2) === type),
     put: (id: string, body: unknown) => write("PUT", id, body),
     delete: (id: string) => write("DELETE", id),
+    /** Someone else's write, whose operation fails. */
+    putFailing(id: string, body: unknown, message: string) {
+      faults.add({ pathPattern: id, effect: { type: "failOperation", message }, times: 1, method: "PUT" });
+      return write("PUT", id, body);
+    },
     edit(id: string, change: (resource) => unknown) {
       const resource = get(id);
       for (const pool of resource.properties.backendAddressPools ?? []) delete pool.properties.backendIPConfigurations;

@@ -288,9 +288,9 @@ describe("a stale 404", () => {
     }),
   );
 
-  test(
-    "does not make a Cluster write a shared load balancer from scratch, even if Azure ignores If-None-Match",
-    story(async (world) => {
+  test.each([true, false])(
+    "does not make a Cluster write a shared load balancer from scratch, with If-None-Match honoured: %s",
+    story(async (world, honoured) => {
       const { azure } = world;
       await world.establish(cluster(), web);
       await azure.edit(ids.public, ({ properties }) => {
@@ -298,10 +298,7 @@ describe("a stale 404", () => {
         properties.loadBalancingRules.push(aWireRule(ids.public, "theirs", 9000, { frontend, pool: "shop" }));
       });
       await pass(minute);
-      azure.intercept = ({ headers }, send) => {
-        delete headers["if-none-match"];
-        return send();
-      };
+      azure.settings.honourIfNoneMatch = honoured;
       const fault = stale(world, "loadBalancers");
       await world.establish(service("web", { "azure-load-balancer-tcp-idle-timeout": "10" }));
       expect(fault.hits()).toBe(1);

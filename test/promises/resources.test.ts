@@ -1,4 +1,5 @@
 // What Azure would refuse of a MasterPool or a LoadBalancer, from the request to the simulator.
+import { namesOf } from "../support/load-balancers.ts";
 import { balancer, conditionOf, ids, masterPool, usersIp } from "./shop.ts";
 import { story } from "./world.ts";
 
@@ -46,5 +47,29 @@ test(
     await world.delete(balancer());
     await world.gone(balancer());
     expect(world.azure.get(ids.edge)).toBeUndefined();
+  }),
+);
+
+test(
+  "NAT pools are edited beside the NAT rules that a scale set derives from them",
+  story(async (world) => {
+    const natPool = (name, start, end) => ({
+      name,
+      frontend: "fe",
+      protocol: "Tcp",
+      backendPort: start % 100,
+      frontendPortRangeStart: start,
+      frontendPortRangeEnd: end,
+    });
+    await world.establish(balancer({ inboundNatPools: [natPool("ssh", 50_022, 50_100)] }));
+    await world.azure.edit(ids.edge, ({ properties }) => {
+      const { frontendIPConfiguration } = properties.inboundNatPools[0].properties;
+      const rule = { frontendIPConfiguration, protocol: "Tcp", frontendPort: 50_022, backendPort: 22 };
+      properties.inboundNatRules.push({ name: "ssh.0", properties: rule });
+    });
+    const wider = { ...natPool("ssh", 50_022, 50_200), backendPort: 2222 };
+    await world.establish(balancer({ prune: true, inboundNatPools: [natPool("other", 51_023, 51_100), wider] }));
+    const { inboundNatRules, inboundNatPools } = world.azure.get(ids.edge).properties;
+    expect([namesOf(inboundNatRules), namesOf(inboundNatPools)]).toEqual([["ssh.0"], ["other", "ssh"]]);
   }),
 );

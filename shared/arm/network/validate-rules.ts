@@ -17,14 +17,18 @@ import { blame, type ChildCause, repeats } from "./child-cause.ts";
 import { addressOf, ipMembers } from "./members.ts";
 import { referencesOf, usersOf } from "./references.ts";
 
-export function validateRule(balancer: Balancer, all: ListedChild[]): ChildCause[] {
+export function validateRule(balancer: Balancer, children: ListedChild[]): ChildCause[] {
+  const derived = derivedNatRules(children);
+  const all = children.filter(({ key }) => !derived.has(key));
   const of = (wanted: ChildList): ListedChild[] => all.filter(({ list }) => list === wanted);
   const [rules, natRules, natPools] = [of("loadBalancingRules"), of("inboundNatRules"), of("inboundNatPools")];
   const frontends = new Map(of("frontendIPConfigurations").map((frontend) => [frontend.key, frontend]));
   const users = usersOf(balancer.properties);
   const exclusive = "a load balancer cannot have both NAT rules and NAT pools; use NAT rules with a port range";
   return [
-    ...[...frontends.keys()].flatMap((key) => frontendPortClashes(users.get(key) ?? [])),
+    ...[...frontends.keys()].flatMap((key) =>
+      frontendPortClashes((users.get(key) ?? []).filter((user) => !derived.has(user.key))),
+    ),
     ...backendPortClashes(rules),
     ...validateHaPorts(rules, frontends, balancer),
     ...[...natRules, ...natPools].flatMap(validateNat),
@@ -32,6 +36,14 @@ export function validateRule(balancer: Balancer, all: ListedChild[]): ChildCause
     ...[...frontends.values()].flatMap((frontend) => validateOutbound(frontend, users.get(frontend.key) ?? [])),
     ...[...frontends.values()].flatMap((frontend) => outboundClashes(frontend, users.get(frontend.key) ?? [])),
   ];
+}
+
+/** A scale set makes a NAT rule named POOL.INSTANCE for each of its instances. Azure keeps those in step itself. */
+export function derivedNatRules(children: ListedChild[]): Set<ChildKey> {
+  const keys = new Set(children.map(({ key }) => key));
+  const isDerived = ({ list, child }: ListedChild): boolean =>
+    list === "inboundNatRules" && keys.has(childKey("inboundNatPools", /^(.+)\.\d+$/.exec(child.name)?.[1] ?? ""));
+  return new Set(children.filter(isDerived).map(({ key }) => key));
 }
 
 function target({ child }: ListedChild, wanted: ChildList): ChildKey | undefined {

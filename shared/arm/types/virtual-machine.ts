@@ -77,6 +77,24 @@ export function isStopped(instanceView: Body | undefined): boolean {
   return codes.some((code) => /^PowerState\/(stop|deallocat)/i.test(code));
 }
 
+/**
+ * For a Failed VM: the extension's name and message, if an extension is the cause. Such a VM, as when a policy added an
+ * agent to it, was allocated and may be running well.
+ */
+export function extensionFailureIn(instanceView: Body | undefined): string | undefined {
+  const failedStatus = (part: unknown): JsonObject | undefined =>
+    listAt<JsonObject>(part, "statuses").find((status) =>
+      /^ProvisioningState\/failed/i.test(textAt(status, "code") ?? ""),
+    );
+  const own = failedStatus(instanceView);
+  const cause = textAt(own, "code")?.split("/")[2];
+  const extension = listAt(instanceView, "extensions").find(failedStatus);
+  if (cause ? !/^VMExtension/i.test(cause) : !extension) return undefined;
+  const [name, status] = extension ? [textAt(extension, "name"), failedStatus(extension)] : [cause, own];
+  // An extension's message can hold its whole log.
+  return `${name}: ${textAt(status, "message") ?? "it gave no message"}`.slice(0, 300);
+}
+
 export function identityKey(identity: string): FieldKey {
   return `identity/${identity.toLowerCase()}`;
 }

@@ -1,9 +1,9 @@
 import { sameLocation, sameText } from "../../arm/id.ts";
 import { networkNamePattern } from "../../arm/names.ts";
-import type { Balancer, ListedChild } from "../../arm/network/balancer.ts";
+import { type Balancer, type ListedChild, listChildren } from "../../arm/network/balancer.ts";
 import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
 import { type ChildCause, limits, validateBalancer } from "../../arm/network/validate.ts";
-import { sharedMemberClashes } from "../../arm/network/validate-rules.ts";
+import { derivedNatRules, sharedMemberClashes } from "../../arm/network/validate-rules.ts";
 import {
   type Cause,
   duplicate,
@@ -40,6 +40,7 @@ export function checkLoadBalancer(input: JsonObject, { oldObject, applying }: Va
       // What another SKU would rule out is beside the point, since the SKU cannot change.
       ...(fixed.length > 0 ? [] : azureCauses(spec)),
       ...causesOf(desired, validateBalancer(desired)),
+      ...derivedRuleCauses(desired),
     ],
     warnings: [
       ...(applying ? [] : undeployable),
@@ -70,6 +71,14 @@ function causesOf(desired: Balancer, found: ChildCause[]): Cause[] {
     said.add(message);
     return [{ field: `spec.${child.list}`, reason, message }];
   });
+}
+
+function derivedRuleCauses(desired: Balancer): Cause[] {
+  const { inboundNatRules, inboundNatPools } = desired.properties;
+  const children = listChildren({ inboundNatRules, inboundNatPools });
+  const derived = derivedNatRules(children);
+  const message = "only a scale set makes NAT rules beside NAT pools; remove this one";
+  return children.flatMap((listed) => (derived.has(listed.key) ? forbidden(childPath(desired, listed), message) : []));
 }
 
 function immutableCauses(old: LoadBalancer, object: LoadBalancer): Cause[] {

@@ -6,6 +6,7 @@ import { withoutSecrets } from "../../model/secrets.ts";
 import { longText, type SizeLimits } from "../../model/sizes.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
+import { checkPolicyFields } from "./check-policy.ts";
 import { consequences } from "./consequences.ts";
 import { resizeCauses, withKeptDistro } from "./default-image.ts";
 import { immutableCauses } from "./immutable.ts";
@@ -27,11 +28,11 @@ export function masterTemplate(apiModel: unknown): MasterTemplate {
 function checkPool(object: JsonObject, { applying, oldObject }: ValidateOptions): Findings {
   const { pool, causes, warnings, locate } = readPool(object, applying);
   const before = oldObject ? readPool(oldObject).pool : undefined;
-  if (!pool || !before) return { causes, warnings };
-  return {
-    causes: [...causes, ...immutableCauses(before, pool, locate), ...resizeCauses(before, pool).map(locate)],
-    warnings: [...warnings, ...openingWarnings(before.design, pool.design).map(locate)],
-  };
+  if (!pool) return { causes, warnings };
+  const policy = checkPolicyFields(pool, before);
+  const edit = before ? [...immutableCauses(before, pool, locate), ...resizeCauses(before, pool).map(locate)] : [];
+  const opening = before ? openingWarnings(before.design, pool.design).map(locate) : [];
+  return { causes: [...causes, ...policy.causes, ...edit], warnings: [...warnings, ...policy.warnings, ...opening] };
 }
 
 /** A model may hold certificates and scripts, and whole add-ons as `data`. */

@@ -1,7 +1,7 @@
 // The MasterPool object: a model, the place to deploy it, and the little that a model cannot say.
 import * as z from "zod";
 import { type Group, groupId, sameLocation } from "../../arm/id.ts";
-import { locationSchema, resourceGroupSchema, subscriptionIdSchema } from "../../arm/names.ts";
+import { locationSchema, resourceGroupSchema, subscriptionIdSchema, tagsSchema } from "../../arm/names.ts";
 import { earlierOverlaps } from "../../arm/network/ip.ts";
 import {
   type Cause,
@@ -26,7 +26,8 @@ import { type Distro, defaultDistros, imageReference } from "./model/images.ts";
 import type { Model } from "./model/model.ts";
 import { type Reading, readModel } from "./model/read.ts";
 
-export type PoolSpec = Group & Omit<Extras, "defaultDistro"> & { location: string; apiModel: JsonObject };
+export type PoolSpec = Group &
+  Omit<Extras, "defaultDistro"> & { location: string; apiModel: JsonObject; purgeProtection?: boolean };
 
 export type Pool = { spec: PoolSpec; model: Model; design: Design };
 
@@ -58,6 +59,15 @@ export const poolSchema: () => z.ZodType<Manifest<PoolSpec>> = once(() => {
       .optional()
       .describe("Who may reach the masters by SSH. Left out, no one outside"),
     cloudInit: z.string().optional().describe("A cloud-init file to use instead of Trimtab's"),
+    tags: tagsSchema().optional().describe("Tags for every resource of the pool"),
+    ipForwarding: z
+      .boolean()
+      .optional()
+      .describe("Whether the masters' NICs forward packets. Left out, only for kubenet"),
+    purgeProtection: z
+      .boolean()
+      .optional()
+      .describe("Purge protection for the vault, which cannot be undone. Left out, only a new pool gets it"),
   });
   return ownKindSchema("MasterPool", spec);
 });

@@ -192,6 +192,11 @@ test.each([
     "inboundNatRules[0]",
   ],
   [
+    "a NAT rule that a scale set would derive",
+    { ...nat({ name: "ssh.0", frontendPort: 5000 }), inboundNatPools: nat(range(5000, 5100)).inboundNatRules },
+    "inboundNatRules[0]",
+  ],
+  [
     "a member twice",
     members({ name: "a", ipAddress: "fd00::4" }, { name: "b", ipAddress: "FD00:0::4" }),
     "backendAddressPools[0].loadBalancerBackendAddresses[1].ipAddress",

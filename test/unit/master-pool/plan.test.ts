@@ -181,6 +181,41 @@ test("the running masters of a legacy pool keep their image through its next edi
   });
 });
 
+describe("purge protection and IP forwarding", () => {
+  const pool = (spec = {}, networkPlugin = "cilium") =>
+    aPool({ master: { count: 1 }, config: { networkPlugin } }, spec);
+  const settingsOf = ({ resources, find }) => [
+    [...resources.values()].find(({ id }) => /vaults\/[^/]+$/.test(id)).properties.enablePurgeProtection,
+    find("nic-0").properties.enableIPForwarding,
+  ];
+
+  test.each([
+    [{}, "cilium", [true, undefined]],
+    [{}, "kubenet", [true, true]],
+    [{ purgeProtection: false, ipForwarding: true }, "cilium", [undefined, true]],
+  ])("of a new pool with %j and %s are %j", async (spec, plugin, settings) => {
+    const cluster = aCluster();
+    cluster.edit(pool(spec, plugin));
+    await cluster.settle();
+    expect(settingsOf(cluster)).toEqual(settings);
+  });
+
+  test("of a legacy pool stay as they were through an edit and a repair, until they are asked for", async () => {
+    const cluster = aCluster();
+    cluster.edit(asLegacy(pool()));
+    await cluster.settle();
+    cluster.edit(pool({ tags: { team: "web" } }));
+    await cluster.settle();
+    cluster.lose("0", "nic-0");
+    cluster.resources.delete([...cluster.resources.keys()].find((id) => /vaults\/[^/]+$/.test(id)));
+    await cluster.settle();
+    expect(settingsOf(cluster)).toEqual([undefined, true]);
+    cluster.edit(pool({ purgeProtection: true, ipForwarding: false }));
+    await cluster.settle();
+    expect(settingsOf(cluster)).toEqual([true, false]);
+  });
+});
+
 test("a second pool with the same DNS prefix writes nothing and claims nothing", async () => {
   const cluster = aCluster();
   const first = await running();

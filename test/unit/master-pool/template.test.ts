@@ -89,6 +89,12 @@ describe("companions", () => {
     expect(resources.map(({ type }) => type.split("/")[1]).sort()).toEqual([...always, ...more].sort());
   });
 
+  test("a pool's tags are on every resource that takes tags, as text", () => {
+    const { resources } = masterPool.render(aPool({}, { tags: { team: "[web]" } }), {}).template;
+    const untagged = resources.filter(({ tags }) => tags?.team !== "[[web]");
+    expect(untagged.map(({ type }) => type)).toEqual(["Microsoft.Authorization/roleAssignments"]);
+  });
+
   test("a private cluster has a way out, and no way in from the internet", () => {
     const { template } = masterTemplate(
       aModel({ master: { count: 1 }, config: { privateCluster: { enabled: true } } }),

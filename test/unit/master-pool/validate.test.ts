@@ -114,6 +114,9 @@ test.each([
   [{ sshSourceRanges: ["10.0.0.0/8", "10.1.2.3"] }, "spec.sshSourceRanges[1]"],
   [{ cloudInit: "packages: []" }, "spec.cloudInit"],
   [{ cloudInit: "#!/bin/sh\necho __TRIMTAB_ROEL__" }, "spec.cloudInit"],
+  [{ tags: { budget: "null" } }, "spec.tags.budget"],
+  [{ tags: { "Trimtab-Pool": "mine" } }, "spec.tags[Trimtab-Pool]"],
+  [{ tags: manyTags(45) }, "spec.tags"],
   [{ locaton: "x" }, "spec.locaton"],
 ])("refuses a pool with %j", (spec, field) => {
   expect(validate(aPool({}, spec)).causes).toMatchObject([{ field }]);
@@ -173,7 +176,7 @@ describe("secrets", () => {
   });
 
   test("what is no secret is stored as it came", () => {
-    const pool = aPool({ master: { customVMTags: { costKey: "7", secret: "no" } } });
+    const pool = aPool({ master: { customVMTags: { costKey: "7", secret: "no" } } }, { tags: { costKey: "7" } });
     expect(stored(pool)).toEqual(pool);
   });
 });

@@ -1,6 +1,7 @@
 // The resources of a deployed pool: the shared description, with what booting needs laid on top.
 
 import { resourceId } from "../../../arm/id.ts";
+import type { Tags } from "../../../arm/tags.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { Snapshot } from "../../../graph/snapshot.ts";
 import { digest, guidOf } from "../../../model/digest.ts";
@@ -47,7 +48,7 @@ type Place = { pool: Pool; state: State; names: Names<string>; id: (type: string
 
 /** `live` fills in what only Azure knows, such as the identity's principal. */
 export function layoutOf(pool: Pool, state: State, live: Snapshot): Layout {
-  const design = deployedDesign(pool);
+  const design = deployedDesign(pool, state);
   const names = namesOf(design.suffix, design.dnsLabel);
   const id = (type: string, ...path: string[]): string => resourceId(pool.spec, type, ...path);
   const place = { pool, state, names, id };
@@ -70,15 +71,22 @@ export function layoutOf(pool: Pool, state: State, live: Snapshot): Layout {
   };
 }
 
-/** In the user's subnet, pods' dynamic addresses could take the static ones of later masters, so they must be asked for. */
-function deployedDesign({ design, model }: Pool): Design {
-  const unasked = design.network.subnet.id && !model.properties.masterProfile.ipAddressCount;
-  return unasked ? { ...design, network: { ...design.network, secondaryAddresses: 0 } } : design;
+function deployedDesign({ design, model }: Pool, state: State): Design {
+  const network = { ...design.network };
+  // In the user's subnet, pods' dynamic addresses could take the static ones of later masters, so they must be asked for.
+  if (network.subnet.id && !model.properties.masterProfile.ipAddressCount) network.secondaryAddresses = 0;
+  // The cluster of an older pool may have come to rely on the forwarding that its NICs were given.
+  if (!state.policyDefaults && network.plugin !== "azure") network.ipForwarding ??= true;
+  return { ...design, network };
+}
+
+export function tagsFor({ design }: Pool, { clusterId }: State): Tags {
+  return { [ownerTag]: clusterId, ...design.commonTags };
 }
 
 function tagged({ pool, state, id }: Place, { type, name, needs, body }: SupportingResource): Wanted {
-  const common = { location: pool.design.location, tags: { [ownerTag]: state.clusterId } };
-  return { id: id(type, String(name)), needs: needs.map(String), body: { ...common, ...body } };
+  const common = { location: pool.design.location, tags: tagsFor(pool, state) };
+  return { id: id(type, String(name)), needs: needs.map(String), body: { ...body, ...common } };
 }
 
 /** An identity of the pool's own, since a VM's gets its role only after the VM has begun to boot. */
@@ -97,6 +105,10 @@ function vaultAccess(place: Place, live: Snapshot): [identity: Wanted, vault: Wa
         tenantId,
         sku: { family: "A", name: "standard" },
         enableRbacAuthorization: true,
+        // This is Azure's default, but a policy sees only what the request says.
+        enableSoftDelete: true,
+        // Azure refuses `false`.
+        enablePurgeProtection: (pool.spec.purgeProtection ?? state.policyDefaults) || undefined,
         accessPolicies: [],
       },
     },

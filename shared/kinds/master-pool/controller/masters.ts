@@ -3,7 +3,7 @@
 import { sameText } from "../../../arm/id.ts";
 import { hasFailed, isBusy, provisioningState } from "../../../arm/provisioning.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
-import { instanceViewId, isStopped, sizeOf } from "../../../arm/types/virtual-machine.ts";
+import { extensionFailureIn, instanceViewId, isStopped, sizeOf } from "../../../arm/types/virtual-machine.ts";
 import { runScript } from "../../../arm/write.ts";
 import type { Blocker } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
@@ -21,7 +21,16 @@ export type Stage =
   "Waiting" | "Lost" | "Creating" | "Initialising" | "Joining" | "Restarting" | "Failed" | "Stopped" | "Ready";
 
 /** A master whose VM exists. */
-export type ExistingMaster = Master & { live: Body; record: MasterRecord; stopped: boolean; outdated: FieldChange[] };
+export type ExistingMaster = Master & {
+  live: Body;
+  record: MasterRecord;
+  stopped: boolean;
+  outdated: FieldChange[];
+  /** Azure could not make or change the VM itself. */
+  failed: boolean;
+  /** The VM shows as Failed, but only because of this extension. */
+  extensionFailure: string | undefined;
+};
 
 const bootStages = { init: "Initialising", join: "Joining", restart: "Restarting" } as const;
 
@@ -47,9 +56,13 @@ export function existingMasters({ context, pool, layout, state }: Draft): Existi
       Object.assign(record, { health: "up", votes: true });
       state.initialised = true;
     }
-    const stopped = isStopped(context.live.get(instanceViewId(master.vm.id))) && !hasFailed(live) && !isBusy(live);
+    const view = context.live.get(instanceViewId(master.vm.id));
+    const extensionFailure = hasFailed(live) ? extensionFailureIn(view) : undefined;
+    const failed = hasFailed(live) && extensionFailure === undefined;
+    const stopped = isStopped(view) && !failed && !isBusy(live);
     if (stopped && record.health === "up") record.health = "doubted";
-    return [{ ...master, live, record, stopped, outdated: outdatedFields(pool, master.vm.body, live, record) }];
+    const outdated = outdatedFields(pool, master.vm.body, live, record);
+    return [{ ...master, live, record, stopped, outdated, failed, extensionFailure }];
   });
 }
 
@@ -59,7 +72,7 @@ export function stageOf(master: ExistingMaster | undefined, record: MasterRecord
   if (master.stopped) return "Stopped";
   if (provisioningState(master.live) === "Deleting") return "Lost";
   if (health === "up") return "Ready";
-  if (failure || hasFailed(master.live)) return "Failed";
+  if (failure || master.failed) return "Failed";
   if (health === "doubted") return "Restarting";
   return provisioningState(master.live) === "Creating" ? "Creating" : bootStages[role];
 }
@@ -82,17 +95,18 @@ export function declareExisting(draft: Draft, masters: ExistingMaster[]): void {
   // A resize restarts a VM, so one goes at a time, and only while all the others answer.
   let mayResize = masters.length === draft.layout.masters.length && masters.every(isServing);
   for (const master of masters) {
-    const { vm, live, record, outdated, stopped } = master;
+    const { vm, live, record, outdated, stopped, failed, extensionFailure } = master;
     const vmSize = String(sizeOf(live));
     const needsResize = !sameText(vmSize, String(sizeOf(vm.body)));
-    const resizes = needsResize && outdated.length === 0 && (mayResize || stopped || hasFailed(live));
+    const resizes = needsResize && outdated.length === 0 && (mayResize || stopped || failed);
     // Azure keeps a VM that it could not allocate, and tries again when it is asked for again.
-    const recreate = hasFailed(live) && record.health === "new";
+    const recreate = failed && record.health === "new";
     const initial = recreate ? bootFields(draft, master, record) : undefined;
     const unresized = { ...vm.body, properties: { ...vm.body.properties, hardwareProfile: { vmSize } } };
     const interim = needsResize && !resizes ? unresized : undefined;
     const pending = outdated.length > 0 || (recreate && !initial);
-    declare(draft, vm, { adopt: true, secondary: true, recreate, initial, interim, pending });
+    const ignoreFailure = extensionFailure !== undefined;
+    declare(draft, vm, { adopt: true, secondary: true, recreate, ignoreFailure, initial, interim, pending });
     if (outdated.length > 0) draft.changes.push({ action: "update", id: vm.id, fields: outdated });
     mayResize &&= !resizes;
     if (resizes && record.health === "up")
@@ -102,8 +116,8 @@ export function declareExisting(draft: Draft, masters: ExistingMaster[]): void {
   draft.blockers.push(...masters.flatMap(blockerOf), ...replacements(masters));
 }
 
-export function isServing({ record, live }: ExistingMaster): boolean {
-  return record.health === "up" && !isBusy(live) && !hasFailed(live);
+export function isServing({ record, live, failed }: ExistingMaster): boolean {
+  return record.health === "up" && !isBusy(live) && !failed;
 }
 
 function askWhetherUp(draft: Draft, { vm: { id }, record }: ExistingMaster): void {

@@ -11,7 +11,7 @@ import { masterField } from "../model/report.ts";
 import { type Pool, poolOf } from "../pool.ts";
 import { types } from "../resources/names.ts";
 import { type Draft, declare } from "./draft.ts";
-import { allDiskIds, caSecretName, layoutOf, type Wanted } from "./layout.ts";
+import { allDiskIds, caSecretName, layoutOf, tagsFor, type Wanted } from "./layout.ts";
 import { declareExisting, existingMasters } from "./masters.ts";
 import { declareMissing } from "./membership.ts";
 import { noteAddresses, report } from "./report.ts";
@@ -61,7 +61,7 @@ function withExistingMasters(lastGood: Pool, state: State, { root, live }: PlanC
 }
 
 function declareInfrastructure(draft: Draft, wanted: Wanted, replacing: boolean): void {
-  const { context, layout, state, resources } = draft;
+  const { context, pool, layout, state, resources } = draft;
   const { root, live, pins } = context;
   const { id, body } = wanted;
   const type = typeOf(id);
@@ -70,7 +70,10 @@ function declareInfrastructure(draft: Draft, wanted: Wanted, replacing: boolean)
     // A vault that has held the certificate authorities is brought back from deletion, never made anew.
     const createMode = pins[pinName(state.clusterId)] && "recover";
     const initial = { ...body, properties: { ...body.properties, createMode } };
-    declare(draft, wanted, { body: { tags: body.tags, properties: { enableRbacAuthorization: true } }, initial });
+    // Purge protection cannot be undone, so a vault that exists gets it only on request.
+    const enablePurgeProtection = pool.spec.purgeProtection || undefined;
+    const properties = { enableRbacAuthorization: true, enablePurgeProtection };
+    declare(draft, wanted, { body: { tags: body.tags, properties }, initial });
   } else if (type === types.identity && id !== layout.identityId) {
     declare(draft, wanted, { mode: "shared" });
   } else if (type === types.availabilitySet) {
@@ -90,7 +93,7 @@ function declareInfrastructure(draft: Draft, wanted: Wanted, replacing: boolean)
   resources.push(...(parent ? [parent] : []), ...own);
 }
 
-function declareCertificateAuthorities({ context, state, layout, blockers, changes, commands }: Draft): void {
+function declareCertificateAuthorities({ context, pool, state, layout, blockers, changes, commands }: Draft): void {
   const pin = pinName(state.clusterId);
   if (context.pins[pin]) return;
   if (state.initialised) {
@@ -106,7 +109,7 @@ function declareCertificateAuthorities({ context, state, layout, blockers, chang
       id,
       owner: context.root.key,
       after: [layout.vaultId],
-      run: makeCertificateAuthorities(vaultUri, pin),
+      run: makeCertificateAuthorities(vaultUri, pin, tagsFor(pool, state)),
     });
 }
 

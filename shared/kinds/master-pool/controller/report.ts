@@ -31,7 +31,14 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
     const master = existing.find((other) => other.index === index);
     const needsReplacing = master?.outdated.length ? master.outdated.map(({ path }) => path) : undefined;
     const stage = stageOf(master, state.masters[index]);
-    return { name, zone: master ? textAt(master.live, "zones", 0) : zone, address, stage, needsReplacing };
+    return {
+      name,
+      zone: master ? textAt(master.live, "zones", 0) : zone,
+      address,
+      stage,
+      needsReplacing,
+      extensionFailure: master?.extensionFailure,
+    };
   });
   const ids = layout.infrastructure.map(({ id }) => id);
   const status = {
@@ -42,7 +49,17 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
     vault: context.live.get(layout.vaultId) && layout.vaultId,
     loadBalancers: ids.filter((id) => typeOf(id) === types.balancer),
   };
-  const common = { state, status, notices, changes, poll, foreign: ids.flatMap(progress.foreignIn) };
+  const extensions = existing.flatMap(({ name, extensionFailure }) =>
+    extensionFailure ? `an extension of ${name} has failed (${extensionFailure}); mend or remove it` : [],
+  );
+  const common = {
+    state,
+    status,
+    notices: [...notices, ...extensions],
+    changes,
+    poll,
+    foreign: ids.flatMap(progress.foreignIn),
+  };
 
   const [blocker] = draft.blockers;
   const pending = masters.filter(({ stage }) => stage !== "Ready");

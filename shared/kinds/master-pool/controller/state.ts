@@ -3,6 +3,7 @@ import type { Body } from "../../../arm/types/resource-type.ts";
 import type { PlanContext } from "../../../graph/controller.ts";
 import { digest } from "../../../model/digest.ts";
 import { valueAt } from "../../../model/json.ts";
+import { isLegacy } from "../../../model/legacy.ts";
 import type { Role } from "../boot/cloud-init.ts";
 import { type Design, ownerTag } from "../model/design.ts";
 import type { Pool } from "../pool.ts";
@@ -29,6 +30,8 @@ export type State = {
   /** The identity of the pool that began this cluster: the value of the owner tag, and the seed of the vault's name. */
   clusterId: string;
   etcdDiskSizeGB: number;
+  /** A vault that it creates gets purge protection, and NICs forward only where needed. Not so for older pools. */
+  policyDefaults?: true;
   /** The host name or address in the cluster's certificates. */
   endpoint?: string;
   publicAddress?: string;
@@ -63,7 +66,13 @@ export function bootDigest({ version, cloudInit }: Design): string {
 /** A copy of the pool's state, or a first one. With `adopt`, that goes on from the etcd disks of an earlier pool. */
 export function recall({ root, pins, live }: PlanContext<State>, pool: Pool, diskIds: string[]): State {
   if (root.state) return structuredClone(root.state);
-  const fresh = { clusterId: root.identity, etcdDiskSizeGB: Number(pool.design.etcdDiskSizeGB), masters: {} };
+  const policyDefaults = !isLegacy(root.object) || undefined;
+  const fresh = {
+    clusterId: root.identity,
+    policyDefaults,
+    etcdDiskSizeGB: Number(pool.design.etcdDiskSizeGB),
+    masters: {},
+  };
   // The pin shows that an earlier pool of this name made these disks, and that its certificate authorities are known.
   const disks = diskIds.map((id) => live.get(id));
   const kept = disks.find((disk) => pins[pinName(ownerOf(disk) ?? "")]);
@@ -72,6 +81,7 @@ export function recall({ root, pins, live }: PlanContext<State>, pool: Pool, dis
   const record = (): MasterRecord => ({ role: "join", boot: bootDigest(pool.design), health: "doubted", votes: true });
   return {
     clusterId,
+    policyDefaults,
     initialised: true,
     etcdDiskSizeGB: Number(valueAt(kept, "properties", "diskSizeGB")),
     masters: Object.fromEntries(

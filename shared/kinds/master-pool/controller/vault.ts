@@ -1,14 +1,24 @@
 // The certificate authorities live in one secret. A vault takes every write, so a pin says which version counts.
 
-import type { SecretClient } from "@azure/keyvault-secrets";
+import type { SecretClient, SetSecretOptions } from "@azure/keyvault-secrets";
 import { ArmError } from "../../../arm/arm-error.ts";
 import type { Azure } from "../../../arm/azure.ts";
+import type { Tags } from "../../../arm/tags.ts";
 import type { Command } from "../../../graph/controller.ts";
 import type { Tools } from "../../../graph/scope.ts";
+import { day } from "../../../model/clock.ts";
 import { textAt, valueAt } from "../../../model/json.ts";
 import { messageOf } from "../../../model/request-error.ts";
 import type { CertificateAuthorities } from "../pki.ts";
 import { caSecretName } from "./layout.ts";
+
+/**
+ * Landing zones deny a secret that is valid for more than 90 days. The date is only information: Key Vault still gives
+ * out a secret that is past it, so masters can boot for as long as the cluster lives.
+ */
+const validityMs = 89 * day;
+/** A secret takes fewer and shorter tags than a resource. */
+const [maxTags, maxTagNameLength] = [15, 256];
 
 async function clientFor({ dataPlane }: Azure, vaultUri: string): Promise<SecretClient> {
   const { SecretClient } = await import("@azure/keyvault-secrets");
@@ -21,12 +31,21 @@ function failure(error: unknown): never {
   throw new ArmError({ status, code: textAt(error, "code") ?? "KeyVaultError", message: messageOf(error) });
 }
 
+function secretOptions(tags: Tags, now: number): SetSecretOptions {
+  const fitting = Object.entries(tags).filter(([name]) => name.length <= maxTagNameLength);
+  return {
+    contentType: "application/json",
+    expiresOn: new Date(now + validityMs),
+    tags: Object.fromEntries(fitting.slice(0, maxTags)),
+  };
+}
+
 /** Writes new certificate authorities, and pins their version unless another handler's was pinned first. */
-export function makeCertificateAuthorities(vaultUri: string, pinName: string): Command["run"] {
+export function makeCertificateAuthorities(vaultUri: string, pinName: string, tags: Tags): Command["run"] {
   return async ({ azure, pin }: Tools): Promise<undefined> => {
     const certificateAuthorities = await (await import("../pki.ts")).makeCertificateAuthorities(Date.now());
     const { properties } = await (await clientFor(azure, vaultUri))
-      .setSecret(caSecretName, JSON.stringify(certificateAuthorities), { contentType: "application/json" })
+      .setSecret(caSecretName, JSON.stringify(certificateAuthorities), secretOptions(tags, Date.now()))
       .catch(failure);
     await pin(pinName, properties.version ?? failure(new Error("Key Vault gave the secret no version")));
   };

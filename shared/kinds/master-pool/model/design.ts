@@ -2,6 +2,7 @@
 import ipaddr from "ipaddr.js";
 import { sameText } from "../../../arm/id.ts";
 import { cidrContains, cidrFamily } from "../../../arm/network/ip.ts";
+import { mergeTags, type Tags } from "../../../arm/tags.ts";
 import { unique } from "../../../model/collections.ts";
 import { type Distro, distroForSize, distroImage, type Image } from "./images.ts";
 import { configOf, type KubernetesConfig, type MasterProfile, type Model, tagsOf } from "./model.ts";
@@ -12,6 +13,8 @@ export type Extras = {
   location?: string;
   sshSourceRanges?: string[];
   cloudInit?: string;
+  tags?: Tags;
+  ipForwarding?: boolean;
   /** What a model that names no image gets, in place of the one that its size would choose. */
   defaultDistro?: Distro;
 };
@@ -23,6 +26,8 @@ export type Network = {
   /** Of the internal load balancer. Absent if the first address leaves no room for one. */
   internalAddress: string | undefined;
   plugin: string;
+  /** Absent where it is left as Azure has it, which is off for a new NIC. */
+  ipForwarding: boolean | undefined;
   /** For each master's pods, from its subnet. */
   secondaryAddresses: number;
   podRange: string | undefined;
@@ -44,7 +49,10 @@ export type Design = {
   zones: string[];
   availabilitySet: { faultDomains: number; updateDomains: number; placementGroupId: string | undefined };
   identity: { type: "None" | "SystemAssigned" } | { type: "UserAssigned"; nameOrId: string };
-  tags: Record<string, string>;
+  /** For every resource. */
+  commonTags: Tags;
+  /** For the VMs: the common ones, and the model's own. */
+  tags: Tags;
   adminUsername: string;
   sshKeys: string[];
   vaults: { id: string; certificateUrls: string[] }[];
@@ -91,7 +99,11 @@ export function designOf(model: Model, extras: Extras = {}): Design {
       placementGroupId: master.proximityPlacementGroupID,
     },
     identity: identityOf(configOf(model)),
-    tags: Object.fromEntries(Object.entries(tagsOf(master)).filter(([name]) => !isReservedTag(name))),
+    commonTags: extras.tags ?? {},
+    tags: mergeTags(
+      extras.tags,
+      Object.fromEntries(Object.entries(tagsOf(master)).filter(([name]) => !isReservedTag(name))),
+    ),
     adminUsername: linux.adminUsername,
     sshKeys: linux.ssh.publicKeys.map(({ keyData }) => keyData),
     vaults: (linux.secrets ?? []).map(({ sourceVault, vaultCertificates }) => ({
@@ -151,7 +163,7 @@ export function pluginOf({ networkPlugin, networkPolicy }: KubernetesConfig): st
   return networkPolicy === "cilium" ? "cilium" : "azure";
 }
 
-function networkOf(model: Model, { sshSourceRanges = [] }: Extras): Network {
+function networkOf(model: Model, { sshSourceRanges = [], ipForwarding }: Extras): Network {
   const { masterProfile: master, linuxProfile: linux } = model.properties;
   const config = configOf(model);
   const plugin = pluginOf(config);
@@ -165,6 +177,8 @@ function networkOf(model: Model, { sshSourceRanges = [] }: Extras): Network {
     addresses: Array.from({ length: master.count }, (_, index) => addressAfter(first, index) ?? []).flat(),
     internalAddress: addressAfter(first, internalAddressOffset),
     plugin,
+    // kubenet sends packets with pods' own addresses over the network. The others tunnel them, or use the NIC's.
+    ipForwarding: ipForwarding ?? (plugin === "kubenet" || undefined),
     secondaryAddresses: plugin === "azure" ? (master.ipAddressCount || 31) - 1 : 0,
     podRange: plugin === "azure" ? undefined : rangeStart(clusterRange ?? "10.244.0.0/16"),
     serviceRange:

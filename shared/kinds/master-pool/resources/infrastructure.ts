@@ -35,11 +35,12 @@ export function describeInfrastructure(design: Design, terms: Terms): Supporting
     design.zones.length === 0 && availabilitySet(design, terms),
     makesIdentity && { type: types.identity, name: identity.nameOrId, needs: [], body: {} },
   ];
-  return infrastructure.filter((resource) => resource !== false).map((resource) => located(resource, terms));
+  return infrastructure.filter((resource) => resource !== false).map((resource) => located(resource, design, terms));
 }
 
-function located(resource: SupportingResource, { location }: Terms): SupportingResource {
-  return { ...resource, body: { location, ...resource.body } };
+function located(resource: SupportingResource, { commonTags }: Design, { location }: Terms): SupportingResource {
+  const tags = Object.keys(commonTags).length > 0 ? commonTags : undefined;
+  return { ...resource, body: { location, tags, ...resource.body } };
 }
 
 function hasRouteTable({ network }: Design): boolean {
@@ -182,7 +183,7 @@ function availabilitySet({ availabilitySet: set, managedDisks }: Design, { names
 
 export function describeNic(design: Design, terms: Terms, index: Value | number, address: Value): SupportingResource {
   const { id, names } = terms;
-  const { subnet, plugin, secondaryAddresses, dnsServer } = design.network;
+  const { subnet, ipForwarding, secondaryAddresses, dnsServer } = design.network;
   const balancers = [
     hasPublicBalancer(design) ? names.publicBalancer : [],
     hasInternalBalancer(design) ? names.internalBalancer : [],
@@ -202,10 +203,10 @@ export function describeNic(design: Design, terms: Terms, index: Value | number,
       name: `ipconfig${position + 1}`,
       properties: settings,
     })),
-    enableIPForwarding: plugin !== "azure" || undefined,
+    enableIPForwarding: ipForwarding,
     networkSecurityGroup: subnet.id ? { id: securityGroupId } : undefined,
     dnsSettings: dnsServer && { dnsServers: [dnsServer] },
   };
   const needs = [securityGroupId, ...subnetNeeds(design, terms), ...balancers.map((name) => id(types.balancer, name))];
-  return located({ type: types.nic, name: names.nic(index), needs, body: { properties } }, terms);
+  return located({ type: types.nic, name: names.nic(index), needs, body: { properties } }, design, terms);
 }
