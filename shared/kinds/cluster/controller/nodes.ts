@@ -32,11 +32,8 @@ export function workableSettings(context: PlanContext<State>): Workable {
 
 function withSoundNodes(settings: ClusterSettings, { live, root, children }: PlanContext<State>): Workable {
   const { nodes, vnetId } = settings;
-  if (!live.wasRead(vnetId)) {
-    // Without the right to read the network, Azure is left to judge.
-    const unreadable = unreadableBlocker(live, vnetId);
-    return { settings, blocker: unreadable?.transient || root.state?.hadNetwork ? unreadable : undefined };
-  }
+  // Azure is left to judge the nodes, and the status says that they have not been checked.
+  if (!live.wasRead(vnetId)) return { settings, blocker: unreadableBlocker(live, vnetId) };
   const network = live.get<Network>(vnetId);
   const inside = nodes.filter(({ address }) => isInNetwork(address, network));
   const index = nodes.findIndex((node, at) => node !== inside[at]);

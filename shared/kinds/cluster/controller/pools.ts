@@ -6,7 +6,8 @@ import { membersFor, withMembers } from "../../../arm/network/desired-members.ts
 import { addressFamily, canonicalAddress, type Family } from "../../../arm/network/ip.ts";
 import { addressOf, instanceHostName, ipMembers, nicMembers } from "../../../arm/network/members.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
-import type { DesiredResource } from "../../../graph/controller.ts";
+import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
+import { unreadableBlocker } from "../../../graph/messages.ts";
 import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
 import { nonEmpty } from "../../../model/collections.ts";
 import { listAt } from "../../../model/json.ts";
@@ -28,6 +29,8 @@ export type Pool = PoolState & {
   isEmpty: boolean;
   /** It has none of its nodes yet. */
   awaitsNodes: boolean;
+  /** Why it is not known which nodes its NICs belong to. */
+  unreadable?: Blocker;
 };
 
 /** A pool stays the Cluster's concern while it has nodes in it, even if no Service uses it. */
@@ -67,7 +70,8 @@ function poolOf(id: string, balancer: LiveBalancer, view: ClusterView): Pool {
   const nics = nicMembers(live);
   if (nics.length > 0) {
     const missingNodes = missingFrom(nics, nodes, view) ?? (thorough ? undefined : before?.missingNodes);
-    return { ...common, members: "nic", isEmpty: false, awaitsNodes: false, missingNodes };
+    const [unreadable] = nics.flatMap((nic) => unreadableBlocker(view.live, resourceOf(nic)) ?? []);
+    return { ...common, members: "nic", isEmpty: false, awaitsNodes: false, missingNodes, unreadable };
   }
   const ours = inventory.fieldsOf(membersId(id));
   const listed = new Set(nodes.map(({ address }) => canonicalAddress(address)));
@@ -129,7 +133,8 @@ function missingFrom(nics: string[], nodes: Node[], { live }: ClusterView): stri
   const marks = nics.map((id) => {
     const all = listAt<Child>(live.get(resourceOf(id)), "properties", "ipConfigurations");
     const address = all.find(({ name }) => sameText(name, lastSegment(id)))?.properties.privateIPAddress;
-    return instanceHostName(id) ?? (address && canonicalAddress(address));
+    // One that has been deleted stands for no node.
+    return instanceHostName(id) ?? (live.wasRead(id) ? canonicalAddress(address ?? "") : undefined);
   });
   if (nodes.length === 0 || marks.includes(undefined)) return undefined;
   const inPool = new Set(marks);

@@ -86,6 +86,7 @@ export function reads(context: PlanContext<State>): Reads {
       ? source.prefixId
       : [],
   );
+  const nics = isComplete || newcomers.length > 0 ? nicsInPools(context) : [];
   return {
     get: [
       ...balancers,
@@ -93,11 +94,12 @@ export function reads(context: PlanContext<State>): Reads {
       ...(needsNetwork ? [settings.vnetId] : []),
       ...ipIds.filter((id) => !trusted.has(armId(id)) || !live.wasRead(id)),
       ...prefixes,
+      ...nics,
     ],
     list: [
       ...crowded.map(([id = ""]) => collectionOf(id)),
       ...services.flatMap((service) => groupsToSearch(service, service.intents)),
-      ...(isComplete || newcomers.length > 0 ? nicCollections(context) : []),
+      ...nics.map(collectionOf),
     ],
   };
 }
@@ -128,11 +130,11 @@ function untouchedIps(newcomers: (ServiceState & { intents: Intent[] })[], conte
   return ids;
 }
 
-/** Where the interfaces in the Cluster's pools are listed. Their addresses tell which nodes are missing. */
-function nicCollections(context: PlanContext<State>): string[] {
+/** The interfaces in the Cluster's pools. Their addresses tell which nodes are missing. */
+function nicsInPools(context: PlanContext<State>): string[] {
   const { nodes, poolName } = settingsOf(context.root.object);
   const pools = (nodes.length > 0 ? liveBalancers(context) : [])
     .flatMap(({ properties }) => properties.backendAddressPools ?? [])
     .filter(({ name }) => name.toLowerCase().replace(/-ipv6$/, "") === poolName.toLowerCase());
-  return pools.flatMap(nicMembers).flatMap((id) => /^.*\/microsoft\.network\/networkinterfaces(?=\/)/i.exec(id) ?? []);
+  return pools.flatMap(nicMembers).flatMap((id) => /^.*\/microsoft\.network\/networkinterfaces\/[^/]+/i.exec(id) ?? []);
 }

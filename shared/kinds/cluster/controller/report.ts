@@ -123,7 +123,8 @@ export function clusterReport(
       }
     : stranded && { reason: "LeftInUse", message: textOf(stranded) };
   const remedy = `${stranded?.remedy}, or delete the Cluster with --orphan to leave the address`;
-  const shown = root.goal === "absent" ? stranded && { ...stranded, remedy } : blocker;
+  const [unreadable] = pools.flatMap((pool) => pool.unreadable ?? []);
+  const shown = root.goal === "absent" ? stranded && { ...stranded, remedy } : (blocker ?? unreadable);
   return {
     ...remark,
     state,

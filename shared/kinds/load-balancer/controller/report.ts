@@ -12,7 +12,7 @@ import type {
   Progress,
   Report,
 } from "../../../graph/controller.ts";
-import { nameOf, textOf } from "../../../graph/messages.ts";
+import { nameOf, textOf, unreadableBlocker } from "../../../graph/messages.ts";
 import { childPath } from "../check.ts";
 import { balancerId, desiredBalancer } from "../desired.ts";
 import type { LoadBalancer } from "../schema.ts";
@@ -60,8 +60,11 @@ export function report(progress: Progress, declared: DesiredResource[], context:
     const reason = root.goal === "absent" ? "Deleting" : balancer ? "Updating" : "Creating";
     return { ...common, unfinished: true, reason, outages: outagesOf(progress, declared) };
   }
-  const unread = balancer && addressSources(root, balancer).find((source) => live.errorOf(source)?.transient);
+  const sources = balancer ? addressSources(root, balancer) : [];
+  const unread = sources.find((source) => live.errorOf(source)?.transient);
   if (unread) return { ...common, unfinished: true, poll: true, message: `waiting to read the address of ${unread}` };
+  const [unreadable] = sources.flatMap((source) => unreadableBlocker(live, source) ?? []);
+  if (unreadable) return { ...common, blocker: unreadable };
 
   const kept = progress.leftovers.flatMap((leftover) => whyKept(leftover, id, balancer));
   const occupied = kept.find(({ reason }) => reason === "PoolHasMembers");
