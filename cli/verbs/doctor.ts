@@ -15,8 +15,9 @@ const mendServer =
   "check --server or TRIMTAB_URL, and that the Function App is started; for a local stack, run trimtab local";
 const mendSignIn =
   "run az login in the deployment's tenant, or renew TRIMTAB_TOKEN; if it is still refused, check TRIMTAB_ISSUER and TRIMTAB_AUDIENCE";
-const mendRole = "add OBJECT_ID=operator or OBJECT_ID=viewer to the app setting TRIMTAB_ROLES";
-const mendEngine = "hold the app's settings against docs/settings.md, and look for request-failed in its log";
+const mendRole =
+  "add OBJECT_ID=operator or OBJECT_ID=viewer to the app setting TRIMTAB_ROLES: azd env set TRIMTAB_ROLES LIST && azd up";
+const mendEngine = "run azd up, which sets the app's connections; azd monitor --logs shows the cause as request-failed";
 
 export function define(command: Command): void {
   command.addOption(outputFlag()).addOption(serverFlag());

@@ -22,6 +22,8 @@ export class ArmError extends Error {
   readonly detailCodes: string[];
   readonly retryAfterMs: number | undefined;
   readonly remedy: string | undefined;
+  /** The message without the remedy. */
+  readonly problem: string;
 
   constructor({ status, code, message, detailCodes = [], retryAfterMs, remedy }: ArmFailure) {
     super(`${code}: ${message}${remedy ? ` To mend this, ${remedy}` : ""}`);
@@ -31,6 +33,7 @@ export class ArmError extends Error {
     this.detailCodes = detailCodes;
     this.retryAfterMs = retryAfterMs;
     this.remedy = remedy;
+    this.problem = `${code}: ${message}`;
   }
 
   /** A 429 also reports a locked resource, which is not throttling. */

@@ -7,12 +7,12 @@ export function registerCommand(provider: string, subscriptionId: string): strin
 }
 
 /** ARM has several codes for a version that it does not serve, and uses some of them for other faults too. */
-export function refusesVersion({ code, message }: ArmError): boolean {
+function refusesVersion({ code, message }: ArmError): boolean {
   const codes = /^(NoRegisteredProviderFound|InvalidResourceType|InvalidApiVersionParameter)$/i;
   return codes.test(code) && /api[ -]version/i.test(message);
 }
 
-export function lacksRight({ code, message }: ArmError): boolean {
+function lacksRight({ code, message }: ArmError): boolean {
   return /^(Linked)?AuthorizationFailed$/i.test(code) && /to perform action/i.test(message);
 }
 
@@ -21,7 +21,7 @@ function versionAdvice(said: string, type: string): [problem: string, remedy: st
   const [problem = "", listed = ""] = said.split(/\s*The supported (?:api-)?versions are/i);
   const stable = listed.match(/\d{4}-\d\d-\d\d(?!-)/g) ?? [];
   const served = stable.sort().at(-1) ?? "VERSION";
-  const command = `azd env set TRIMTAB_API_VERSIONS ${versionKeyOf(type)}=${served} && azd provision`;
+  const command = `azd env set TRIMTAB_API_VERSIONS ${versionKeyOf(type)}=${served} && azd up`;
   return [problem, `choose a version that Azure serves here, keeping the setting's other entries: ${command}`];
 }
 

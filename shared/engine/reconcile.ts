@@ -4,6 +4,7 @@ import { Conflict } from "../store/table.ts";
 import { log, withLogContext } from "../telemetry/log.ts";
 import { Run } from "./run.ts";
 import type { Runtime } from "./runtime.ts";
+import { noteTestWakeUp } from "./test-wake-up.ts";
 
 export function isPending({ wanted, settled }: Wake): boolean {
   return wanted !== settled.wanted;
@@ -15,6 +16,8 @@ export function isDue({ settled }: Wake, now: number): boolean {
 
 /** Handles a wake-up. One that was handled already costs one read of the store and no ARM call. */
 export async function reconcile(runtime: Runtime, wakeUp: unknown): Promise<void> {
+  const test = textAt(wakeUp, "test");
+  if (test) return noteTestWakeUp(runtime, test);
   const scope = textAt(wakeUp, "scope");
   const wake = scope && /^\w+~[\w.-]+$/.test(scope) ? await runtime.store.scopes.readWake(scope) : undefined;
   if (!wake) return;

@@ -20,9 +20,13 @@ export type { MasterTemplate };
 
 /** The ARM template of a model's masters. Throws `InvalidInput` for a model that `validate` refuses. */
 export function masterTemplate(apiModel: unknown): MasterTemplate {
+  return renderModel(apiModel, {});
+}
+
+function renderModel(apiModel: unknown, { apiVersions }: ValidateOptions): MasterTemplate {
   const { read, causes } = readModel(apiModel);
   if (!read || causes.length > 0) throw new InvalidInput(causes);
-  return templateOf(read.design);
+  return templateOf(read.design, undefined, apiVersions);
 }
 
 function checkPool(object: JsonObject, { applying, oldObject }: ValidateOptions): Findings {
@@ -48,9 +52,9 @@ export const masterPool: Kind = {
   limits: modelLimits,
   weight: () => modelWeight,
   check: checkPool,
-  render: (object: JsonObject): MasterTemplate => {
+  render: (object: JsonObject, { apiVersions }: ValidateOptions): MasterTemplate => {
     const { design, spec } = poolOf(object);
-    return templateOf(design, spec.subscriptionId);
+    return templateOf(design, spec.subscriptionId, apiVersions);
   },
   columns: [{ title: "ADDRESS", path: "status.endpoint" }, resourceGroupColumn],
   stored: {
@@ -61,6 +65,7 @@ export const masterPool: Kind = {
     safeguards: { [dataAnnotation]: ["delete", undefined] },
     consequences,
     armIds: poolArmIds,
+    roles: ["masters", "assigner"],
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {
       kubeconfig: {
@@ -86,5 +91,5 @@ export const apiModel: Kind = {
     const { causes, warnings } = readModel(object, { applying });
     return { causes, warnings };
   },
-  render: masterTemplate,
+  render: renderModel,
 };

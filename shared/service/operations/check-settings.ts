@@ -1,10 +1,12 @@
 // Reports malformed settings, which the rest of Trimtab silently treats as granting nothing.
 
 import { allowedScopes } from "../../arm/allowed-scopes.ts";
+import { apiVersionsFrom } from "../../arm/api-versions.ts";
 import { guidPattern } from "../../arm/id.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
 import { quoted } from "../../model/cause.ts";
 import { nearMiss } from "../../model/near-miss.ts";
+import { messageOf } from "../../model/request-error.ts";
 import {
   grantPattern,
   listSetting,
@@ -14,6 +16,7 @@ import {
   settingNames,
 } from "../../model/settings.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
+import { setAndDeploy } from "./mends.ts";
 
 type Rule = [name: SettingName, isValid: (entry: string) => boolean, form: string];
 
@@ -51,10 +54,31 @@ export function checkSettings(kinds: KindRegistry, env: NodeJS.ProcessEnv): Find
   const malformed = rules(kinds).flatMap(([name, isValid, form]) =>
     listSetting(settings[name])
       .filter((entry) => !isValid(entry))
-      .map((entry) => fault(`${name} holds ${quoted(entry)}`, `write it as ${form}`)),
+      .map((entry) => fault(`${name} holds ${quoted(entry)}`, `write it as ${form}: ${commandFor(name)}`)),
   );
-  const findings = [...malformed, ...unresolved(settings), ...unknown(env), ...unset(settings)];
+  const findings = [
+    ...malformed,
+    ...badVersions(settings),
+    ...unresolved(settings),
+    ...unknown(env),
+    ...unset(settings),
+  ];
   return findings.length > 0 ? findings : [fine("all are well formed")];
+}
+
+/** `azd up` derives these two itself. */
+function commandFor(name: SettingName): string {
+  if (name === "TRIMTAB_PRINCIPAL_ID") return "azd up";
+  return name === "TRIMTAB_SCOPES" ? setAndDeploy("TRIMTAB_RESOURCE_GROUPS", "GROUPS") : setAndDeploy(name, "VALUE");
+}
+
+function badVersions({ TRIMTAB_API_VERSIONS: setting }: Settings): Finding[] {
+  try {
+    apiVersionsFrom(setting);
+    return [];
+  } catch (error) {
+    return [fault(messageOf(error), `run ${commandFor("TRIMTAB_API_VERSIONS")}`)];
+  }
 }
 
 /** Azure passes a Key Vault reference that it cannot resolve to the app as plain text. */
@@ -64,7 +88,7 @@ function unresolved(settings: Settings): Finding[] {
     .map((name) =>
       fault(
         `${name} is an unresolved Key Vault reference`,
-        "check the secret's name, and let Trimtab's identity read it",
+        `check the secret's name, and let Trimtab's identity read it: az role assignment create --role "Key Vault Secrets User" --assignee ${settings.TRIMTAB_PRINCIPAL_ID ?? "OBJECT_ID"} --scope VAULT_ID`,
       ),
     );
 }
@@ -76,7 +100,7 @@ function unknown(env: NodeJS.ProcessEnv): Finding[] {
     .map((name) => {
       const meant = nearMiss(name, known);
       return meant
-        ? fault(`${name} is not a setting`, `rename it to ${meant}`)
+        ? fault(`${name} is not a setting`, `rename it to ${meant}: ${commandFor(meant as SettingName)}`)
         : remark(`${name} is not a setting, and does nothing`);
     });
 }
@@ -85,7 +109,12 @@ function unset({ TRIMTAB_SCOPES: scopes, TRIMTAB_QUEUE_ACCEPTS: accepts }: Setti
   return [
     ...(scopes
       ? []
-      : [fault("TRIMTAB_SCOPES is unset, so every object is refused", "list the groups that Trimtab may touch")]),
+      : [
+          fault(
+            "TRIMTAB_SCOPES is unset, so every object is refused",
+            `list the groups that Trimtab may touch: ${commandFor("TRIMTAB_SCOPES")}`,
+          ),
+        ]),
     ...(accepts ? [] : [remark("TRIMTAB_QUEUE_ACCEPTS is unset, so the request queue rejects everything")]),
   ];
 }

@@ -3,8 +3,9 @@ import { isoTime, minute } from "../../model/clock.ts";
 import { readSettings, sweepSchedule } from "../../model/settings.ts";
 import type { SweepProgress } from "../../store/store.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
+import { restartApp, setAndDeploy, showLog } from "./mends.ts";
 
-/** `storedSince` is the time of the oldest wake row, for a deployment that has never been swept. */
+/** `storedSince` is the time of the oldest wake row or the doctor's first visit, for a deployment that has never been swept. */
 export type SweepState = SweepProgress & { storedSince?: number; now: number };
 
 // A large store takes more than one tick to sweep.
@@ -12,7 +13,8 @@ const ticksMissed = 3;
 const graceMs = 5 * minute;
 
 export function checkSweep(env: NodeJS.ProcessEnv, state: SweepState): Finding {
-  const { finishedAt, failures, failure, storedSince, now } = state;
+  const { finishedAt, failure, storedSince, now } = state;
+  const failures = state.failures || state.failing;
   if (failures) {
     const since = finishedAt === undefined ? "" : `; all were last compared at ${isoTime(finishedAt)}`;
     return fault(
@@ -31,10 +33,16 @@ export function checkSweep(env: NodeJS.ProcessEnv, state: SweepState): Finding {
   }
   const dueAt = dueAfter(sweepSchedule(readSettings(env)), finishedAt ?? storedSince ?? now);
   if (dueAt === undefined)
-    return fault("TRIMTAB_SWEEP_SCHEDULE is not a schedule", "write it as a cron expression, such as 0 */5 * * * *");
+    return fault(
+      "TRIMTAB_SWEEP_SCHEDULE is not a schedule",
+      `write it as a cron expression: ${setAndDeploy("TRIMTAB_SWEEP_SCHEDULE", '"0 */5 * * * *"')}`,
+    );
   if (dueAt + graceMs < now)
-    return fault(last, "look for errors of the function sweep in the log; trimtab drift sweeps now");
-  return finishedAt === undefined ? remark(last) : fine(last);
+    return fault(
+      last,
+      `run ${restartApp(env)}; ${showLog} shows the errors of the function sweep, and trimtab drift sweeps now`,
+    );
+  return finishedAt === undefined ? remark(last, "trimtab drift sweeps now") : fine(last);
 }
 
 function dueAfter(schedule: string, since: number): number | undefined {

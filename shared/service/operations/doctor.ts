@@ -1,73 +1,80 @@
 // The checks that only the deployment can make, with its own identity. Each stands alone, so one outage hides no other.
 import { setTimeout as sleep } from "node:timers/promises";
 import { allowedScopes } from "../../arm/allowed-scopes.ts";
-import { type Group, groupId, isWithin } from "../../arm/id.ts";
+import { apiVersionsFrom } from "../../arm/api-versions.ts";
+import { ArmError } from "../../arm/arm-error.ts";
 import { deadLettersInReach } from "../../engine/bus.ts";
 import { isPending } from "../../engine/reconcile.ts";
 import { isReadOnly, type Runtime } from "../../engine/runtime.ts";
-import { isLive } from "../../engine/status.ts";
+import { timeTestWakeUp } from "../../engine/test-wake-up.ts";
 import { isoTime, minute, second } from "../../model/clock.ts";
 import { collect } from "../../model/collections.ts";
 import { textAt } from "../../model/json.ts";
 import { once } from "../../model/once.ts";
 import { messageOf } from "../../model/request-error.ts";
 import { queues } from "../../model/settings.ts";
-import { encode } from "../../store/format.ts";
+import { encode, firstWins } from "../../store/format.ts";
 import type { Wake } from "../../store/records.ts";
 import { isRestoring } from "../../store/restoring.ts";
 import { controlPartition } from "./archive.ts";
 import { type Check, type Diagnosis, diagnosisOf, type Finding, fault, fine, remark } from "./check.ts";
-import { checkRights, type Permission } from "./check-rights.ts";
+import { checkProviders } from "./check-providers.ts";
+import { checkRights, type Permission, type Rights } from "./check-rights.ts";
 import { checkSettings } from "./check-settings.ts";
 import { checkSweep } from "./check-sweep.ts";
+import { restartApp, showLog } from "./mends.ts";
 import { allQueues } from "./messages.ts";
+import { type KindRoles, needsIn, rolesOfKinds } from "./needs.ts";
 
 const timeoutMs = 20 * second;
+const wakeUpMs = 30 * second;
 // Longer than a function may run, so that slow work is not reported as stalled.
 const overdueMs = 15 * minute;
 
 const mendRights =
-  "check TRIMTAB_CLIENT_ID and TRIMTAB_ARM_ENDPOINT, and that Trimtab's identity has its roles there, which azd up gives";
+  "run azd up, which sets TRIMTAB_CLIENT_ID and TRIMTAB_ARM_ENDPOINT and gives Trimtab's identity its roles";
 const mendStore =
-  "check TRIMTAB_TABLES_ENDPOINT, the account's firewall, and that Trimtab's identity is a Storage Table Data Contributor there";
+  "check the storage account's firewall, and run azd up, which sets TRIMTAB_TABLES_ENDPOINT and makes Trimtab's identity a Storage Table Data Contributor";
 const mendBus =
-  "check ServiceBus__fullyQualifiedNamespace, that the queue exists, and that Trimtab's identity is a Service Bus Data Sender and Receiver";
+  "run azd up, which creates the queues, sets ServiceBus__fullyQualifiedNamespace and makes Trimtab's identity a Service Bus Data Sender and Receiver";
 
 export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promise<Diagnosis> {
   const { store, settings, clock } = runtime;
   const wakes = once(() => collect(store.scopes.wakes()));
-  const pools = once(() => groupsOfPools(runtime));
+  const kinds = once(() => rolesOfKinds(runtime, (work) => withTimeout(work, timeoutMs / 2)));
   const checks = await Promise.all([
-    runCheck("settings", "see docs/settings.md", async () => checkSettings(runtime.kinds, env)),
+    runCheck("settings", "see docs/settings.md, and run azd up", async () => checkSettings(runtime.kinds, env)),
     runCheck("store", mendStore, () => checkStore(runtime)),
-    runCheck("queues", mendBus, () => checkQueues(runtime)),
+    runCheck("queues", mendBus, () => checkQueues(runtime, env)),
     runCheck("dead letters", mendBus, () => checkDeadLetters(runtime)),
-    runCheck("reconciler", "fix the store first", async () => [checkWork(await wakes(), clock.now())]),
-    ...allowedScopes(settings.TRIMTAB_SCOPES).map((scope) =>
-      runCheck(
-        "rights",
-        mendRights,
-        async () => {
-          const permissions = await runtime.azure.list<Permission>(
-            `${scope}/providers/Microsoft.Authorization/permissions`,
-          );
-          const hasMasters = (await pools()).some((group) => isWithin(group, scope));
-          return [checkRights({ scope, permissions, hasMasters })];
-        },
-        scope,
-      ),
+    runCheck("reconciler", mendStore, async () => [checkWork(await wakes(), clock.now(), env)]),
+    runCheck(
+      "wake-up",
+      `${mendStore}. Or ${mendBus}`,
+      () => checkWakeUp(runtime, env),
+      "the wake-up queue",
+      wakeUpMs + timeoutMs,
     ),
-    runCheck("sweep", "fix the store first", async () => {
-      const storedSince = (await wakes()).reduce((oldest, { at }) => Math.min(oldest, at), clock.now());
+    ...allowedScopes(settings.TRIMTAB_SCOPES).map((scope) => checkScope(runtime, scope, kinds)),
+    runCheck("sweep", mendStore, async () => {
+      // With nothing stored, the doctor's first visit is all that shows for how long the timer has been silent.
+      const firstVisit = await firstWins(store.tables.records, controlPartition, "first-doctor", clock.now());
+      const storedSince = (await wakes()).reduce((oldest, { at }) => Math.min(oldest, at), firstVisit);
       return [checkSweep(env, { ...(await store.sweep.read()), storedSince, now: clock.now() })];
     }),
   ]);
   return diagnosisOf(checks.flat());
 }
 
-async function runCheck(name: string, mend: string, check: () => Promise<Finding[]>, subject = name): Promise<Check[]> {
-  const findings = await withTimeout(check()).catch((error: unknown) => [
-    fault(`${subject} could not be checked: ${problemOf(error)}`, mend),
+async function runCheck(
+  name: string,
+  mend: string,
+  check: () => Promise<Finding[]>,
+  subject = name,
+  withinMs = timeoutMs,
+): Promise<Check[]> {
+  const findings = await withTimeout(check(), withinMs).catch((error: unknown) => [
+    fault(`${subject} could not be checked: ${problemOf(error)}`, remedyFor(error) ?? mend),
   ]);
   return findings.map((finding) => ({ name, ...finding }));
 }
@@ -79,8 +86,53 @@ function withTimeout<T>(work: Promise<T>, withinMs = timeoutMs): Promise<T> {
   return Promise.race([work, late]);
 }
 
+/** For a lack of rights, ARM's error only points to the doctor. */
+function remedyFor(error: unknown): string | undefined {
+  return error instanceof ArmError && error.status !== 403 ? error.remedy : undefined;
+}
+
+async function checkScope(runtime: Runtime, scope: string, kinds: () => Promise<KindRoles[]>): Promise<Check[]> {
+  const { azure, settings } = runtime;
+  const rights = once(async (): Promise<Rights> => {
+    const listed = azure.list<Permission>(`${scope}/providers/Microsoft.Authorization/permissions`);
+    // A role goes with its group, so ARM refuses for a group that is missing.
+    const permissions = await listed.catch((error: unknown) => {
+      if (error instanceof ArmError && error.code === "AuthorizationFailed") return [];
+      throw error;
+    });
+    return { scope, permissions, needs: needsIn(scope, await kinds()) };
+  });
+  const providers = async (): Promise<Finding[]> => {
+    const known = await rights().catch(() => undefined);
+    if (!known?.permissions.length)
+      return [remark(`those of ${scope} are not checked until Trimtab can read its rights there`)];
+    return checkProviders(known, azure, apiVersionsFrom(settings.TRIMTAB_API_VERSIONS));
+  };
+  const checks = await Promise.all([
+    runCheck("rights", mendRights, async () => [checkRights(await rights())], scope),
+    runCheck("providers", mendRights, providers, scope),
+  ]);
+  return checks.flat();
+}
+
+async function checkWakeUp(runtime: Runtime, env: NodeJS.ProcessEnv): Promise<Finding[]> {
+  const tookMs = await timeTestWakeUp(runtime, wakeUpMs);
+  if (tookMs !== undefined) return [fine(`one reached the function reconcile in ${(tookMs / second).toFixed(1)} s`)];
+  return [
+    fault(
+      `a wake-up was sent, and the function reconcile did not take it within ${wakeUpMs / second} s`,
+      `an idle app can take two minutes to start, so run trimtab doctor again then. If this still fails, ${mendTrigger("reconcile", env)}`,
+    ),
+  ];
+}
+
+function mendTrigger(name: string, env: NodeJS.ProcessEnv): string {
+  return `check that the function ${name} is enabled, and run ${restartApp(env)}; ${showLog} shows its errors`;
+}
+
 function problemOf(error: unknown): string {
-  return (messageOf(error).split("\n")[0] || textAt(error, "code") || "it gave no reason").slice(0, 500);
+  const message = error instanceof ArmError ? error.problem : messageOf(error);
+  return (message.split("\n")[0] || textAt(error, "code") || "it gave no reason").slice(0, 500);
 }
 
 async function checkStore({ store, settings, clock }: Runtime): Promise<Finding[]> {
@@ -100,7 +152,7 @@ async function checkStore({ store, settings, clock }: Runtime): Promise<Finding[
   return findings;
 }
 
-async function checkQueues({ bus, settings, clock }: Runtime): Promise<Finding[]> {
+async function checkQueues({ bus, settings, clock }: Runtime, env: NodeJS.ProcessEnv): Promise<Finding[]> {
   const names = allQueues(settings);
   const probes = names.map((queue) =>
     withTimeout(bus.probe(queue), timeoutMs / 2).then(
@@ -112,12 +164,7 @@ async function checkQueues({ bus, settings, clock }: Runtime): Promise<Finding[]
   if (faults.length > 0) return faults;
   const oldest = await bus.oldest(queues.requests);
   if (oldest === undefined || oldest + overdueMs > clock.now()) return [fine(`all ${names.length} can be sent to`)];
-  return [
-    fault(
-      `a request has waited since ${isoTime(oldest)}`,
-      "check that the function requests is enabled, and see its errors in the log",
-    ),
-  ];
+  return [fault(`a request has waited since ${isoTime(oldest)}`, mendTrigger("requests", env))];
 }
 
 async function checkDeadLetters({ bus, settings }: Runtime): Promise<Finding[]> {
@@ -130,15 +177,9 @@ async function checkDeadLetters({ bus, settings }: Runtime): Promise<Finding[]> 
   return faults.length > 0 ? faults : [fine("there are none")];
 }
 
-function checkWork(wakes: Wake[], now: number): Finding {
+function checkWork(wakes: Wake[], now: number, env: NodeJS.ProcessEnv): Finding {
   const overdue = wakes.filter((wake) => isPending(wake) && wake.at + overdueMs < now).map(({ scope }) => scope);
   if (overdue.length === 0) return fine("no wake-up is overdue");
   const message = `${overdue.length} of ${wakes.length} scopes were woken and have not answered, such as ${overdue[0]}`;
-  return fault(message, "check that the function reconcile is enabled, and see its errors in the log");
-}
-
-/** Empty if the store is down, which the store's own check reports. */
-async function groupsOfPools({ store }: Runtime): Promise<string[]> {
-  const pools = await withTimeout(collect(store.scopes.roots("MasterPool")), timeoutMs / 2).catch(() => []);
-  return pools.filter(isLive).map(({ intent }) => groupId(intent.value.object?.spec as Group));
+  return fault(message, mendTrigger("reconcile", env));
 }

@@ -43,10 +43,21 @@ describe("the doctor", () => {
     const { code, checks } = await doctor();
     const fine = ["server", "sign-in", "role", "settings", "store", "queues", "dead letters", "reconciler", "rights"];
     expect(Object.fromEntries(checks.map(({ name, status }) => [name, status]))).toEqual({
-      ...Object.fromEntries(fine.map((name) => [name, "ok"])),
+      ...Object.fromEntries([...fine, "providers", "wake-up"].map((name) => [name, "ok"])),
       sweep: "note",
     });
     expect(code).toBe(0);
+  });
+
+  test("fails for a provider that is not registered, and for a right that a role lacks", async () => {
+    await stack.arm.settings({ unregisteredProviders: ["Microsoft.Compute"] });
+    const { code, stdout } = await stack.withoutRights(["Microsoft.Network/loadBalancers/delete"], () =>
+      stack.cli(["doctor"]),
+    );
+    await stack.arm.settings({ unregisteredProviders: [] });
+    expect(stdout).toMatch(/failed +providers .*\n +to mend: .*az provider register --namespace Microsoft.Compute /);
+    expect(stdout).toMatch(/failed +rights .*loadBalancers\/delete\n +to mend: .*azd up/);
+    expect(code).toBe(1);
   });
 
   test("tells a bad token from a missing role", async () => {

@@ -9,7 +9,8 @@ test("the doctor knows the roles that are deployed (if not: npm run schemas)", (
   expect(JSON.parse(readFileSync(rolesCopy, "utf8"))).toEqual(roles);
 });
 
-const { network } = roles;
+const { network, masters, assigner } = roles;
+const without = (role, list) => ({ ...role, [list]: role[list].slice(1) });
 const guid = "00000000-0000-0000-0000-000000000001";
 const owner = { actions: ["*"], notActions: [] };
 const contributor = {
@@ -31,9 +32,27 @@ test.each([
   ],
   ["an owner may not read secrets", [owner], true, "note", /getSecret/],
   ["a dot in a pattern is only a dot", [{ actions: [".*"] }], false, "failed", /lacks/],
+  ["the deployed roles allow masters", [network, masters, assigner], false, "ok", /and masters/],
+  [
+    "an outdated role fails before it is used",
+    [network, without(masters, "actions"), assigner],
+    false,
+    "failed",
+    /lacks/,
+  ],
+  [
+    "so does one without a data action",
+    [network, without(masters, "dataActions"), assigner],
+    false,
+    "failed",
+    /getSecret/,
+  ],
+  ["so does one of two roles", [network, masters], false, "failed", /roleAssignments/],
+  ["a contributor need not be able to make masters", [contributor], false, "ok", /no masters/],
   ["a missing group is a failure", [], false, "failed", /does not exist/],
-])("rights: %s", (_, permissions, hasMasters, status, message) => {
-  expect(checkRights({ scope: "/s", permissions, hasMasters })).toMatchObject({
+])("rights: %s", (_, permissions, inUse, status, message) => {
+  const needs = [{ name: "masters", roles: [masters, assigner], inUse }];
+  expect(checkRights({ scope: "/s", permissions, needs })).toMatchObject({
     status,
     message: expect.stringMatching(message),
   });
@@ -54,11 +73,16 @@ test.each([
   ["TRIMTAB_SCOPES", ""],
   ["TRIMTAB_QUEUE_ACCEPTS", "Services:apply"],
   ["TRIMTAB_READ_ONLY", "no"],
+  ["TRIMTAB_API_VERSIONS", "2024-05-01"],
   ["TRIMTAB_SLOW_AFTER_SECONDS", "10m"],
   ["TRIMTAB_READONLY", "true"],
   ["TRIMTAB_KUBECONFIG", "@Microsoft.KeyVault(VaultName=v;SecretName=s)"],
 ])("%s=%s fails, with a way out", (name, value) => {
-  const failure = { status: "failed", message: expect.stringContaining(name), mend: expect.any(String) };
+  const failure = {
+    status: "failed",
+    message: expect.stringContaining(name),
+    mend: expect.stringMatching(/\bazd? [a-z]+ /),
+  };
   expect(checkSettings(kinds, { ...sound, [name]: value })).toEqual([failure]);
 });
 
@@ -73,5 +97,6 @@ test.each([
   ["an old one that never swept fails", {}, { storedSince: ago(60) }, "failed"],
   ["a timer that is off is meant", { AzureWebJobs_sweep_Disabled: "true" }, { finishedAt: ago(900) }, "note"],
   ["a recent one that could not compare fails", {}, { finishedAt: ago(6), failures: 1, failure: "403" }, "failed"],
+  ["so does one that has yet to finish", {}, { finishedAt: ago(6), failing: 1, failure: "403" }, "failed"],
   ["a bad schedule fails", { TRIMTAB_SWEEP_SCHEDULE: "often" }, {}, "failed"],
 ])("sweep: %s", (_, env, times, status) => expect(checkSweep(env, { ...times, now }).status).toBe(status));

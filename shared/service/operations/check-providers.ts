@@ -1,0 +1,82 @@
+// Checks that each provider that Trimtab's roles name is registered, and answers at Trimtab's API version.
+import { type ApiVersions, apiVersionOf, versionKeyOf } from "../../arm/api-versions.ts";
+import { ArmError } from "../../arm/arm-error.ts";
+import type { Reader } from "../../arm/azure.ts";
+import { sameText } from "../../arm/id.ts";
+import { registerCommand } from "../../arm/remedies.ts";
+import { groupBy } from "../../model/collections.ts";
+import { textAt } from "../../model/json.ts";
+import { type Finding, fault, fine, remark } from "./check.ts";
+import { lackingActions, type Rights } from "./check-rights.ts";
+import { networkRole } from "./needs.ts";
+
+const noOperation = "00000000-0000-0000-0000-000000000000";
+
+type Site = { azure: Reader; scope: string; subscriptionId: string; actions: string[]; region: string | undefined };
+
+export async function checkProviders(rights: Rights, azure: Reader, versions: ApiVersions): Promise<Finding[]> {
+  const { scope, permissions, needs } = rights;
+  const wanted = needs.filter(({ roles, inUse }) => inUse || lackingActions(roles, permissions).length === 0);
+  const actions = [networkRole, ...wanted.flatMap(({ roles }) => roles)].flatMap((role) => role.actions);
+  const [, , subscriptionId = "", , group] = scope.split("/");
+  const region = group && textAt(await azure.get(scope).catch(() => undefined), "location");
+  const site = { azure, scope, subscriptionId, actions, region };
+  const types = typesToRead(actions);
+  const findings = await Promise.all(types.flatMap((type) => [checkRegistered(type, site), checkAnswers(type, site)]));
+  const distinct = new Map(findings.flatMap((finding) => (finding ? [[finding.mend, finding]] : [])));
+  const answered = types.map((type) => `${versionKeyOf(type)} ${apiVersionOf(type, versions)}`).join(", ");
+  return distinct.size > 0
+    ? [...distinct.values()]
+    : [fine(`in ${scope}, these are registered and answer: ${answered}`)];
+}
+
+/** One top-level type for each row of the table of versions. */
+function typesToRead(actions: string[]): string[] {
+  const types = actions.flatMap((action) => /^(?!Microsoft\.Resources)[^/]+\/[^/]+(?=\/read$)/.exec(action) ?? []);
+  return [...groupBy(types, versionKeyOf).values()].flatMap(([first]) => first ?? []);
+}
+
+/** A list can come back empty from a provider that is not registered, so only the provider's own record tells. */
+async function checkRegistered(type: string, { azure, subscriptionId }: Site): Promise<Finding | undefined> {
+  const [provider = ""] = type.split("/");
+  const mend = `register the provider: ${registerCommand(provider, subscriptionId)}`;
+  try {
+    const state = textAt(
+      await azure.get(`/subscriptions/${subscriptionId}/providers/${provider}`),
+      "registrationState",
+    );
+    const isRegistered = sameText(state, "Registered");
+    return isRegistered
+      ? undefined
+      : fault(`${provider} is ${state ?? "unknown"} in the subscription ${subscriptionId}`, mend);
+  } catch (error) {
+    if (!(error instanceof ArmError) || error.status !== 403) throw error;
+    return remark(`Trimtab may not read whether ${provider} is registered`, `if it is not, ${mend}`);
+  }
+}
+
+async function checkAnswers(type: string, site: Site): Promise<Finding | undefined> {
+  try {
+    await site.azure.get(`${site.scope}/providers/${type}`);
+    await askRegion(type, site);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof ArmError)) throw error;
+    const { problem, remedy, status } = error;
+    const mend = status === 403 ? "run azd up, which assigns Trimtab's roles" : remedy;
+    return fault(
+      `${type} cannot be read in ${site.scope}: ${problem.slice(0, 500)}`,
+      mend ?? "look for an outage at https://azure.status.microsoft, then run trimtab doctor again",
+    );
+  }
+}
+
+/** ARM answers an empty list by itself. A poll names a region, so it shows whether the version has reached that one. */
+async function askRegion(type: string, { azure, subscriptionId, actions, region }: Site): Promise<void> {
+  const provider = versionKeyOf(type);
+  if (!region || !actions.includes(`${provider}/locations/operations/read`)) return;
+  const path = `/subscriptions/${subscriptionId}/providers/${provider}/locations/${region}/operations/${noOperation}`;
+  await azure.get(path).catch((error: unknown) => {
+    if (error instanceof ArmError && error.code === "NoRegisteredProviderFound") throw error;
+  });
+}

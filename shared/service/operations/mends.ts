@@ -1,0 +1,12 @@
+// The commands that more than one of the doctor's checks prints.
+
+export const showLog = "azd monitor --logs";
+
+export function setAndDeploy(name: string, value: string): string {
+  return `azd env set ${name} ${value} && azd up`;
+}
+
+/** A trigger that started before its role had spread stays silent until the app starts again. */
+export function restartApp({ WEBSITE_SITE_NAME: app = "APP" }: NodeJS.ProcessEnv): string {
+  return `az functionapp restart --name ${app} --resource-group "$(azd env get-value AZURE_RESOURCE_GROUP)"`;
+}
