@@ -1,9 +1,13 @@
+import { allowedScopes } from "../../shared/arm/allowed-scopes.ts";
 import { type SettingName, settingNames } from "../../shared/model/settings.ts";
+import { roles } from "../azure/roles.ts";
+import { DEPLOYED_PRINCIPAL } from "./arm/cloud.ts";
+import type { Settings } from "./arm/settings.ts";
 import type { Simulator } from "./arm/simulator.ts";
 
 /** Object ids in the simulator's directory. */
 export const principals = {
-  trimtab: "00000000-0000-0000-0000-00000000a001",
+  trimtab: DEPLOYED_PRINCIPAL,
   operator: "00000000-0000-0000-0000-00000000a002",
   viewer: "00000000-0000-0000-0000-00000000a003",
   stranger: "00000000-0000-0000-0000-00000000a004",
@@ -39,6 +43,12 @@ export function localSettings({ simulator, serviceBus, tables, caFile }: Parts):
     TRIMTAB_REPLY_QUEUES: replyQueue,
   } satisfies Partial<Record<SettingName, string>>;
   return { ...settings, NODE_EXTRA_CA_CERTS: caFile };
+}
+
+/** What `azd up` would grant for the chosen scopes, with `TRIMTAB_MASTERS` on. */
+export function grantsFor({ TRIMTAB_SCOPES: scopes }: AppSettings): Partial<Settings> {
+  if (scopes === undefined) return {};
+  return { grants: allowedScopes(scopes).map((scope) => ({ scope, roles: Object.keys(roles) })) };
 }
 
 /** What the user has chosen: the sweep, then the environment, then settings given by name. */

@@ -7,6 +7,7 @@ import {
   type AppSettings,
   apiAudience,
   chosenSettings,
+  grantsFor,
   localSettings,
   principals,
   replyQueue,
@@ -107,7 +108,11 @@ async function startParts(dir: string, chosen: AppSettings, teardown: Teardown):
   const broker = keep(await startBroker({ queues: QUEUES, journalFile: file("queues.jsonl"), port: ports.broker }));
   const [azurite, simulator] = await both(
     startAzurite(file("tables"), randomBytes(32).toString("base64"), ports.tables).then(keep),
-    startSimulator({ stateFile: file("arm.json"), onEvent: (event) => broker.send(queues.events, event) }).then(keep),
+    startSimulator({
+      stateFile: file("arm.json"),
+      settings: grantsFor(chosen),
+      onEvent: (event) => broker.send(queues.events, event),
+    }).then(keep),
   );
   const connections = { serviceBus: broker.connectionString, tables: azurite.connectionString };
   writeAtomically(file("arm-ca.pem"), simulator.ca);

@@ -9,9 +9,12 @@ import { defaultSettings } from "../../infra/local/arm/settings.ts";
 import { registerTypes } from "../../infra/local/arm/types.ts";
 import { viewOf } from "../../infra/local/arm/view.ts";
 import { World } from "../../infra/local/arm/world.ts";
+import { groupId } from "../support/arm.ts";
 import { networkOf } from "../support/reachability.ts";
+import { networkRoleOnly } from "../support/roles.ts";
 import { after } from "./timeline.ts";
 import type { Weather } from "./weather.ts";
+import "../support/check-bodies.ts";
 
 registerTypes(catalogue);
 
@@ -54,7 +57,8 @@ export const brief = (id: string) => id.split("/").slice(7).join("/");
 
 export function startCloud(weather: Weather, trace, hooks, onEvent) {
   const { dice } = weather;
-  const settings = { ...defaultSettings, operationMs: 0, throttle: dice.odds(0.2) };
+  const grants = [...networkRoleOnly, { scope: groupId("masters"), roles: ["masters", "assigner"] }];
+  const settings = { ...defaultSettings, grants, operationMs: 0, throttle: dice.odds(0.2) };
   const cloud = { url: armUrl, settings, world: new World(), principals: new Set(Object.values(principals)) };
   let isAdmitting = false;
   const operations = new Operations(cloud, [], (operation) => {

@@ -10,7 +10,9 @@ import { defaultSettings } from "../../infra/local/arm/settings.ts";
 import { registerTypes } from "../../infra/local/arm/types.ts";
 import { viewOf } from "../../infra/local/arm/view.ts";
 import { World } from "../../infra/local/arm/world.ts";
+import { networkRoleOnly } from "../support/roles.ts";
 import { pass, second } from "./time.ts";
+import "../support/check-bodies.ts";
 
 registerTypes(catalogue);
 
@@ -23,7 +25,8 @@ export const brief = (id: string) => id.split("/").slice(7).join("/") || id;
 export const refusal = (status: number, code: string) => ({ type: "refuse", status, code, message: `${code} here` });
 
 export function startAzure(trace: (line: string) => void, onEvent: (event: object) => void) {
-  const settings = { ...defaultSettings, operationMs };
+  const grants = [...networkRoleOnly];
+  const settings = { ...defaultSettings, operationMs, grants };
   const cloud = { url: armUrl, settings, world: new World(), principals: new Set(Object.values(principals)) };
   const faults = new Faults();
   const journal = [];
@@ -75,6 +78,8 @@ export function startAzure(trace: (line: string) => void, onEvent: (event: objec
     /** What a test may change of the simulator while it runs. */
     settings,
     world: cloud.world,
+    /** Trimtab starts with the network role. This has no effect once a test has set `settings.grants` itself. */
+    grant: (scope: string, roles: string[]) => grants.push({ scope, roles }),
     get,
     all: () => cloud.world.save().resources.map(copyOf),
     ofType: (type: string) => azure.all().filter(({ id }) => id.split("/").at(-2) === type),

@@ -17,6 +17,7 @@ function kindOf(name: string, spec: z.ZodType, compose, references?) {
     stored: {
       plural: `${name.toLowerCase()}s`,
       armIds: () => [{ field: "spec", id: groupId("shop") }],
+      roles: ["masters"],
       references,
       controller: async () => ({ compose }),
     },

@@ -12,7 +12,7 @@ import { createRegistry } from "../../shared/kinds/registry.ts";
 import { queues } from "../../shared/model/settings.ts";
 import { createStore } from "../../shared/store/store.ts";
 import { withLogContext } from "../../shared/telemetry/log.ts";
-import { SUBSCRIPTION } from "../support/arm.ts";
+import { groupId, SUBSCRIPTION } from "../support/arm.ts";
 import { memoryTable } from "../support/memory-table.ts";
 import { listOf } from "../support/objects.ts";
 import { armUrl, startAzure } from "./azure.ts";
@@ -163,7 +163,14 @@ function startWorld(all) {
 
   setInterval(() => world.sweeps && invoke(() => sweep(runtime, { budgetMs: 240_000, asked: false })), sweepEveryMs);
 
+  /** A kind's further roles count only in the group of an object of that kind, so the other kinds do without them. */
+  function grantRolesOf(object) {
+    const roles = runtime.kinds.kindOf(object)?.stored?.roles;
+    if (roles) azure.grant(groupId(object.spec?.resourceGroup ?? "shop"), roles);
+  }
+
   async function http(method: string, path: string, body?: unknown) {
+    for (const object of body?.items ?? [body]) grantRolesOf(object);
     const headers = { authorization: `Bearer ${token}` };
     const request = new Request(`https://trimtab.invalid/api${path}`, { method, headers, body: JSON.stringify(body) });
     const service = { settings, kinds: runtime.kinds, runtime: () => apiRuntime, receivedAt: Date.now() };

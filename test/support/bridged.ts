@@ -11,7 +11,7 @@ export const list = (items) => ({ apiVersion: "v1", kind: "List", items });
 export async function startBridged(cluster: string, flags: string[] = []) {
   const [kubernetes, stack] = await Promise.all([
     startKubernetes({ rbac: true, flags: ["--service-cluster-ip-range=10.96.0.0/16,fd00:96::/108", ...flags] }),
-    startTestStack({ settings: { TRIMTAB_ROLES: `${localRoles},${bridgeId}=bridge:${cluster}` } }),
+    startTestStack({ masters: false, settings: { TRIMTAB_ROLES: `${localRoles},${bridgeId}=bridge:${cluster}` } }),
   ]);
   await kubernetes.run(["apply", "-f", join(root, "infra/kubernetes/bridge-rbac.yaml")]);
   const file = (name: string, content: string): string => {

@@ -17,16 +17,20 @@ export type RunOptions = {
   cwd?: string;
   bin?: string;
   node?: string;
+  nodeFlags?: string[];
 };
 export type Running = { child: ChildProcess; output: Outcome; done: Promise<Outcome> };
 
 /** Starts the built command, with nothing of Trimtab's or Azure's from the caller's environment. */
 export function spawnTrimtab(args: string[], options: RunOptions = {}): Running {
-  const { stdin, cwd = root, bin = trimtabBin, node = process.execPath } = options;
+  const { stdin, cwd = root, bin = trimtabBin, node = process.execPath, nodeFlags = [] } = options;
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(TRIMTAB_|AZURE_|FORCE_COLOR)|_proxy$/i.test(name),
   );
-  const child = spawn(node, [bin, ...args], { cwd, env: { ...Object.fromEntries(inherited), ...options.env } });
+  const child = spawn(node, [...nodeFlags, bin, ...args], {
+    cwd,
+    env: { ...Object.fromEntries(inherited), ...options.env },
+  });
   const output: Outcome = { code: null, stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {
     child[name].setEncoding("utf8").on("data", (text) => {

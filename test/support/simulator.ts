@@ -1,5 +1,6 @@
 import { type SimulatorOptions, startSimulator } from "../../infra/local/arm/simulator.ts";
 import { armClient } from "./arm.ts";
+import "./check-bodies.ts";
 
 export const STRANGER = "22222222-2222-2222-2222-222222222222";
 

@@ -1,7 +1,6 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { principals } from "../../infra/local/app-settings.ts";
 import type { TokenRequest } from "../../infra/local/arm/simulator.ts";
 import type { FaultSettings } from "../../infra/local/broker/faults.ts";
 import type { QueueCounts } from "../../infra/local/broker/queue.ts";
@@ -10,15 +9,18 @@ import type { Result, StoredObject, SweepReport } from "../../shared/model/contr
 import { queues } from "../../shared/model/settings.ts";
 import { armClient } from "./arm.ts";
 import { queueAccess } from "./bus.ts";
-import { launch, type Outcome, type Running, type RunOptions, readEnv, runTrimtab } from "./launcher.ts";
-import { refusedByRoles } from "./roles.ts";
+import { launch, type Outcome, type Running, type RunOptions, readEnv, root, runTrimtab } from "./launcher.ts";
+import { networkRoleOnly, refusedByRoles } from "./roles.ts";
 import { until } from "./until.ts";
 
 export { localRoles, principals, replyQueue } from "../../infra/local/app-settings.ts";
 export { until };
 
-/** `sweep` is off unless a period is given. To add a role, set `TRIMTAB_ROLES` to `${localRoles},OID=ROLE`. */
-export type TestStackOptions = { settings?: Record<string, string>; sweep?: string };
+/**
+ * `sweep` is off unless a period is given. To add a role, set `TRIMTAB_ROLES` to `${localRoles},OID=ROLE`.
+ * With `masters: false`, Trimtab holds only the network role in Azure.
+ */
+export type TestStackOptions = { settings?: Record<string, string>; sweep?: string; masters?: boolean };
 
 /** `token: null` sends none. */
 type CallOptions = { token?: string | null; headers?: Record<string, string> };
@@ -53,10 +55,12 @@ export class TestStack {
   }
 
   async start(): Promise<void> {
-    const { settings = {}, sweep = "off" } = this.#options;
+    const { settings = {}, sweep = "off", masters = true } = this.#options;
+    const nodeFlags = ["--import", join(root, "test", "support", "check-bodies.ts")];
     const overrides = Object.entries(settings).flatMap(([name, value]) => ["--set", `${name}=${value}`]);
-    this.#launcher = await launch(this.dir, ["--sweep", sweep, ...overrides]);
+    this.#launcher = await launch(this.dir, ["--sweep", sweep, ...overrides], { nodeFlags });
     const arm = armClient(this.env);
+    if (!masters) await arm.settings({ grants: networkRoleOnly });
     this.arm = { ...arm, clearRequests: () => this.#holdRequestsToRoles().then(arm.clearRequests) };
     this.bus = queueAccess(this.env.serviceBus);
   }
@@ -167,6 +171,20 @@ export class TestStack {
     await this.start();
   }
 
+  /** Takes actions out of Trimtab's roles while `work` runs. What is refused meanwhile does not fail `stop`. */
+  async withoutRights<T>(withheldActions: string[], work: () => Promise<T>): Promise<T> {
+    await this.arm.clearRequests();
+    await this.arm.settings({ withheldActions });
+    const refusedBefore = this.#refusedByRoles.length;
+    try {
+      return await work();
+    } finally {
+      await this.arm.settings({ withheldActions: [] });
+      await this.arm.clearRequests();
+      this.#refusedByRoles.length = refusedBefore;
+    }
+  }
+
   /** Fails if Trimtab has made an ARM request that the roles of a deployment would not allow. */
   async stop(): Promise<void> {
     try {
@@ -176,14 +194,13 @@ export class TestStack {
     }
     if (this.#refusedByRoles.length > 0) {
       throw new Error(
-        `infra/azure/roles, given on resource groups, lack:\n${[...new Set(this.#refusedByRoles)].join("\n")}`,
+        `infra/azure/roles, given on resource groups, do not allow:\n${[...new Set(this.#refusedByRoles)].join("\n")}`,
       );
     }
   }
 
   async #holdRequestsToRoles(): Promise<void> {
-    const requests = await this.arm.requests();
-    this.#refusedByRoles.push(...refusedByRoles(requests.filter(({ principal }) => principal === principals.trimtab)));
+    this.#refusedByRoles.push(...refusedByRoles(await this.arm.requests()));
   }
 
   async #halt(): Promise<void> {

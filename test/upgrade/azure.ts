@@ -10,6 +10,7 @@ import { registerTypes } from "../../infra/local/arm/types.ts";
 import { viewOf } from "../../infra/local/arm/view.ts";
 import { World } from "../../infra/local/arm/world.ts";
 import { advanceTo } from "./time.ts";
+import "../support/check-bodies.ts";
 
 registerTypes(catalogue);
 

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { channel } from "node:diagnostics_channel";
 import type { Cloud } from "./cloud.ts";
 import type { Entra } from "./entra.ts";
 import type { Faults, Mishap } from "./faults.ts";
@@ -25,6 +26,11 @@ export type LoggedRequest = {
   code?: string;
   fault?: Mishap["effect"]["type"];
 };
+
+export type Exchange = { request: Request; reply: Reply };
+
+/** Carries each `Exchange` to whoever in this process listens, as the tests do to check bodies. */
+const exchanges = channel("trimtab:simulator:exchange");
 
 // Keeps a stack that runs for weeks from growing without end.
 const MAX_LOGGED = 500_000;
@@ -76,6 +82,7 @@ export class Gateway {
       replyFor,
     );
     entry.status = reply.status;
+    exchanges.publish({ request, reply } satisfies Exchange);
     if (reply.status >= 400) entry.code = asJson(asJson(reply.body).error).code as string | undefined;
     return { ...reply, headers: { "x-ms-request-id": randomUUID(), ...reply.headers } };
   }

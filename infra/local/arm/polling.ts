@@ -4,7 +4,10 @@ import { subscriptionOf } from "./ids.ts";
 import type { Operation } from "./operations.ts";
 import { refuse } from "./refusal.ts";
 import { typeNamed } from "./types.ts";
-import { isNetwork } from "./view.ts";
+import { isNetwork, viewOf } from "./view.ts";
+
+// Disks have a service of their own, whose operations take another right to read.
+const DISK = "microsoft.compute/disks";
 
 function retryAfter({ cloud }: Call): Record<string, string> {
   return { "retry-after": String(Math.floor(cloud.settings.operationMs / 1000)) };
@@ -21,6 +24,10 @@ export function pollingHeaders(operation: Operation, call: Call): Record<string,
   const region = call.cloud.world.get(resourceId)?.body.location ?? "global";
   const base = `${call.cloud.url}${subscriptionOf(resourceId)}/providers/${provider}/locations/${region}`;
   const query = new URLSearchParams({ "api-version": call.query.get("api-version") ?? "", h: signatureOf(operation) });
+  if (type === DISK) {
+    const url = `${base}/DiskOperations/${id}?${query}`;
+    return { "azure-asyncoperation": url, location: `${url}&monitor=true`, ...retryAfter(call) };
+  }
   return {
     "azure-asyncoperation": `${base}/operations/${id}?${query}`,
     ...(verb !== "Write" && { location: `${base}/operationResults/${id}?${query}` }),
@@ -36,7 +43,11 @@ function polled({ address, operations, query }: Call): Operation {
 }
 
 export function operationStatus(call: Call): Reply {
-  const { id, type, status, error, output, startedAt, endedAt } = polled(call);
+  if (call.query.has("monitor")) return operationResult(call);
+  const operation = polled(call);
+  const { id, type, status, error, startedAt, endedAt } = operation;
+  const written = type === DISK && status === "Succeeded" ? call.cloud.world.get(operation.resourceId) : undefined;
+  const output = written ? viewOf(written, call.cloud) : operation.output;
   const times = { startTime: new Date(startedAt), endTime: endedAt && new Date(endedAt), name: id };
   return {
     status: 200,

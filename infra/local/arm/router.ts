@@ -1,6 +1,6 @@
 import type { Call } from "./call.ts";
 import { jsonBody, type Reply } from "./http.ts";
-import { listPermissions } from "./identity/authorize.ts";
+import { authorize, filterByAccess, listPermissions } from "./identity/authorize.ts";
 import { listRoleAssignments } from "./identity/roles.ts";
 import { collectionOf, GROUP_TYPE, groupOf, lastSegment, parentOf } from "./ids.ts";
 import { operationResult, operationStatus } from "./polling.ts";
@@ -16,7 +16,7 @@ import { deleteResource, patchResource, putResource, runAction, writeChild } fro
 
 /** What is not a plain resource, matched against the method and the lower-case type. */
 const routes: [RegExp, (call: Call) => Reply][] = [
-  [/^GET [^/]+\/locations\/operations$/, operationStatus],
+  [/^GET [^/]+\/locations\/(disk)?operations$/, operationStatus],
   [/^GET [^/]+\/locations\/operationresults$/, operationResult],
   [/^GET microsoft\.resources\/subscriptions$/, getSubscription],
   [/^GET microsoft\.resources\/locations$/, listLocations],
@@ -85,11 +85,16 @@ function serveBelowResource(call: Call): Reply {
   return refuse("InvalidResourceType", `${method} of ${address.type} is not simulated.`, 404);
 }
 
-export function route(call: Call): Reply {
-  checkGroup(call);
-  checkProvider(call);
+function dispatch(call: Call): Reply {
   const [, handler] = routes.find(([pattern]) => pattern.test(`${call.method} ${call.address.type}`)) ?? [];
   if (handler) return handler(call);
   const type = typeNamed(call.address.type);
   return type ? serveResource(call, type) : serveBelowResource(call);
+}
+
+export function route(call: Call): Reply {
+  authorize(call);
+  checkGroup(call);
+  checkProvider(call);
+  return filterByAccess(call, dispatch(call));
 }

@@ -10,7 +10,7 @@ const nodes = [4, 5, 6].map((host) => ({ name: `node-${host - 4}`, address: `10.
 const put = (given, to = path) => stack.api("PUT", to, { nodes: given }, { token });
 
 beforeAll(async () => {
-  stack = await startTestStack({ settings: { TRIMTAB_ROLES: `${localRoles},${bridgeId}=bridge:old` } });
+  stack = await startTestStack({ masters: false, settings: { TRIMTAB_ROLES: `${localRoles},${bridgeId}=bridge:old` } });
   token = await stack.mintToken({ oid: bridgeId });
   site = await layOut(stack.arm, "old", "in-tree", providerCases("in-tree", 12), { members: "ip", outbound: false });
   await stack.applyAndWait(site.cluster);

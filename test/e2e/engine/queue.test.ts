@@ -30,7 +30,7 @@ async function ask(request) {
 }
 
 beforeAll(async () => {
-  stack = await startTestStack({ settings: { TRIMTAB_QUEUE_ACCEPTS: "Service:*,Cluster:apply" } });
+  stack = await startTestStack({ masters: false, settings: { TRIMTAB_QUEUE_ACCEPTS: "Service:*,Cluster:apply" } });
   await stack.arm.seedNetwork(cluster);
   await stack.applyAndWait(clusterNamed(cluster));
 });

@@ -6,7 +6,7 @@ let stack: TestStack;
 let site: BalancerSite;
 
 beforeAll(async () => {
-  stack = await startTestStack({ settings: { TRIMTAB_SLOW_AFTER_SECONDS: "2" } });
+  stack = await startTestStack({ masters: false, settings: { TRIMTAB_SLOW_AFTER_SECONDS: "2" } });
 });
 afterAll(() => stack?.stop());
 beforeEach(async () => {

@@ -9,7 +9,7 @@ let stack: TestStack;
 let site: BalancerSite;
 
 beforeAll(async () => {
-  stack = await startTestStack();
+  stack = await startTestStack({ masters: false });
   await stack.arm.settings({ operationMs: 5 });
 });
 afterAll(() => stack?.stop());

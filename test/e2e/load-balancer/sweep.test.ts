@@ -25,7 +25,7 @@ async function publicBalancer(index) {
 }
 
 beforeAll(async () => {
-  stack = await startTestStack();
+  stack = await startTestStack({ masters: false });
   await stack.arm.settings({ operationMs: 0, events: false });
   await Promise.all(groups.map((group) => stack.arm.put(groupId(group), { location })));
   const results = await stack.apply(await pLimit(16).map(Array(count).keys(), publicBalancer));

@@ -22,7 +22,7 @@ function expectAllDelivered(states, served) {
 }
 
 beforeAll(async () => {
-  stack = await startTestStack();
+  stack = await startTestStack({ masters: false });
   await stack.arm.settings({ operationMs: 0, events: false });
 });
 afterAll(() => stack.stop());

@@ -34,7 +34,7 @@ async function readyCount(site) {
 }
 
 beforeAll(async () => {
-  stack = await startTestStack({ settings: { TRIMTAB_QUEUE_ACCEPTS: "*:*" } });
+  stack = await startTestStack({ masters: false, settings: { TRIMTAB_QUEUE_ACCEPTS: "*:*" } });
   await stack.arm.settings({ operationMs: 0, events: false });
 });
 afterAll(() => stack.stop());

@@ -13,7 +13,7 @@ const namesOf = (items) => items.map(({ name }) => name).sort();
 const fates = (states, address, packet = {}) => [...new Set(states.map((state) => fateOf(state, address, packet)))];
 
 beforeAll(async () => {
-  stack = await startTestStack();
+  stack = await startTestStack({ masters: false });
   await stack.arm.settings({ operationMs: 0, events: false });
 });
 afterAll(() => stack.stop());

@@ -15,7 +15,7 @@ const fates = (states, address, packet = {}) => [...new Set(states.map((state) =
 const byPolicy = { type: "refuse", status: 400, code: "RequestDisallowedByPolicy" };
 
 beforeAll(async () => {
-  stack = await startTestStack();
+  stack = await startTestStack({ masters: false });
   await stack.arm.settings({ operationMs: 0, events: false });
 });
 afterAll(() => stack.stop());

@@ -1,6 +1,6 @@
 import { createHttpHeaders } from "@azure/core-rest-pipeline";
 import { principals } from "../../../infra/local/app-settings.ts";
-import { defaultApiVersions } from "../../../shared/arm/api-versions.ts";
+import { apiVersionsFrom, defaultApiVersions } from "../../../shared/arm/api-versions.ts";
 import { createAzure } from "../../../shared/arm/client.ts";
 import { startWrite } from "../../../shared/arm/write.ts";
 import { masterPool } from "../../../shared/kinds/master-pool/index.ts";
@@ -81,6 +81,8 @@ test("a rendered template takes its versions from the same table", () => {
   }
   const defaults = Object.entries(defaultApiVersions).map((entry) => entry.join("="));
   expect(defaults).toEqual(expect.arrayContaining([...versionsIn()]));
+  const chosen = ["Microsoft.Network=2024-05-01", "Microsoft.Compute=2024-07-01", "Microsoft.Authorization=2015-07-01"];
+  expect(versionsIn(apiVersionsFrom(chosen.join()))).toEqual(new Set(chosen));
 });
 
 test.each([

@@ -273,7 +273,9 @@ describe("a load balancer", () => {
     expect(await codeOf("DELETE", poolId)).toBe("InvalidResourceReference");
     expect(await codeOf("PUT", id, { location, sku })).toBe("LoadBalancerMustHaveFrontendIPConfiguration");
     const scaleSet = `${groupId("net")}/providers/Microsoft.Compute/virtualMachineScaleSets/agents`;
-    await arm.put(scaleSet, { location, properties: { virtualMachineProfile: { pools: [{ id: poolId }] } } });
+    const ipConfigurations = [{ name: "ip", properties: { loadBalancerBackendAddressPools: [{ id: poolId }] } }];
+    const networkProfile = { networkInterfaceConfigurations: [{ name: "nic", properties: { ipConfigurations } }] };
+    await arm.put(scaleSet, { location, properties: { virtualMachineProfile: { networkProfile } } });
     expect(await codeOf("DELETE", id)).toBe("LoadBalancerInUseByVirtualMachineScaleSet");
     for (const gone of [scaleSet, id, frontend.publicIPAddress.id]) await arm.delete(gone);
   });

@@ -1,17 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { GUID } from "../../../infra/local/arm/ids.ts";
+import { collectionOf, GUID, lastSegment, parseAddress } from "../../../infra/local/arm/ids.ts";
+import { typeNamed } from "../../../infra/local/arm/types.ts";
 import { startArm } from "../../support/simulator.ts";
 
 // Real ARM traffic from public repositories. It is not ours to ship, so these tests are skipped without it.
-const FILE = resolve("../shared/recordings/arm-exchanges.jsonl");
-const isPresent = existsSync(FILE);
-const exchanges = isPresent
-  ? readFileSync(FILE, "utf8")
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line))
-  : [];
+function scenariosIn(name) {
+  const file = resolve("../shared/recordings", name);
+  const lines = existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : [];
+  const exchanges = lines.map((line) => JSON.parse(line));
+  return [...Map.groupBy(exchanges, ({ scenario }) => scenario)];
+}
 
 const NO_REQUEST = "the request that caused it was not recorded";
 
@@ -25,7 +24,13 @@ const LEFT_OUT = {
 };
 
 /** Statuses that differ from those of the same request in every other recording. */
-const ODD_STATUSES = { "vnet-crud 5": 200, "nic-crud 10": 202 };
+const ODD_STATUSES = { "vnet-crud 5": 200, "nic-crud 10": 202, "nat-gateway 1": 201, "nat-gateway 2": 201 };
+
+/** Only the status and headers count. That address was left from an earlier run, and scale sets are stored as sent. */
+const BODY_UNJUDGED = /^nat-gateway 2 |\/virtualMachineScaleSets(\/[^/]+)?$/;
+
+/** A policy of the recorded subscription stamps each group. */
+const BY_POLICY = /^\.tags\.created(At)?$/i;
 
 /** Only the type is compared: ids, clocks, prose, and states, since the simulator never finishes a write early. */
 const VOLATILE =
@@ -58,11 +63,13 @@ function differences(recorded, simulated, isRecent) {
   );
   const paths = new Set([...real.keys(), ...(isRecent ? [...ours.keys()].filter((path) => !EARLY.test(path)) : [])]);
   return [...paths]
+    .filter((path) => !BY_POLICY.test(path))
     .filter((path) => (isRecent || !OUTDATED.test(path)) && real.get(path) !== ours.get(path))
     .map((path) => `${path} is ${real.get(path)} in Azure and ${ours.get(path)} here`);
 }
 
 const withoutQuery = (path) => path.split("?")[0];
+const isPoll = (path) => /\/\w*operation(s|results|statuses)\//i.test(path);
 const groupIn = (path) => /^\/subscriptions\/[^/]+\/resourceGroups\/[^/]+/i.exec(path)?.[0];
 
 /** Some recordings are excerpts. These make, just before a step, what its authors made off the record. */
@@ -119,54 +126,82 @@ function standIns(arm, group, location) {
 }
 
 async function replay(arm, steps) {
-  const group = groupIn(steps[0].request.path);
+  const group = groupIn(withoutQuery(steps[0].request.path));
   const { location } = steps[0].response.body;
-  await arm.put(group, { location });
+  // The second recording makes its groups on the record.
+  const makesGroup = withoutQuery(steps[0].request.path) === group;
+  if (!makesGroup) await arm.put(group, { location });
   const found = [];
   let lastWrite = { headers: {} };
   for (const { scenario, step, request, response } of steps) {
     const label = `${scenario} ${step}`;
-    const isPoll = request.path.includes("/operations/");
     // An operation is held for as long as the recording shows it in progress.
     if (response.body?.status !== "InProgress") await arm.clearFaults().then(() => arm.settle(lastWrite));
     await standIns(arm, group, location)[label]?.(steps);
     if (request.method !== "GET") await arm.fault({ pathPattern: "", effect: { type: "holdOperation" } });
-    const path = isPoll ? lastWrite.headers["azure-asyncoperation"] : request.path;
+    const path = isPoll(request.path)
+      ? lastWrite.headers[/operationresults/i.test(request.path) ? "location" : "azure-asyncoperation"]
+      : request.path;
     const reply = await arm.request(request.method, path, request.body ?? undefined, request.headers);
     if (request.method !== "GET") lastWrite = reply;
 
     const status = ODD_STATUSES[label] ?? response.status;
-    const isRecent = scenario.endsWith("-crud");
+    const isRecent = scenario.endsWith("-crud") || makesGroup;
     const headers = ["etag", "location", ...(isRecent ? ["azure-asyncoperation"] : [])];
     const missing = headers.filter((name) => response.headers?.[name] && !reply.headers[name]);
     const problems = [
       ...(reply.status === status ? [] : [`status ${reply.status}, not ${status}`]),
       ...missing.map((name) => `no ${name} header`),
-      ...differences(response.body, reply.body, isRecent),
+      // A reply of 202 has only part of the resource.
+      ...(BODY_UNJUDGED.test(`${label} ${withoutQuery(request.path)}`)
+        ? []
+        : differences(response.body, reply.body, isRecent && status !== 202)),
     ];
     found.push(...problems.map((problem) => `step ${step}: ${problem}`));
   }
   return found;
 }
 
-(isPresent ? describe : describe.skip)("the simulator answers as Azure was recorded to", () => {
-  const scenarios = Map.groupBy(exchanges, ({ scenario }) => scenario);
-  const replayed = [...scenarios].filter(([name]) => !(name in LEFT_OUT));
+function testReplay(name, steps, label = `${steps.length}`) {
+  test(`${name} (${label} exchanges)`, async () => {
+    const { arm, stop } = await startArm();
+    try {
+      await arm.settings({ operationMs: 0 });
+      expect(await replay(arm, steps)).toEqual([]);
+    } finally {
+      await stop();
+    }
+  });
+}
 
+const first = scenariosIn("arm-exchanges.jsonl");
+
+(first.length > 0 ? describe : describe.skip)("the simulator answers as Azure was recorded to", () => {
   test("in all but six exchanges, which have no recorded request", () => {
-    expect(exchanges.filter(({ scenario }) => scenario in LEFT_OUT)).toHaveLength(6);
-    expect(replayed.length).toBeGreaterThan(0);
+    expect(first.flatMap(([name, steps]) => (name in LEFT_OUT ? steps : []))).toHaveLength(6);
   });
 
-  for (const [name, steps] of replayed) {
-    test(`${name} (${steps.length} exchanges)`, async () => {
-      const { arm, stop } = await startArm();
-      try {
-        await arm.settings({ operationMs: 0 });
-        expect(await replay(arm, steps)).toEqual([]);
-      } finally {
-        await stop();
-      }
-    });
-  }
+  for (const [name, steps] of first) if (!(name in LEFT_OUT)) testReplay(name, steps);
+});
+
+/** The steps on types that the simulator has, so a new type is replayed as soon as it is in the catalogue. */
+function simulated(steps) {
+  let isWriteSimulated = false;
+  return steps.filter(({ request: { method, path } }) => {
+    if (isPoll(path)) return isWriteSimulated;
+    const { type } = parseAddress(withoutQuery(path));
+    const isSimulated = Boolean(typeNamed(type) ?? typeNamed(collectionOf(type))?.reads?.[lastSegment(type)]);
+    if (method !== "GET") isWriteSimulated = isSimulated;
+    return isSimulated;
+  });
+}
+
+const second = scenariosIn("arm-exchanges-2.jsonl").map(([name, steps]) => [name, steps, simulated(steps)]);
+
+(second.length > 0 ? describe : describe.skip)("and as in the second recording, for the types that it has", () => {
+  const [all, replayed] = [1, 2].map((column) => second.flatMap((row) => row[column]).length);
+
+  test(`which is ${replayed} of ${all} exchanges`, () => expect(replayed).toBeGreaterThanOrEqual(100));
+
+  for (const [name, steps, kept] of second) testReplay(name, kept, `${kept.length} of ${steps.length}`);
 });

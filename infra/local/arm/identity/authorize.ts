@@ -11,7 +11,7 @@ import type { Attempt } from "./conditions.ts";
 const ASSIGNMENTS = "microsoft.authorization/roleassignments";
 
 /** Polls and providers lie in no group. A role on any group of the subscription allows reading them. */
-const IN_NO_GROUP = /^[^/]+(\/locations\/operation(s|results))?$/;
+const IN_NO_GROUP = /^[^/]+(\/locations\/(disk)?operation(s|results))?$/;
 
 function forbid(code: string, { principal }: Call, problem: string): never {
   throw new Refusal(403, { code, message: `The client '${principal}' with object id '${principal}' ${problem}` });

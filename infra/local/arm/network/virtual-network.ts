@@ -110,6 +110,7 @@ const natGatewaySchema = z.looseObject({
   sku: networkSku,
   properties: z.looseObject({
     idleTimeoutInMinutes: between(4, 120).default(4),
+    type: z.string().default("Public"),
     publicIpAddresses: z.array(ref("publicIPAddresses")).optional(),
     publicIpPrefixes: z.array(ref("publicIPPrefixes")).optional(),
   }),
