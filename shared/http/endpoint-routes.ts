@@ -9,7 +9,7 @@ import type { ObjectRef, Result } from "../model/contract.ts";
 import { textAt } from "../model/json.ts";
 import { RequestError } from "../model/request-error.ts";
 import { amend } from "../service/requests/amend.ts";
-import { liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
+import { listChildren, liveEntry, missing, readHoldContext } from "../service/requests/read.ts";
 import { entriesOf } from "../service/requests/submit.ts";
 import { scopeOf } from "../store/keys.ts";
 import { refusal } from "./errors.ts";
@@ -39,6 +39,7 @@ async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise
   const [name = ""] = Object.values(call.params);
   const request: EndpointRequest = {
     azure: call.runtime.azure,
+    settings: call.runtime.settings,
     validate: call.runtime.kinds.validate,
     body: (schema) => bodyOf(call, schema, listBody),
     objects: () => objectsWithinLimits(call),
@@ -78,6 +79,7 @@ async function readTarget({ runtime, caller }: Call, ref: ObjectRef): Promise<En
       const entries = entriesOf(await runtime.store.scopes.read(scopeOf(runtime.kinds, ref)));
       return [...entries.values()].filter(isLive).map((entry) => entry.intent.value);
     },
+    children: async (kind) => (await listChildren(runtime, kind, ref, undefined, Number.POSITIVE_INFINITY)).objects,
     amend: async (edited): ReturnType<EndpointTarget["amend"]> => {
       const result = await amend(runtime, intent, edited, caller.name);
       if (result && !result.allowed) throw new InvalidAmendment(result);

@@ -104,6 +104,12 @@ const keptMessage = z.object({
   body: z.unknown().optional(),
 }) satisfies z.ZodType<KeptMessage>;
 
+const nodeList = z.object({
+  nodes: z.array(z.object({ name: text, address: text })),
+  bridged: z.boolean(),
+  generation: z.int(),
+}) satisfies z.ZodType<Api.NodeList>;
+
 const caller = z.object({ id: text, role: z.enum(["viewer", "operator", "bridge"]) });
 const part = z.object({ id: text, name: text });
 const protocol = text.optional();
@@ -165,11 +171,11 @@ export const responses = {
     suspension: suspension.optional(),
     readOnly: z.boolean(),
   }) satisfies z.ZodType<Api.Overview>,
-  NodeList: z.object({
-    nodes: z.array(z.object({ name: text, address: text })),
-    bridged: z.boolean(),
-    generation: z.int(),
-  }) satisfies z.ZodType<Api.NodeList>,
+  NodeList: nodeList,
+  ClusterSnapshot: nodeList.extend({
+    services: z.array(storedObject),
+    revision: text,
+  }) satisfies z.ZodType<Api.ClusterSnapshot>,
   Topology: part.extend({
     frontends: z.array(part.extend({ address: text.optional(), public: z.boolean() })),
     rules: z.array(

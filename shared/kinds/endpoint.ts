@@ -2,8 +2,9 @@
 import type * as z from "zod";
 import type { Azure } from "../arm/azure.ts";
 import type { Verdict } from "../model/cause.ts";
-import type { ObjectRef } from "../model/contract.ts";
+import type { ObjectRef, StoredObject } from "../model/contract.ts";
 import type { Manifest } from "../model/manifest.ts";
+import type { Settings } from "../model/settings.ts";
 
 export type Endpoint = {
   method: "GET" | "POST" | "PUT" | "DELETE";
@@ -26,6 +27,7 @@ export type Endpoint = {
 
 export type EndpointRequest = {
   azure: Azure;
+  settings: Settings;
   validate: (object: unknown) => Verdict;
   body: <T>(schema: z.ZodType<T>) => Promise<T>;
   /** The body, for an endpoint that takes `manifests`. */
@@ -43,6 +45,8 @@ export type EndpointTarget = {
   suspension: () => Promise<string | undefined>;
   /** The objects stored in its scope, itself included. */
   members: () => Promise<{ ref: ObjectRef; identity: string }[]>;
+  /** All its children of one kind, as the API shows them. */
+  children: (kind: string) => Promise<StoredObject[]>;
   /**
    * Stores an edit that is not kept for rollback. Returns undefined if the object has changed since it was read.
    * An invalid edit ends the request with a 422.

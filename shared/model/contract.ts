@@ -119,5 +119,8 @@ export type Overview = {
 /** `/v1/clusters/{cluster}/nodes`. `bridged` says that the list was last written through this route. */
 export type NodeList = { nodes: { name: string; address: string }[]; bridged: boolean; generation: number };
 
+/** `GET /v1/clusters/{cluster}/snapshot`. While `revision` stays the same, a refused request would be refused again. */
+export type ClusterSnapshot = NodeList & { services: StoredObject[]; revision: string };
+
 /** `POST /v1/clusters/{cluster}/hand-back`. While `done` is false, Azure is still writing: post again. */
 export type HandBack = { done: boolean };

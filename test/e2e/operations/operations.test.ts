@@ -240,6 +240,7 @@ describe("the OpenAPI document", () => {
       "masterpools",
       "clusters/shop/services",
       "clusters/shop/nodes",
+      "clusters/shop/snapshot",
       `topology?id=${id}`,
     ];
     const cluster = clusterNamed("shop", { vnetName: "vnet" });

@@ -40,6 +40,15 @@ export const endpoints: Endpoint[] = [
     handle: async (request) => (await import("./nodes.ts")).writeNodes(request, await request.body(nodesBody())),
   },
   {
+    method: "GET",
+    path: "/v1/clusters/{cluster}/snapshot",
+    summary: "Read a Cluster's nodes and all its Services, in one answer",
+    role: "viewer",
+    bridge: true,
+    response: "ClusterSnapshot",
+    handle: async (request) => (await import("./snapshot.ts")).readSnapshot(request),
+  },
+  {
     method: "POST",
     path: "/v1/audit",
     summary: "Compare a Cluster and all the Services of its cluster with Azure, and store nothing",

@@ -21,7 +21,7 @@ export async function writeNodes(request: EndpointRequest, { nodes }: { nodes: N
   throw new RequestError(409, "the Cluster keeps being changed by others; send the nodes again");
 }
 
-function nodeListOf({ object, generation }: EndpointTarget): NodeList {
+export function nodeListOf({ object, generation }: EndpointTarget): NodeList {
   const bridged = annotationOf(object, nodesAnnotation) === "bridge";
   return { nodes: clusterSettings(object).nodes, bridged, generation };
 }
