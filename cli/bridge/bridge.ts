@@ -1,19 +1,20 @@
 // The bridge's main loop. Watch events wake it, it debounces them, and one sync pass handles them all.
+// Every call to Trimtab is billed, so a pass runs only when one is due, or when the cluster has changed in a way that
+// gives the bridge work.
 
-import { sameNodes } from "../../shared/kinds/cluster/node-list.ts";
-import type { Node } from "../../shared/kinds/cluster/schema.ts";
-import { doubling, jittered, minute, second } from "../../shared/model/clock.ts";
-import type { NodeList, StoredObject } from "../../shared/model/contract.ts";
+import { minute, second } from "../../shared/model/clock.ts";
+import type { ClusterSnapshot } from "../../shared/model/contract.ts";
 import { messageOf } from "../../shared/model/request-error.ts";
-import { type Client, unlessNotFound } from "../client.ts";
-import { counted } from "../output.ts";
+import { ApiError, type Client, unlessNotFound } from "../client.ts";
 import { Failure } from "../verb.ts";
 import { checkSender } from "./decide.ts";
 import type { Kube } from "./kube.ts";
 import { type Mode, modeOf } from "./mode.ts";
-import { type NodeOptions, poolNodes, slimNode } from "./nodes.ts";
+import { NodeSync } from "./node-sync.ts";
+import { type NodeOptions, slimNode } from "./nodes.ts";
 import { isRelevant, type KubeConfigMap, type KubeNode, type KubeService } from "./objects.ts";
-import { clusterPath, ServiceSync } from "./sync.ts";
+import { Schedule } from "./schedule.ts";
+import { clusterPath, ServiceSync, type View } from "./sync.ts";
 import { sleepUnlessAborted, WatchCache } from "./watch-cache.ts";
 
 export type BridgeOptions = NodeOptions & {
@@ -25,10 +26,11 @@ export type BridgeOptions = NodeOptions & {
   log: (line: string) => void;
 };
 
+/** What the watches show of the cluster. `nodes` is undefined until they could be listed. */
+type Cached = View & { nodes: KubeNode[] | undefined };
+
 const quietMs = 400;
 const longestBurstMs = 5 * second;
-const longestPollMs = 3 * second;
-const longestBackOffMs = 15 * second;
 const passTimeoutMs = 5 * minute;
 
 export class Bridge {
@@ -36,13 +38,18 @@ export class Bridge {
   readonly #services: WatchCache<KubeService>;
   readonly #nodes: WatchCache<KubeNode>;
   readonly #modeConfigMaps: WatchCache<KubeConfigMap>;
+  readonly #nodeSync: NodeSync;
+  readonly #schedule: Schedule;
   readonly #warnedAt = new Map<string, number>();
   #wakeUp = new AbortController();
   #changedAt = 0;
   #sender: string | undefined;
   #sync: ServiceSync | undefined;
   #mode: Mode | undefined;
-  #nodesChecked: { nodes: Node[]; at: number } | undefined;
+  /** Trimtab's side, as the last pass read it. */
+  #snapshot: ClusterSnapshot | undefined;
+  /** The keys of the work that a pass has already done, or tried to do. */
+  #attempted = new Set<string>();
 
   constructor(options: BridgeOptions) {
     const { kube } = options;
@@ -53,6 +60,8 @@ export class Bridge {
     const listeners = { onChange, onError: (error: unknown): void => this.#warn(error) };
     const ifRelevant = (service: KubeService): KubeService | undefined => (isRelevant(service) ? service : undefined);
     this.#options = options;
+    this.#nodeSync = new NodeSync({ ...options, warn: listeners.onError });
+    this.#schedule = new Schedule(options.resyncMs);
     this.#services = new WatchCache(kube, kube.services, { ...listeners, keep: ifRelevant });
     this.#nodes = new WatchCache(kube, kube.nodes, { ...listeners, keep: slimNode });
     this.#modeConfigMaps = new WatchCache(kube, kube.modeConfigMaps, {
@@ -68,21 +77,16 @@ export class Bridge {
   }
 
   async #loop(signal: AbortSignal): Promise<void> {
-    let [failures, polls, waitMs] = [0, 0, this.#options.resyncMs];
     while (true) {
-      await sleepUnlessAborted(waitMs, this.#wakeUp.signal);
-      if (this.#wakeUp.signal.aborted) polls = 0;
+      await sleepUnlessAborted(this.#schedule.waitMs(), this.#wakeUp.signal);
       await this.#debounce(signal);
       if (signal.aborted) return;
       this.#wakeUp = new AbortController();
       try {
-        const pending = await this.#pass(signal);
-        if (failures > 0) this.#options.log("working again");
-        [failures, polls] = [0, pending ? polls + 1 : 0];
-        waitMs = pending ? doubling(polls, 200, longestPollMs) : this.#options.resyncMs;
+        await this.#passIfNeeded(signal);
       } catch (error) {
         if (!signal.aborted) this.#warn(error);
-        waitMs = jittered(doubling(++failures, 500, longestBackOffMs));
+        this.#schedule.failed([...this.#attempted]);
       }
     }
   }
@@ -93,41 +97,48 @@ export class Bridge {
     while (leftMs() > 0 && !signal.aborted) await sleepUnlessAborted(leftMs(), signal);
   }
 
-  /** Returns true if work is pending, so that the next pass should come soon. */
-  async #pass(stopping: AbortSignal): Promise<boolean> {
-    const { kube, client, cluster, log } = this.#options;
-    if (!this.#services.items || !this.#modeConfigMaps.items) return false;
+  async #passIfNeeded(stopping: AbortSignal): Promise<void> {
+    const [services, modeConfigMaps] = [this.#services.items, this.#modeConfigMaps.items];
+    if (!services || !modeConfigMaps) return this.#schedule.succeeded([]);
+    const cached = { mode: modeOf(modeConfigMaps[0], this.#options), services, nodes: this.#nodes.items };
+    this.#sender ??= await this.#options.kube.identity();
+    this.#sync ??= new ServiceSync({ ...this.#options, sender: this.#sender });
+
+    const work = this.#work(this.#sync, cached);
+    const isNew = work.some((key) => !this.#attempted.has(key));
+    this.#attempted = new Set(work);
+    if (!isNew && this.#schedule.waitMs() > 0) return;
+
     const signal = AbortSignal.any([stopping, AbortSignal.timeout(passTimeoutMs)]);
-    this.#sender ??= await kube.identity();
-    const sender = this.#sender;
-    this.#sync ??= new ServiceSync({ ...this.#options, sender });
-
-    const found = await client.list<StoredObject>(`${clusterPath(cluster)}/services`, { signal }).catch(unlessNotFound);
-    const mode = modeOf(this.#modeConfigMaps.items[0], this.#options);
-    if (mode !== this.#mode) log(descriptions[mode]);
-    this.#mode = mode;
-    if (!found && mode !== "none") throw new Failure(`Trimtab has no Cluster named ${cluster}; apply it`);
-    const stored = found ?? [];
-    checkSender({ stored, cluster, sender });
-
-    // Nodes go first, so that a new pool is filled as it is made. A failure here does not block the Services.
-    if (mode !== "none") await this.#syncNodes(signal).catch((error: unknown) => this.#warn(error));
-    const { pending } = await this.#sync.pass(stored, { mode, services: this.#services.items }, signal);
-    return pending;
+    const unfinished = await this.#pass(this.#sync, this.#sender, cached, signal);
+    if (this.#schedule.isFailing) this.#options.log("working again");
+    this.#schedule.succeeded(unfinished);
   }
 
-  async #syncNodes(signal: AbortSignal): Promise<void> {
-    const { resyncMs, log } = this.#options;
-    if (!this.#nodes.items) return;
-    const nodes = poolNodes(this.#nodes.items, this.#options);
-    const last = this.#nodesChecked;
-    if (last && sameNodes(last.nodes, nodes) && Date.now() - last.at < resyncMs) return;
-    if (nodes.length === 0) this.#warn("no node is eligible, so the pools are left as they are");
-    else {
-      const sent = await sendNodes(this.#options, nodes, signal);
-      if (sent) log(`nodes: ${counted(new Set(sent.map(({ name }) => name)).size, "node")}`);
-    }
-    this.#nodesChecked = { nodes, at: Date.now() };
+  /** A key for each thing that a pass would do, if Trimtab's side is still as it was last read. */
+  #work(sync: ServiceSync, cached: Cached): string[] {
+    const nodes = cached.mode === "none" ? [] : this.#nodeSync.work(this.#snapshot, cached.nodes);
+    return [cached.mode, ...nodes, ...sync.work(this.#snapshot?.services ?? [], cached)];
+  }
+
+  /** Returns a key for each change that is not finished. */
+  async #pass(sync: ServiceSync, sender: string, cached: Cached, signal: AbortSignal): Promise<string[]> {
+    const { client, cluster, log } = this.#options;
+    const { mode, nodes } = cached;
+    const snapshot = await readSnapshot(client, cluster, signal);
+    if (mode !== this.#mode) log(descriptions[mode]);
+    this.#mode = mode;
+    if (!snapshot && mode !== "none") throw new Failure(`Trimtab has no Cluster named ${cluster}; apply it`);
+    const stored = snapshot?.services ?? [];
+    checkSender({ stored, cluster, sender });
+    if (snapshot?.revision !== this.#snapshot?.revision) sync.forgetRejections();
+    this.#snapshot = snapshot;
+
+    // Nodes go first, so that a new pool is filled as it is made. A failure here does not block the Services.
+    const unsentNodes = snapshot && mode !== "none" ? await this.#nodeSync.pass(snapshot, nodes, signal) : [];
+    const { view, unfinished } = await sync.pass(stored, cached, signal);
+    this.#attempted = new Set(this.#work(sync, { ...view, nodes }));
+    return [...unsentNodes, ...unfinished];
   }
 
   /** Logs the same warning at most once a minute. */
@@ -147,14 +158,13 @@ const descriptions: Record<Mode, string> = {
   none: "serving nothing, as the cluster was ejected; to start again, run trimtab migrate",
 };
 
-/** Returns the nodes sent, if any. It lists them again first, so that a stale cache cannot undo a newer list. */
-async function sendNodes(options: BridgeOptions, cached: Node[], signal: AbortSignal): Promise<Node[] | undefined> {
-  const { kube, client, cluster } = options;
-  const path = `${clusterPath(cluster)}/nodes`;
-  const stored = await client.get<NodeList>(path, { signal });
-  if (stored.bridged && sameNodes(stored.nodes, cached)) return undefined;
-  const nodes = poolNodes((await kube.nodes.list()).items, options);
-  if (nodes.length === 0) return undefined;
-  await client.request("PUT", path, { body: { nodes }, signal });
-  return nodes;
+/** Undefined if Trimtab has no such Cluster. */
+function readSnapshot(client: Client, cluster: string, signal: AbortSignal): Promise<ClusterSnapshot | undefined> {
+  return client.get<ClusterSnapshot>(`${clusterPath(cluster)}/snapshot`, { signal }).catch((error: unknown) => {
+    // An earlier release answers 404 too, which must not be taken for a Cluster that has been removed.
+    if (error instanceof ApiError && error.message.startsWith("there is no route")) {
+      throw new Failure("Trimtab is older than this bridge; upgrade it with azd up");
+    }
+    return unlessNotFound(error);
+  });
 }

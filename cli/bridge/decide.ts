@@ -31,6 +31,8 @@ export type Decision = {
   /** `namespace/name` */
   name: string;
   service?: KubeService;
+  /** The generation of the Service in Trimtab's store, if it is there. */
+  generation?: number;
   /** The Service's new finalizers. They are written first, and `request` is sent only if that worked. */
   finalizers?: string[];
   ingress?: string[];
@@ -38,6 +40,8 @@ export type Decision = {
   notices: Notice[];
   /** Trimtab is still reconciling the Service, so check again soon. */
   pending?: boolean;
+  /** It waits for another object that is blocked, so polling would not help. */
+  stalled?: boolean;
 };
 
 export type DecisionInput = ClusterBinding & { mode: Mode; services: KubeService[]; stored: StoredObject[] };
@@ -49,8 +53,9 @@ export function decide(input: DecisionInput): Decision[] {
   const services = new Map(input.services.map((service) => [fullName(service.metadata), service]));
   const stored = new Map(input.stored.map((object) => [fullName(object.metadata), object]));
   return unique([...services.keys(), ...stored.keys()]).map((name) => {
-    const service = services.get(name);
-    return { name, service, notices: [], ...stepFor(service, stored.get(name), input) };
+    const [service, object] = [services.get(name), stored.get(name)];
+    const state = object && { generation: object.metadata.generation, stalled: isStalled(object) };
+    return { name, service, ...state, notices: [], ...stepFor(service, object, input) };
   });
 }
 
@@ -109,13 +114,14 @@ function serve(service: KubeService, stored: StoredObject | undefined, input: De
   if (!stored || !isStoredAs(object, stored) || (mayAdopt && ready?.reason === "NotAdopted")) {
     const request = { verb: mayAdopt ? "adopt" : "apply", object: sendable(object, stored) } as const;
     // An edit that is refused must not keep the address of the last good version from being shown.
-    return { ...withFinalizers(service, ours, []), ...newIngress(service, stored), request };
+    const pending = stored !== undefined && isInProgress(stored);
+    return { ...withFinalizers(service, ours, []), ...newIngress(service, stored), request, pending };
   }
   return {
     ...withFinalizers(service, ours, ready?.status === "True" ? [providerFinalizer] : []),
     ...newIngress(service, stored),
     notices: noticesOf(stored),
-    pending: !isStopped(stored) && (ready?.status !== "True" || stored.status.reconciling),
+    pending: isInProgress(stored),
   };
 }
 
@@ -149,10 +155,20 @@ function newIngress(service: KubeService, stored: StoredObject | undefined): Ste
   return ingress.length === 0 || sameJson(ingress.toSorted(), ingressOf(service).sort()) ? {} : { ingress };
 }
 
+function isInProgress(stored: StoredObject): boolean {
+  const isReady = isCurrent(stored) && conditionOf(stored, "Ready")?.status === "True";
+  return !isStopped(stored) && (!isReady || stored.status.reconciling === true);
+}
+
 /** The Service is blocked or suspended, and makes no progress until someone acts. */
 function isStopped(stored: StoredObject): boolean {
   const isBlocked = isCurrent(stored) && conditionOf(stored, "Ready")?.status === "False";
   return isBlocked || conditionOf(stored, "Suspended")?.status === "True";
+}
+
+function isStalled(stored: StoredObject): boolean {
+  const reason = isCurrent(stored) ? conditionOf(stored, "Ready")?.reason : undefined;
+  return reason === "Waiting" || reason === "AzureRefused";
 }
 
 function remove(service: KubeService, sent: StoredObject, binding: ClusterBinding): Step {

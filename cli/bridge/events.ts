@@ -1,6 +1,6 @@
 // What `kubectl describe service` shows. The reasons are the Azure provider's, so existing alerts keep working.
 
-import { describeCauses } from "../../shared/model/cause.ts";
+import { type Cause, describeCauses } from "../../shared/model/cause.ts";
 import { minute } from "../../shared/model/clock.ts";
 import type { Result, StoredObject } from "../../shared/model/contract.ts";
 import { digest } from "../../shared/model/digest.ts";
@@ -12,7 +12,7 @@ export type Notice = { type: "Normal" | "Warning"; reason: string; message: stri
 
 export type KubeEvent = { metadata: { name: string; namespace: string }; [field: string]: unknown };
 
-// Kubernetes forgets an Event after an hour, so a warning is repeated while its problem lasts.
+// Kubernetes forgets an Event after an hour, so a failure is repeated while it lasts.
 const repeatWarningsMs = 30 * minute;
 const longestMessage = 1024;
 
@@ -20,10 +20,14 @@ export function failure(message: string): Notice {
   return { type: "Warning", reason: "SyncLoadBalancerFailed", message };
 }
 
+function checkWarning(cause: Cause): Notice {
+  return { type: "Warning", reason: "CheckWarning", message: describeCauses([cause]) };
+}
+
 export function noticesOf(stored: StoredObject): Notice[] {
   const [ready, drifted, suspended] = ["Ready", "Drifted", "Suspended"].map((type) => conditionOf(stored, type));
   const { deletionTimestamp, generation, creationTimestamp } = stored.metadata;
-  const notices: Notice[] = [];
+  const notices = ((stored.status.warnings ?? []) as Cause[]).map(checkWarning);
   if (suspended?.status === "True") notices.push({ type: "Warning", reason: "Suspended", message: suspended.message });
   if (drifted?.status === "True") notices.push({ type: "Warning", reason: "Drifted", message: drifted.message });
   if (!isCurrent(stored)) return notices;
@@ -37,25 +41,20 @@ export function noticesOf(stored: StoredObject): Notice[] {
 }
 
 export function noticesOfResult({ allowed, causes, warnings, action, generation }: Result): Notice[] {
-  if (!allowed) return [failure(describeCauses(causes))];
+  if (!allowed) return [failure(describeCauses(causes)), ...warnings.map(checkWarning)];
   if (action === "stale" || action === "missing") return [];
   const [reason, message] =
     action === "deleting"
       ? ["DeletingLoadBalancer", "Asked Trimtab to stop managing it"]
       : ["EnsuringLoadBalancer", "Sent to Trimtab"];
-  return [
-    { type: "Normal", reason, message, occasion: generation },
-    ...warnings.map(
-      (warning): Notice => ({ type: "Warning", reason: "CheckWarning", message: describeCauses([warning]) }),
-    ),
-  ];
+  return [{ type: "Normal", reason, message, occasion: generation }, ...warnings.map(checkWarning)];
 }
 
 /** The Event's name is a digest of its content, so two replicas create only one Event. */
 export function eventOf({ metadata }: KubeService, notice: Notice, now: number): KubeEvent {
   const { name, namespace = "default", uid } = metadata;
   const { type, reason, message } = notice;
-  const period = type === "Warning" ? Math.floor(now / repeatWarningsMs) : 0;
+  const period = type === "Warning" && reason !== "CheckWarning" ? Math.floor(now / repeatWarningsMs) : 0;
   return {
     metadata: { name: `${name}.${digest(uid, notice, period).slice(0, 16)}`, namespace },
     involvedObject: { apiVersion: "v1", kind: "Service", name, namespace, uid },

@@ -7,6 +7,7 @@ import { interrupted } from "../signals.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 import { bridgeClient, type SignInFlags } from "./credentials.ts";
 import { addKubeFlags, addNodeFlags, type KubeFlags } from "./flags.ts";
+import { defaultResyncMs } from "./schedule.ts";
 
 type Flags = KubeFlags & SignInFlags & { cluster: string; classless?: true; resync: number };
 
@@ -24,7 +25,7 @@ export function define(command: Command): void {
     .addOption(
       new Option("--resync <duration>", "how often to compare both sides when nothing changes")
         .argParser(parseDuration)
-        .default(30 * second, "30s"),
+        .default(defaultResyncMs, "5m"),
     );
   addExamples(addNodeFlags(addKubeFlags(command)), [
     ["bridge --cluster shop", "Serve the Services of class trimtab/azure in the current kubeconfig's cluster"],

@@ -1,9 +1,9 @@
 // One pass over the Services: read both sides, decide, and write. The bridge repeats it; so do migrate and eject.
 import pLimit from "p-limit";
-import { minute } from "../../shared/model/clock.ts";
 import { groupBy } from "../../shared/model/collections.ts";
 import type { Result, Results, StoredObject } from "../../shared/model/contract.ts";
 import { digest } from "../../shared/model/digest.ts";
+import { isObject } from "../../shared/model/json.ts";
 import { messageOf } from "../../shared/model/request-error.ts";
 import { ApiError, type Client } from "../client.ts";
 import { listOf } from "../documents.ts";
@@ -27,11 +27,17 @@ export type Problem = { name: string; message: string };
 
 export type SyncResult = { pending: boolean; problems: Problem[] };
 
+export type PassResult = SyncResult & {
+  /** The state of the cluster that the pass acted on. */
+  view: View;
+  /** A key for each change that is in progress, or that failed and should be tried again soon. */
+  unfinished: string[];
+};
+
 type DecisionWithRequest = Decision & { request: Request };
 
 const writesAtOnce = 8;
 const batchLimits = { objects: 500, bytes: 1_000_000 };
-const resendRejectedMs = minute;
 
 export function clusterPath(cluster: string): string {
   return `/v1/clusters/${encodeURIComponent(cluster)}`;
@@ -41,18 +47,32 @@ export class ServiceSync {
   readonly #options: SyncOptions;
   readonly #limit = pLimit(writesAtOnce);
   /** Requests that Trimtab rejected, so that they are not sent again with every pass. */
-  readonly #rejected = new Map<string, { at: number; notices: Notice[] }>();
-  #recorded = new Set<string>();
+  readonly #rejected = new Map<string, Notice[]>();
+  /** By key, whether each Event of the last pass reached Kubernetes. */
+  #recorded = new Map<string, boolean>();
 
   constructor(options: SyncOptions) {
     this.#options = options;
   }
 
+  /** Lets the next pass send what Trimtab has rejected. */
+  forgetRejections(): void {
+    this.#rejected.clear();
+  }
+
+  /** A key for each Service for which a pass would write, send or report something. It calls neither side. */
+  work(stored: StoredObject[], view: View): string[] {
+    return this.#decide(stored, view)
+      .filter(({ request, finalizers, ingress, notices }) => request || finalizers || ingress || notices.length > 0)
+      .map((decision) => digest(changeKeyOf(decision), decision.finalizers, decision.ingress, decision.notices));
+  }
+
   /** `cached` may be stale. If it calls for any request to Trimtab, the Services are listed again before deciding. */
-  async pass(stored: StoredObject[], cached?: View, signal?: AbortSignal): Promise<SyncResult> {
-    for (const [key, { at }] of this.#rejected) if (Date.now() - at > resendRejectedMs) this.#rejected.delete(key);
+  async pass(stored: StoredObject[], cached?: View, signal?: AbortSignal): Promise<PassResult> {
     const guess = cached && this.#decide(stored, cached);
-    const decisions = guess && !guess.some(hasRequest) ? guess : this.#decide(stored, await this.#freshView());
+    const isEnough = cached && guess && !guess.some(hasRequest);
+    const view = isEnough ? cached : await this.#freshView();
+    const decisions = isEnough ? guess : this.#decide(stored, view);
 
     const written = await this.#limit.map(decisions, (decision) => this.#write(decision));
     try {
@@ -64,7 +84,10 @@ export class ServiceSync {
     const problems = written.flatMap(({ name, notices }) =>
       notices.filter(isProblem).map(({ message }) => ({ name, message })),
     );
-    return { pending: written.some(({ pending }) => pending), problems };
+    const unfinished = written
+      .filter(({ pending, request, stalled, writeFailed }) => writeFailed || (pending && (request || !stalled)))
+      .map(changeKeyOf);
+    return { pending: written.some(({ pending }) => pending), problems, view, unfinished };
   }
 
   async #freshView(): Promise<View> {
@@ -77,12 +100,12 @@ export class ServiceSync {
     const { cluster, sender } = this.#options;
     return decide({ cluster, sender, stored, ...view }).map((decision) => {
       const earlier = decision.request && this.#rejected.get(keyOf(decision.request));
-      return earlier ? { ...decision, request: undefined, notices: earlier.notices } : decision;
+      return earlier ? { ...decision, request: undefined, notices: earlier } : decision;
     });
   }
 
   /** The writes to Kubernetes. A Service that cannot be written does not block the others. */
-  async #write(decision: Decision): Promise<Decision> {
+  async #write(decision: Decision): Promise<Decision & { writeFailed?: true }> {
     const { kube } = this.#options;
     const { finalizers, ingress } = decision;
     let { service } = decision;
@@ -92,7 +115,7 @@ export class ServiceSync {
       if (service && finalizers) service = await kube.setFinalizers(service, finalizers);
       return service ? { ...decision, pending: true } : { ...decision, request: undefined, notices: [], pending: true };
     } catch (error) {
-      return { ...decision, request: undefined, notices: [failure(messageOf(error))] };
+      return { ...decision, request: undefined, notices: [failure(messageOf(error))], writeFailed: true };
     }
   }
 
@@ -101,8 +124,8 @@ export class ServiceSync {
     for (const [index, decision] of batch.entries()) {
       const result = results[index];
       decision.notices = result ? noticesOfResult(result) : [];
-      decision.pending = result?.allowed ?? true;
-      if (!decision.pending) this.#rejected.set(keyOf(decision.request), { at: Date.now(), notices: decision.notices });
+      if (result?.allowed === false) this.#rejected.set(keyOf(decision.request), decision.notices);
+      else decision.pending = true;
     }
   }
 
@@ -124,7 +147,7 @@ export class ServiceSync {
       );
       return results;
     } catch (error) {
-      if (!(error instanceof ApiError) || ![400, 413].includes(error.status)) throw error;
+      if (!rejectsBatch(error)) throw error;
       const causes = [{ field: "", reason: "Refused", message: error.message }];
       if (batch.length === 1) return [{ kind: "Service", name: "", allowed: false, causes, warnings: [] }];
       const half = Math.ceil(batch.length / 2);
@@ -141,16 +164,26 @@ export class ServiceSync {
         return { name, notice, event, key: `${name} ${event?.metadata.name ?? notice.message}` };
       }),
     );
-    this.#recorded = new Set(all.map(({ key }) => key));
+    this.#recorded = new Map(all.map(({ key }) => [key, true]));
     await this.#limit.map(
-      all.filter(({ key }) => !before.has(key)),
-      async ({ name, notice, event }) => {
-        if (notice.type === "Warning") log(`Service ${name}: ${notice.message}`);
-        // A namespace that is being deleted takes no Events, and nothing depends on them.
-        if (event) await kube.record(event).catch((error: unknown) => log(messageOf(error)));
+      all.filter(({ key }) => !before.get(key)),
+      async ({ name, notice, event, key }) => {
+        const isNew = !before.has(key);
+        if (isNew && notice.type === "Warning") log(`Service ${name}: ${notice.message}`);
+        if (!event) return;
+        // A namespace that is being deleted takes no Events, so a failure waits for the next pass and stops nothing.
+        await kube.record(event).catch((error: unknown) => {
+          this.#recorded.set(key, false);
+          if (isNew) log(messageOf(error));
+        });
       },
     );
   }
+}
+
+/** A 400 that is not in Trimtab's form came from a proxy, and may not come again. */
+function rejectsBatch(error: unknown): error is ApiError {
+  return error instanceof ApiError && (error.status === 413 || (error.status === 400 && isObject(error.body)));
 }
 
 function hasRequest(decision: Decision): decision is DecisionWithRequest {
@@ -163,6 +196,11 @@ function isProblem({ reason }: Notice): boolean {
 
 function keyOf({ verb, object, generation }: Request): string {
   return digest(verb, generation, { ...object.metadata, resourceVersion: undefined }, object.spec);
+}
+
+/** It stays the same for as long as one change of a Service is in progress. */
+function changeKeyOf({ name, service, request, generation }: Decision): string {
+  return digest(name, service?.metadata.uid, request ? keyOf(request) : generation);
 }
 
 function batchesOf(all: DecisionWithRequest[]): DecisionWithRequest[][] {

@@ -39,7 +39,8 @@ spec:
       containers:
         - name: bridge
           image: ${TRIMTAB_IMAGE}
-          args: [bridge, --managed-identity]
+          # Each call to Trimtab is billed. Two idle replicas make two calls in ten minutes between them.
+          args: [bridge, --managed-identity, --resync=10m]
           env:
             - { name: TRIMTAB_URL, value: "https://${TRIMTAB_HOST}" }
             - { name: TRIMTAB_CLUSTER, value: "${TRIMTAB_CLUSTER}" }

@@ -1,0 +1,63 @@
+// Keeps a Cluster's node list in step with the cluster's nodes.
+import { sameNodes } from "../../shared/kinds/cluster/node-list.ts";
+import type { ClusterSnapshot } from "../../shared/model/contract.ts";
+import { digest } from "../../shared/model/digest.ts";
+import { ApiError, type Client } from "../client.ts";
+import { counted } from "../output.ts";
+import type { Kube } from "./kube.ts";
+import { type NodeOptions, poolNodes } from "./nodes.ts";
+import type { KubeNode } from "./objects.ts";
+import { clusterPath } from "./sync.ts";
+
+export type NodeSyncOptions = NodeOptions & {
+  kube: Kube;
+  client: Client;
+  cluster: string;
+  log: (line: string) => void;
+  warn: (error: unknown) => void;
+};
+
+export class NodeSync {
+  readonly #options: NodeSyncOptions;
+  /** The last list that Trimtab rejected, so that it is not sent again with every pass. */
+  #rejected: { key: string; revision: string; error: ApiError } | undefined;
+
+  constructor(options: NodeSyncOptions) {
+    this.#options = options;
+  }
+
+  /** A key for the list that has to be sent, if there is one. It calls neither side. */
+  work(stored: ClusterSnapshot | undefined, cached: KubeNode[] | undefined): string[] {
+    if (!cached) return [];
+    const nodes = poolNodes(cached, this.#options);
+    if (nodes.length > 0) return stored?.bridged && sameNodes(stored.nodes, nodes) ? [] : [digest(nodes)];
+    this.#options.warn("no node is eligible, so the pools are left as they are");
+    return [];
+  }
+
+  /** Updates `stored` with what it sent. Returns the key of a list that should be tried again soon. */
+  async pass(stored: ClusterSnapshot, cached: KubeNode[] | undefined, signal: AbortSignal): Promise<string[]> {
+    const [key] = this.work(stored, cached);
+    if (key === undefined) return [];
+    try {
+      if (this.#rejected?.key === key && this.#rejected.revision === stored.revision) throw this.#rejected.error;
+      await this.#send(stored, signal);
+      return [];
+    } catch (error) {
+      this.#options.warn(error);
+      if (!(error instanceof ApiError) || error.status !== 422) return [key];
+      this.#rejected = { key, revision: stored.revision, error };
+      return [];
+    }
+  }
+
+  /** Lists the nodes again first, so that a stale cache cannot undo a newer list. */
+  async #send(stored: ClusterSnapshot, signal: AbortSignal): Promise<void> {
+    const { kube, client, cluster, log } = this.#options;
+    const nodes = poolNodes((await kube.nodes.list()).items, this.#options);
+    if (nodes.length === 0 || (stored.bridged && sameNodes(stored.nodes, nodes))) return;
+    await client.request("PUT", `${clusterPath(cluster)}/nodes`, { body: { nodes }, signal });
+    Object.assign(stored, { nodes, bridged: true });
+    log(`nodes: ${counted(new Set(nodes.map(({ name }) => name)).size, "node")}`);
+  }
+}
