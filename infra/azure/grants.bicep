@@ -1,4 +1,4 @@
-// What Trimtab needs inside the resource groups that it manages. hooks.sh deploys this as a stack, apart from azd.
+// What Trimtab needs inside the resource groups that it manages. A hook deploys this as a stack, apart from azd.
 targetScope = 'subscription'
 
 @description('Resource group ids, separated by commas.')
@@ -6,13 +6,9 @@ param scopes string
 
 param identityId string
 param principalId string
-param eventsQueueId string
 
 @description('Adds the rights that MasterPools need, among them the right to assign one role.')
 param masters bool = false
-
-@description('Sends resource events to Trimtab. Without them, drift is found by the timer alone.')
-param events bool = true
 
 var groups = [for id in split(scopes, ','): { subscription: split(id, '/')[2], name: split(id, '/')[4] }]
 
@@ -21,13 +17,5 @@ module rights 'modules/rights.bicep' = [
     scope: resourceGroup(group.subscription, group.name)
     name: 'trimtab-rights-${uniqueString(identityId)}'
     params: { principalId: principalId, masters: masters }
-  }
-]
-
-module topics 'modules/events.bicep' = [
-  for group in groups: if (events) {
-    scope: resourceGroup(group.subscription, group.name)
-    name: 'trimtab-events-${uniqueString(identityId)}'
-    params: { identityId: identityId, queueId: eventsQueueId }
   }
 ]
