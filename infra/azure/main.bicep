@@ -35,13 +35,29 @@ param settings object = {}
 @description('How many HTTP instances are kept warm. An admission webhook wants at least 1.')
 param alwaysReady string = '0'
 
+@description('How many instances of the reconciler are kept warm. With none, a change can wait for one to start.')
+param alwaysReadyReconcile string = '0'
+
+@description('How many instances that read the request queue are kept warm.')
+param alwaysReadyRequests string = '0'
+
+@description('An alert fires when no sweep has ended for this many minutes.')
+param sweepAlertMinutes string = '30'
+
+@description('NAME=VALUE, separated by commas. Every resource gets these tags.')
+param resourceTags string = ''
+
 @description('Who is sent the alerts, separated by commas.')
 param alertEmails string = ''
 
 func entriesOf(list string) string[] => filter(map(split(list, ','), item => trim(item)), item => !empty(item))
 
+@export()
+func tagsOf(list string) object =>
+  toObject(entriesOf(list), tag => trim(split(tag, '=')[0]), tag => trim(join(skip(split(tag, '='), 1), '=')))
+
 var name = 'trimtab-${uniqueString(subscription().id, environmentName)}'
-var tags = { 'azd-env-name': environmentName }
+var tags = union(tagsOf(resourceTags), { 'azd-env-name': environmentName })
 var scopes = map(
   entriesOf(resourceGroups),
   item => startsWith(item, '/') ? item : '${subscription().id}/resourceGroups/${item}'
@@ -89,6 +105,7 @@ module monitoring 'modules/monitoring.bicep' = {
     principalId: identity.outputs.principalId
     busId: bus.outputs.id
     emails: entriesOf(alertEmails)
+    sweepAlertMinutes: int(sweepAlertMinutes)
   }
 }
 
@@ -101,7 +118,12 @@ module app 'modules/app.bicep' = {
     tags: tags
     identityId: identity.outputs.id
     packageContainer: storage.outputs.packageContainer
-    alwaysReady: int(alwaysReady)
+    // Each function that is not triggered by HTTP scales by itself.
+    alwaysReady: [
+      { name: 'http', instanceCount: int(alwaysReady) }
+      { name: 'function:reconcile', instanceCount: int(alwaysReadyReconcile) }
+      { name: 'function:requests', instanceCount: int(alwaysReadyRequests) }
+    ]
     chosenSettings: settings
     settings: {
       AzureWebJobsStorage__blobServiceUri: storage.outputs.endpoints.blob
@@ -115,6 +137,8 @@ module app 'modules/app.bicep' = {
       // Only an address: Application Insights has its keys turned off.
       APPLICATIONINSIGHTS_CONNECTION_STRING: monitoring.outputs.address
       APPLICATIONINSIGHTS_AUTHENTICATION_STRING: 'ClientId=${identity.outputs.clientId};Authorization=AAD'
+      // The host reads a whole body before Trimtab can check a token. This is 8 MiB, Trimtab's own limit, and 64 KiB.
+      FUNCTIONS_REQUEST_BODY_SIZE_LIMIT: '8454144'
       TRIMTAB_TABLES_ENDPOINT: storage.outputs.endpoints.table
       TRIMTAB_ARM_ENDPOINT: resourceManager
       TRIMTAB_CLIENT_ID: identity.outputs.clientId

@@ -1,9 +1,16 @@
 import { execFile } from "node:child_process";
-import { chmodSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join, relative } from "node:path";
 import { promisify } from "node:util";
+import { tagsOf } from "../../infra/azure/hooks/environment.ts";
+import { providers } from "../../infra/azure/hooks/providers.ts";
+import { limits } from "../../shared/model/manifests/limits.ts";
 import { queues, settingNames } from "../../shared/model/settings.ts";
+import { refusal } from "../promises/azure.ts";
+import { cluster, service } from "../promises/shop.ts";
+import { minute, pass } from "../promises/time.ts";
+import { story } from "../promises/world.ts";
 import { root } from "../support/launcher.ts";
 import { tool, toolEnv } from "../support/tools.ts";
 
@@ -11,6 +18,7 @@ const run = promisify(execFile);
 const infra = join(root, "infra", "azure");
 const readJson = (...path) => JSON.parse(readFileSync(join(infra, ...path), "utf8"));
 
+const templates = ["main", "grants", "modules/events"];
 const built = {};
 const triggers = [];
 
@@ -21,7 +29,7 @@ beforeAll(async () => {
     built[name] = { template: JSON.parse(stdout), text: stdout, warnings: stderr };
   };
   const registrations = [join(root, "test", "support", "registrations.cjs"), join(root, "dist", "app")];
-  const [{ stdout }] = await Promise.all([run(process.execPath, registrations), compile("main"), compile("grants")]);
+  const [{ stdout }] = await Promise.all([run(process.execPath, registrations), ...templates.map(compile)]);
   triggers.push(...JSON.parse(stdout));
 });
 
@@ -31,6 +39,7 @@ const resourcesOf = (template) =>
     resource,
     ...(resource.properties?.template ? resourcesOf(resource.properties.template) : []),
   ]);
+const allText = () => templates.map((name) => built[name].text).join();
 const ofType = (type, name = "main") => resourcesOf(built[name].template).filter((resource) => resource.type === type);
 const moduleNamed = (name) =>
   ofType("Microsoft.Resources/deployments").find((module) => module.name === name).properties;
@@ -44,7 +53,7 @@ const deployedSettings = () =>
 const loaded = (template) =>
   Object.entries(template.variables).flatMap(([name, value]) => (name.startsWith("$fxv") ? [value] : []));
 
-test.each(["main", "grants"])("%s.bicep builds with no warning", (name) => {
+test.each(templates)("%s.bicep builds with no warning", (name) => {
   expect(built[name].warnings).toBe("");
 });
 
@@ -68,7 +77,7 @@ test("results that nobody reads expire, and requests never do", () => {
 
 test("the deployed settings are those that the code reads, but for the ones that go with a secret", () => {
   const withSecrets = /^(ServiceBus|TRIMTAB_(TABLES_CONNECTION|CLIENT_SECRET|TENANT_ID|AUTHORITY_HOST))$/;
-  const forThePlatform = /^(AzureWebJobsStorage__|APPLICATIONINSIGHTS_|ServiceBus__c)/;
+  const forThePlatform = /^(FUNCTIONS_|AzureWebJobsStorage__|APPLICATIONINSIGHTS_|ServiceBus__c)/;
   const read = settingNames.filter((name) => !withSecrets.test(name) && !forThePlatform.test(name));
   expect(
     deployedSettings()
@@ -89,14 +98,14 @@ test("every setting that a trigger names is deployed", () => {
 });
 
 test("no key is fetched, and none would work", () => {
-  expect(built.main.text + built.grants.text).not.toMatch(/list\w*\(|AccountKey|SharedAccessKey/);
+  expect(allText()).not.toMatch(/list\w*\(|AccountKey|SharedAccessKey/);
   expect(ofType("Microsoft.Storage/storageAccounts")[0].properties.allowSharedKeyAccess).toBe(false);
   expect(ofType("Microsoft.ServiceBus/namespaces")[0].properties.disableLocalAuth).toBe(true);
   expect(ofType("Microsoft.Insights/components")[0].properties.DisableLocalAuth).toBe(true);
 });
 
 test("no address belongs to one cloud", () => {
-  const text = (built.main.text + built.grants.text).replace(/"\$schema": "[^"]+"/g, "");
+  const text = allText().replace(/"\$schema": "[^"]+"/g, "");
   expect(text).not.toMatch(/windows\.net|azure\.com|azure\.net|microsoftonline|azurewebsites/);
 });
 
@@ -129,55 +138,105 @@ test("azd has a value for each parameter, and the manual explains each that a us
   ).toEqual([]);
 });
 
-describe("the hooks", () => {
-  const dir = mkdtempSync(join(tmpdir(), "trimtab-hooks-"));
-  const answers = { "cloud show": "https://graph.example/", "rest --method": "new-id", "stack sub": "trimtab-prod" };
+test("the hooks are given each output that they read", () => {
+  const hooks = join(infra, "hooks");
+  const source = readdirSync(hooks).flatMap((file) =>
+    file.endsWith(".ts") ? readFileSync(join(hooks, file), "utf8") : [],
+  );
+  const read = new Set(source.join().match(/(?<=required\(host, ")TRIMTAB_\w+/g));
+  expect(read.size).toBeGreaterThan(0);
+  expect(Object.keys(built.main.template.outputs)).toEqual(expect.arrayContaining([...read]));
+});
 
-  /** Runs a hook with an `az` and an `azd` that only record their arguments, and returns the calls. */
-  async function hook(step, settings = {}) {
-    const cases = Object.entries(answers).map(([words, answer]) => `"${words}") echo ${answer};;`);
-    writeFileSync(join(dir, "calls"), "");
-    for (const name of ["az", "azd"]) {
-      writeFileSync(
-        join(dir, name),
-        `#!/bin/sh\necho "${name} $*" >>"${dir}/calls"\ncase "$1 $2" in ${cases.join(" ")} esac\n`,
-      );
-      chmodSync(join(dir, name), 0o755);
-    }
-    const outputs = Object.keys(built.main.template.outputs).map((name) => [name, "output"]);
-    const fromAzd = {
-      ...Object.fromEntries(outputs),
-      AZURE_ENV_NAME: "prod",
-      AZURE_SUBSCRIPTION_ID: "s",
-      AZURE_LOCATION: "l",
-    };
-    await run("sh", [join(infra, "hooks.sh"), step], {
-      env: { PATH: dir + delimiter + process.env.PATH, ...fromAzd, ...settings },
-    });
-    return readFileSync(join(dir, "calls"), "utf8");
-  }
+test("the hooks register the provider of every resource, and of every right", () => {
+  const builtIn = ["Microsoft.Resources", "Microsoft.Authorization"];
+  const namespacesOf = (names) =>
+    [...new Set(names.map((name) => name.split("/")[0]))].filter((name) => !builtIn.includes(name)).sort();
+  const typesIn = (name) => resourcesOf(built[name].template).map(({ type }) => type);
+  expect(namespacesOf(typesIn("main"))).toEqual(providers.app);
+  expect(namespacesOf(typesIn("modules/events"))).toEqual(providers.events);
+  const actions = readdirSync(join(infra, "roles")).flatMap((file) => readJson("roles", file).actions);
+  expect([...providers.network, ...providers.masters]).toEqual(expect.arrayContaining(namespacesOf(actions)));
+});
 
-  afterAll(() => rmSync(dir, { recursive: true }));
+test("the host refuses a body just above the largest that Trimtab accepts", () => {
+  const deployed = Number(moduleNamed("app").parameters.settings.value.FUNCTIONS_REQUEST_BODY_SIZE_LIMIT);
+  // In between, Trimtab answers, and says how to split the request.
+  expect(deployed).toBeGreaterThan(limits.bytes);
+  expect(deployed).toBeLessThan(limits.bytes * 1.01);
+});
 
-  test("pass shellcheck", async () => {
-    expect((await run(tool("shellcheck"), [join(infra, "hooks.sh")])).stdout).toBe("");
+test("instances can be kept ready for HTTP, the reconciler and the request queue, and none is by default", () => {
+  const functionOn = (queue) => `function:${triggers.find(({ queueName }) => queueName === queue).function}`;
+  const groups = moduleNamed("app").parameters.alwaysReady.value;
+  expect(groups.map(({ name }) => name)).toEqual(["http", functionOn(queues.wakeUps), functionOn(queues.requests)]);
+  const counts = new Set(groups.map(({ instanceCount }) => /parameters\('(\w+)'\)/.exec(instanceCount)[1]));
+  const { parameters } = readJson("main.parameters.json");
+  expect([...counts].map((name) => parameters[name].value.slice(-3))).toEqual(["=0}", "=0}", "=0}"]);
+});
+
+test("every resource that takes tags is given them", () => {
+  const all = ["main", "modules/events"].flatMap((name) => resourcesOf(built[name].template));
+  const located = all.filter(({ location }) => location);
+  expect(located.length).toBeGreaterThan(10);
+  expect(located.filter(({ tags }) => !/\('tags'\)/.test(tags)).map(({ type }) => type)).toEqual([]);
+});
+
+test("Bicep and the hooks read TRIMTAB_TAGS alike", async () => {
+  const lists = ["", "a=1", " cost centre = R&D , empty=, sum=1+1=2,"];
+  const dir = mkdtempSync(join(tmpdir(), "trimtab-bicep-"));
+  const file = join(dir, "tags.bicepparam");
+  writeFileSync(join(dir, "tags.bicep"), "param tags array\noutput same array = tags");
+  const calls = lists.map((list) => `tagsOf('${list}')`).join(", ");
+  const main = relative(dir, join(infra, "main.bicep"));
+  writeFileSync(file, `using 'tags.bicep'\nimport { tagsOf } from '${main}'\nparam tags = [${calls}]`);
+  const { stdout } = await run(tool("bicep"), ["build-params", "--no-restore", "--stdout", file], {
+    env: toolEnv("bicep"),
   });
+  rmSync(dir, { recursive: true });
+  const { parameters } = JSON.parse(JSON.parse(stdout).parametersJson);
+  expect(parameters.tags.value).toEqual(lists.map((TRIMTAB_TAGS) => tagsOf({ env: { TRIMTAB_TAGS } })));
+});
 
-  test("register the app once, even after a run that failed half way", async () => {
-    expect(await hook("register")).toMatch(
-      /POST --url https:\/\/graph.example\/v1.0\/applications .*set TRIMTAB_API_CLIENT_ID new-id/s,
-    );
-    expect(await hook("register", { TRIMTAB_API_PENDING_ID: "half-made" })).not.toContain("POST");
-    expect(await hook("register", { TRIMTAB_API_CLIENT_ID: "given" })).toBe("");
-  });
+describe("the alerts", () => {
+  const alerts = () => moduleNamed("monitoring").template.variables.logAlerts;
 
-  test("give grants.bicep each of its parameters, from the outputs of main.bicep", async () => {
-    const given = (await hook("grant")).match(/\w+(?==)/g);
-    expect(given.sort()).toEqual(Object.keys(built.grants.template.parameters).sort());
-  });
+  test(
+    "fire on what the code logs, and none while all is well",
+    story(async (world) => {
+      /** The alerts that the log of the next ten minutes would fire. */
+      async function firing() {
+        await pass(10 * minute);
+        const logged = world.log.splice(0).map(({ event }) => event);
+        return alerts().flatMap(({ name, event, firesOnSilence = false }) =>
+          logged.includes(event) === firesOnSilence ? [] : name,
+        );
+      }
+      await world.establish(cluster(), service("web"));
+      expect(await firing()).toEqual([]);
 
-  test("revoke only this environment's stack, and never its resource groups", async () => {
-    expect(await hook("revoke")).toMatch(/stack sub delete --name trimtab-prod .*--action-on-unmanage deleteResources/);
-    expect(await hook("revoke", { AZURE_ENV_NAME: "pro" })).not.toContain("delete");
+      await world.apply(service("rival", {}, { loadBalancerIP: await world.addressOf(service("web")) }));
+      expect(await firing()).toEqual(["stalled"]);
+
+      const unreadable = world.azure.fault("GET", ".", refusal(403, "AuthorizationFailed"));
+      expect(await firing()).toContain("sweep-failed");
+      unreadable.clear();
+
+      world.beforePlanning = () => {
+        throw new Error("a mistake");
+      };
+      await world.apply(service("another"));
+      expect(await firing()).toContain("internal-error");
+
+      world.runtime.store.sweep.read = () => Promise.reject(new Error("the store is down"));
+      expect(await firing()).toContain("sweeps-stopped");
+    }),
+  );
+
+  test("read lines that the host keeps", () => {
+    const { logging } = JSON.parse(readFileSync(join(root, "host.json"), "utf8"));
+    const categories = ["Function.sweep.User", "Function.sweep", "Function", "default"];
+    expect(categories.map((category) => logging.logLevel[category]).find(Boolean)).toBe("Information");
+    expect(logging.applicationInsights.samplingSettings.isEnabled).toBe(false);
   });
 });

@@ -3,7 +3,7 @@ param location string
 param tags object
 param identityId string
 param packageContainer string
-param alwaysReady int
+param alwaysReady array
 param settings object
 
 @secure()
@@ -47,7 +47,7 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
         instanceMemoryMB: 2048
         // Kept low, because the platform scales by messages and a burst for one scope has many.
         maximumInstanceCount: 40
-        alwaysReady: alwaysReady == 0 ? [] : [{ name: 'http', instanceCount: alwaysReady }]
+        alwaysReady: filter(alwaysReady, group => group.instanceCount > 0)
       }
     }
   }

@@ -4,6 +4,7 @@ param tags object
 param principalId string
 param busId string
 param emails string[]
+param sweepAlertMinutes int
 
 var roles = { monitoringMetricsPublisher: '3913510d-42f4-4e42-8a64-420c390055eb' }
 
@@ -67,17 +68,24 @@ var logAlerts = [
   {
     name: 'stalled'
     description: 'An object has stopped short of Ready. Run trimtab get to find it, and trimtab describe to see why.'
-    query: 'traces | where tostring(parse_json(message).event) == "stalled"'
+    event: 'stalled'
   }
   {
     name: 'sweep-failed'
     description: 'Trimtab could not compare an object with Azure, so drift goes unnoticed. Run trimtab doctor.'
-    query: 'traces | where tostring(parse_json(message).event) == "sweep-failed"'
+    event: 'sweep-failed'
+  }
+  {
+    // A sweep that throws, as when the store is down, logs no summary. Nor does a timer that never fires.
+    name: 'sweeps-stopped'
+    description: 'No sweep has ended lately, so drift and lost wake-ups go unnoticed. Run trimtab doctor.'
+    event: 'sweep'
+    firesOnSilence: true
   }
   {
     name: 'internal-error'
     description: 'Trimtab failed while planning, and changes nothing for that object. Report it, with the stack from the log.'
-    query: 'traces | where tostring(parse_json(message).event) == "internal-error"'
+    event: 'internal-error'
   }
 ]
 
@@ -92,16 +100,16 @@ resource logRules 'Microsoft.Insights/scheduledQueryRules@2023-03-15-preview' = 
       enabled: true
       scopes: [insights.id]
       evaluationFrequency: 'PT15M'
-      windowSize: 'PT15M'
+      windowSize: (alert.?firesOnSilence ?? false) ? 'PT${sweepAlertMinutes}M' : 'PT15M'
       // A new workspace has no tables yet to check the query against.
       skipQueryValidation: true
       criteria: {
         allOf: [
           {
-            query: alert.query
+            query: 'traces | where tostring(parse_json(message).event) == "${alert.event}"'
             timeAggregation: 'Count'
-            operator: 'GreaterThan'
-            threshold: 0
+            operator: (alert.?firesOnSilence ?? false) ? 'LessThan' : 'GreaterThan'
+            threshold: (alert.?firesOnSilence ?? false) ? 1 : 0
           }
         ]
       }

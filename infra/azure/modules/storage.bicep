@@ -20,10 +20,18 @@ resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
     defaultToOAuthAuthentication: true
     minimumTlsVersion: 'TLS1_2'
     supportsHttpsTrafficOnly: true
+    // Trimtab needs none of what these allow, and Microsoft's landing-zone guardrails deny an account without them.
+    allowCrossTenantReplication: false
+    allowedCopyScope: 'AAD'
+    isLocalUserEnabled: false
+    isSftpEnabled: false
+    keyPolicy: { keyExpirationPeriodInDays: 90 }
+    networkAcls: { bypass: 'None', defaultAction: 'Allow' }
   }
 
   resource blobs 'blobServices' = {
     name: 'default'
+    properties: { containerDeleteRetentionPolicy: { enabled: true, days: 7 } }
 
     resource packages 'containers' = {
       name: 'packages'
