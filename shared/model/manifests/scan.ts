@@ -134,7 +134,7 @@ function skipFlow(text: string, start: number, visitor: Visitor, outerDepth: num
     } else {
       const depth = outerDepth + isList.length;
       const inList = isList[isList.length - 1] === true;
-      const isPair =
+      const isPair: boolean =
         (code === token.colon && followsNode) ||
         ((code === token.colon || code === token.question) && token.isBlank(text, at + 1));
       if (awaitsEntry) visitor.entry?.(at, depth, inList);
