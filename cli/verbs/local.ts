@@ -7,7 +7,7 @@ import { note } from "../output.ts";
 import { interrupted } from "../signals.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 
-type Options = { dir: string; sweep: string; set?: AppSettings };
+type Options = { dir: string; sweep: string; set?: AppSettings; landingZone?: true; requireTag?: string[] };
 
 /** Two hosts and Azurite have 20 seconds each before they are killed. */
 const longestStopMs = 70_000;
@@ -16,7 +16,9 @@ export function define(command: Command): void {
   command
     .option("--dir <dir>", "where state, logs and env.json are kept", localStackDir)
     .option("--sweep <period>", 'how often the timer sweeps, such as 5s or 1m, or "off"', "10s")
-    .option("--set <name=value>", "override an app setting; may be repeated", addSetting);
+    .option("--set <name=value>", "override an app setting; may be repeated", addSetting)
+    .option("--landing-zone", "have the simulator deny what Microsoft's landing-zone policies deny")
+    .option("--require-tag <name...>", "have the simulator deny a resource without this tag; may be repeated");
   addExamples(command, [
     ["local", "Start the stack that the other verbs use by default"],
     ["local --dir /tmp/try --sweep off --set TRIMTAB_READ_ONLY=true", "A second one, with no timer and no writes"],
@@ -29,11 +31,12 @@ function addSetting(text: string, settings: AppSettings = {}): AppSettings {
   return { ...settings, [name]: value };
 }
 
-export async function run({ dir, sweep, set }: Options): Promise<ExitCode> {
+export async function run({ dir, sweep, set, landingZone, requireTag = [] }: Options): Promise<ExitCode> {
   // Listen before starting, so that a signal during start-up still stops the processes in order.
   const signalled = interrupted();
   const { startStack } = await import("../../infra/local/stack.ts");
-  const stack = await startStack({ dir, sweep, settings: set });
+  const policies = { landingZone: landingZone === true, requiredTags: requireTag };
+  const stack = await startStack({ dir, sweep, settings: set, policies });
   const { api, arm } = stack.env();
   note("The local stack is ready. Press Ctrl-C to stop it.");
   note(`  API            ${api}`);

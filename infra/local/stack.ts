@@ -12,6 +12,7 @@ import {
   principals,
   replyQueue,
 } from "./app-settings.ts";
+import type { Settings as SimulatorSettings } from "./arm/settings.ts";
 import { type Simulator, startSimulator } from "./arm/simulator.ts";
 import { startAzurite } from "./azurite.ts";
 import { startBroker } from "./broker/broker.ts";
@@ -24,7 +25,9 @@ import { LOOPBACK } from "./listen.ts";
 import { lockFolder } from "./lock.ts";
 
 /** `sweep` is `off` or a period such as `10s`. `settings` override the app's. */
-export type StackOptions = { dir: string; sweep?: string; settings?: AppSettings };
+export type StackOptions = { dir: string; sweep?: string; settings?: AppSettings; policies?: Policies };
+
+type Policies = Partial<Pick<SimulatorSettings, "landingZone" | "requiredTags">>;
 
 /** The content of DIR/env.json. */
 export type StackEnv = {
@@ -65,7 +68,12 @@ const QUEUES = [
   { name: replyQueue, sessions: false, lockSeconds: 60, maxDeliveries: 10, ttlDays: 7 },
 ];
 
-export async function startStack({ dir: given, sweep = "10s", settings = {} }: StackOptions): Promise<Stack> {
+export async function startStack({
+  dir: given,
+  sweep = "10s",
+  settings = {},
+  policies = {},
+}: StackOptions): Promise<Stack> {
   const chosen = chosenSettings(sweep, settings, process.env);
   const dir = resolve(given);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
@@ -78,7 +86,7 @@ export async function startStack({ dir: given, sweep = "10s", settings = {} }: S
     return stopped;
   };
   try {
-    return { ...(await startParts(dir, chosen, teardown)), stop };
+    return { ...(await startParts(dir, chosen, policies, teardown)), stop };
   } catch (error) {
     await stop();
     throw error;
@@ -94,7 +102,12 @@ async function unwind(teardown: Teardown): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-async function startParts(dir: string, chosen: AppSettings, teardown: Teardown): Promise<Omit<Stack, "stop">> {
+async function startParts(
+  dir: string,
+  chosen: AppSettings,
+  policies: Policies,
+  teardown: Teardown,
+): Promise<Omit<Stack, "stop">> {
   const file = (name: string): string => join(dir, name);
   const keep = <Part extends { stop(): unknown }>(part: Part): Part => {
     teardown.push(() => part.stop());
@@ -110,7 +123,7 @@ async function startParts(dir: string, chosen: AppSettings, teardown: Teardown):
     startAzurite(file("tables"), randomBytes(32).toString("base64"), ports.tables).then(keep),
     startSimulator({
       stateFile: file("arm.json"),
-      settings: grantsFor(chosen),
+      settings: { ...grantsFor(chosen), ...policies },
       onEvent: (event) => broker.send(queues.events, event),
     }).then(keep),
   );

@@ -5,6 +5,7 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { TableClient } from "@azure/data-tables";
+import { armClient } from "../../support/arm.ts";
 import { launch, readEnv, runTrimtab } from "../../support/launcher.ts";
 import { replyQueue, startTestStack, type TestStack, until } from "../../support/stack.ts";
 
@@ -146,4 +147,14 @@ test("SIGTERM ends the stack although its host is frozen, and a request to each 
     running.child.kill("SIGKILL");
     rmSync(dir, { recursive: true });
   }
+});
+
+test("the flags for policies reach the simulator", async () => {
+  const dir = mkdtempSync(join(tmpdir(), "trimtab-stack-"));
+  const { child, done } = await launch(dir, ["--sweep", "off", "--landing-zone", "--require-tag", "team"]);
+  const settings = await armClient(readEnv(dir)).settings({});
+  child.kill();
+  await done;
+  rmSync(dir, { recursive: true });
+  expect(settings).toMatchObject({ landingZone: true, requiredTags: ["team"] });
 });
