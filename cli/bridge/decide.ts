@@ -1,7 +1,8 @@
 // What to do next about each Service. The decision depends only on the Services in Kubernetes and in Trimtab's store,
 // so a restart or a second replica changes nothing, and any step may be repeated.
 
-import { loadBalancerClass } from "../../shared/kinds/cluster/service/check.ts";
+import { senderLabel } from "../../shared/kinds/cluster/service/bridged.ts";
+import { loadBalancerClass } from "../../shared/kinds/cluster/service/type.ts";
 import { quoted } from "../../shared/model/cause.ts";
 import { unique } from "../../shared/model/collections.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
@@ -21,7 +22,6 @@ import {
   type KubeService,
   manifestOf,
   providerFinalizer,
-  senderLabel,
 } from "./objects.ts";
 
 /** `generation` is that of the stored object: a cached rejection applies only while that stays the same. */
@@ -68,7 +68,7 @@ export function checkSender({ stored, cluster, sender }: ClusterBinding & { stor
   const other = stored.find((object) => (senderOf(object) ?? sender) !== sender);
   if (!other) return;
   throw new Failure(
-    `the Service ${fullName(other.metadata)} of the Cluster ${cluster} came from another Kubernetes cluster, so nothing is done; check the kubeconfig and --cluster, or remove that cluster's Services with trimtab delete`,
+    `the Service ${fullName(other.metadata)} of the Cluster ${cluster} came from another Kubernetes cluster, so nothing is done; check the kubeconfig and --cluster, or remove that cluster's Services with trimtab delete --force`,
   );
 }
 

@@ -1,4 +1,6 @@
 // The parts of Kubernetes' objects that the bridge reads, and what it makes of a Service.
+import { senderLabel } from "../../shared/kinds/cluster/service/bridged.ts";
+import { isCheckedAnnotation } from "../../shared/kinds/cluster/service/misspellings.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
 import { itemsAt, type JsonObject, textAt } from "../../shared/model/json.ts";
 import { clusterAnnotation, type Manifest } from "../../shared/model/manifest.ts";
@@ -32,9 +34,6 @@ export type KubeConfigMap = KubeObject & { data?: Record<string, string> };
 export const finalizer = "trimtab/load-balancer-cleanup";
 export const providerFinalizer = "service.kubernetes.io/load-balancer-cleanup";
 
-/** On a stored Service that a bridge sent. Its value tells Kubernetes clusters apart: the uid of `kube-system`. */
-export const senderLabel = "trimtab/bridge";
-
 /** A Trimtab Cluster, and the identity of the Kubernetes cluster that sends its Services. */
 export type ClusterBinding = { cluster: string; sender: string };
 
@@ -60,7 +59,9 @@ export function isRelevant(service: KubeService): boolean {
 const relevantKey = /^(service\.beta\.|trimtab)|azure|load-?balancer/i;
 
 export function relevantAnnotations({ annotations }: KubeMetadata): Record<string, string> {
-  return Object.fromEntries(Object.entries(annotations ?? {}).filter(([key]) => relevantKey.test(key)));
+  return Object.fromEntries(
+    Object.entries(annotations ?? {}).filter(([key]) => relevantKey.test(key) || isCheckedAnnotation(key)),
+  );
 }
 
 /** The Service as Trimtab is to store it. */

@@ -5,6 +5,7 @@ import { verdictOf } from "../kinds/verdict.ts";
 import type { Verdict } from "../model/cause.ts";
 import { isObject, type JsonObject, textAt, valueAt } from "../model/json.ts";
 import { isTooDeep } from "../model/manifests/limits.ts";
+import { nearMiss } from "../model/near-miss.ts";
 import { isOn, type Settings } from "../model/settings.ts";
 import { optionsFromSettings } from "../service/validation/options.ts";
 import type { Warn } from "../telemetry/log.ts";
@@ -59,7 +60,9 @@ export function typeOf(request: JsonObject): { apiVersion: string; kind: string 
 function powerOver(object: unknown, settings: Settings): "refuse" | "advise" | "none" {
   if (textAt(object, "spec", "type") !== "LoadBalancer") return "none";
   const balancerClass = textAt(object, "spec", "loadBalancerClass");
-  if (balancerClass) return balancerClass === "trimtab/azure" ? "refuse" : "none";
+  if (balancerClass === "trimtab/azure") return "refuse";
+  // A near miss may be somebody else's class, so it only gets a warning.
+  if (balancerClass) return nearMiss(balancerClass, ["trimtab/azure"]) ? "advise" : "none";
   return isOn(settings.TRIMTAB_ADMISSION_CLASSLESS) ? "refuse" : "advise";
 }
 

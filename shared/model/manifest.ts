@@ -108,7 +108,7 @@ function policyCause(name: string, value: unknown, known: string[]): Cause | und
 }
 
 /** Also finds `trimtab.io/deletion`, since most annotations start with a domain. */
-function policyMeantBy(key: string, known: string[]): string | undefined {
+export function policyMeantBy(key: string, known: string[]): string | undefined {
   const name = key.replace(/^trimtab\.[\w.-]{1,60}\//i, "trimtab/");
   const meant = nearMiss(name, known);
   return meant && editsBetween(name, meant) <= 2 ? meant : undefined;

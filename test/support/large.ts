@@ -36,6 +36,13 @@ export const growing = [
     make: (size) => aService({}, { loadBalancerSourceRanges: ranges(size) }),
   },
   {
+    what: "ranges in an annotation of a Service",
+    field: `metadata.annotations[${azureAnnotation("allowed-ip-ranges")}]`,
+    usual: 20,
+    limit: 10_000,
+    make: (size) => aService({ [azureAnnotation("allowed-ip-ranges")]: ranges(size).join() }),
+  },
+  {
     what: "ports of a Service",
     field: "spec.ports",
     usual: 3,

@@ -89,6 +89,7 @@ test("sends Azure's annotations, misspelt ones too, and no others", () => {
   const relevant = {
     "service.beta.kubernetes.io/port_80_no_lb_rule": "true",
     "services.kubernetes.io/azure-pip-name": "a",
+    "timtab/deletion": "protect",
   };
   const { request } = decided(live({ annotations: { ...relevant, "example.com/password": "secret" } }), undefined);
   expect(request.object.metadata.annotations).toEqual({ ...relevant, "trimtab/cluster": "c" });

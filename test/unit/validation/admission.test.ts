@@ -40,6 +40,7 @@ test.each([
     { TRIMTAB_ADMISSION_CLASSLESS: "true" },
     "refused",
   ],
+  ["a Service of a misspelt class", aReview(aService({}, { loadBalancerClass: "trimtab/azrue" })), {}, "warned"],
   ["a Service of another class", aReview(aService(badTimeout, { loadBalancerClass: "example.com/lb" })), {}, "allowed"],
   ["a ClusterIP Service", aReview(aService(badTimeout, { type: "ClusterIP" })), {}, "allowed"],
   [

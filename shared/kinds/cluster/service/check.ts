@@ -11,8 +11,6 @@ import type { Reading } from "./reading.ts";
 import { blankedAddresses, overlongLists, refusalsOf } from "./refusals.ts";
 import { skipCauses, skipReason } from "./type.ts";
 
-export { loadBalancerClass } from "./type.ts";
-
 const settingsWithoutCluster = once(() => clusterSettings(undefined));
 
 export function checkService(object: JsonObject, options: ValidateOptions): Findings {

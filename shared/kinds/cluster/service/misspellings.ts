@@ -2,7 +2,7 @@
 // annotations, so most get a warning. One that was meant to restrict access or keep an address is refused.
 import { type Cause, type Findings, fieldPath, invalid } from "../../../model/cause.ts";
 import { type JsonObject, sameJson, valueAt } from "../../../model/json.ts";
-import { clusterAnnotation, deletionAnnotation, driftAnnotation } from "../../../model/manifest.ts";
+import { clusterAnnotation, deletionAnnotation, driftAnnotation, policyMeantBy } from "../../../model/manifest.ts";
 import { editsBetween, nearMiss } from "../../../model/near-miss.ts";
 import { isGuarded, isKnownAnnotation, knownAnnotations, prefix } from "./annotations.ts";
 import { type Key, keysOf, type Place } from "./keys.ts";
@@ -20,9 +20,7 @@ const knownFields: { [place in Place]?: string[] } = {
 };
 
 /** The fields of `spec` that restrict access or keep an address. `type` has checks of its own. */
-export const guardedFields = words(
-  "loadBalancerSourceRanges loadBalancerIP loadBalancerClass ipFamilies ipFamilyPolicy",
-);
+const guardedFields = words("loadBalancerSourceRanges loadBalancerIP loadBalancerClass ipFamilies ipFamilyPolicy");
 
 /** Without its namespace, a Service would take the place of the one of its name in `default`. */
 const guardedPaths = new Map([
@@ -40,6 +38,14 @@ export function misspellings(service: JsonObject): Findings {
     causes: findings.flatMap(({ cause, refuses }) => (refuses ? cause : [])),
     warnings: findings.flatMap(({ cause, refuses }) => (refuses ? [] : cause)),
   };
+}
+
+/** Whether a check reads this annotation, or would say that it is misspelt or misplaced. */
+export function isCheckedAnnotation(name: string): boolean {
+  const key: Key = { name, value: "", path: [name], place: "annotations" };
+  return (
+    isKnownAnnotation(name) || policyMeantBy(name, policyAnnotations) !== undefined || judge(key, {}) !== undefined
+  );
 }
 
 function judge(key: Key, service: JsonObject): Finding | undefined {
