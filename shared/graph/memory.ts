@@ -30,6 +30,8 @@ export type Memory = {
   claims?: ArmId[];
   /** The root's: the writes that lost their turn at a resource, and so go first. */
   skipped?: ArmId[];
+  /** The root's: what its unfinished edits have changed in what its children declare, each as `KEY ID`. */
+  edited?: string[];
   /** The kind's own. */
   state?: unknown;
   /** What format 1 of the store remembered. Only the kind can read it, and only beside a look at Azure. */
@@ -45,6 +47,7 @@ export function mergeMemory(current: Memory, overtaken: Memory): Memory {
     inventory: [...entries.values()],
     // The overtaken handler's claims may have been released, and are taken again by the next plan.
     claims: current.claims,
+    edited: current.edited ?? overtaken.edited,
     state: current.state ?? overtaken.state,
     format1: format1.length > 0 ? format1 : undefined,
   };

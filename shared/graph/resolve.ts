@@ -5,15 +5,14 @@ import { type ArmId, armId, parentOf, resourceOf } from "../arm/id.ts";
 import { hasFailed } from "../arm/provisioning.ts";
 import type { Change } from "../model/change.ts";
 import { groupBy } from "../model/collections.ts";
-import { sameJson } from "../model/json.ts";
-import { once } from "../model/once.ts";
 import { conflictsAmong } from "./conflicts.ts";
 import { ownersIn, withOwners } from "./context.ts";
-import type { Blocker, Composition, Controller, DesiredResource, Owner, PlanContext } from "./controller.ts";
+import type { Blocker, Composition, Controller, Owner, PlanContext } from "./controller.ts";
 import { diff, type OwnedConflict } from "./diff.ts";
 import { unreadableBlocker } from "./messages.ts";
 import { type Declaration, flatten, isWanted, type Node, targetOf } from "./nodes.ts";
 import { type Pruning, prune } from "./prune.ts";
+import { rootsRequest } from "./roots-request.ts";
 
 /** Why an object does not get the version that it asks for, and what that version would have changed. */
 export type Rejection = { blockers: Blocker[]; changes: Change[]; declared: ArmId[] };
@@ -23,6 +22,7 @@ export type Graph = Pruning & {
   composition: Composition<unknown>;
   declarations: Declaration[];
   rejections: Map<string, Rejection>;
+  edited: string[];
 };
 
 /** By owner: the children that stay as they are while the rest of its last good version is repaired. */
@@ -101,7 +101,11 @@ function evaluate(
   });
 
   const { declarations: all, conflicts } = diff(composition.resources, context);
-  const follow = rootsRequest(controller, context, composition.resources);
+  const { follow, edited } = rootsRequest(
+    context,
+    composition.resources,
+    (other) => composed(controller, other).resources,
+  );
   all.forEach(follow);
   const pruning = prune(all, composition, context, ({ key }) => skipped.has(key));
   pruning.removals.forEach(follow);
@@ -118,7 +122,7 @@ function evaluate(
   );
   const blockers = found.length > 0 ? found : conflictsAmong(declarations, pruning.removals, context).map(explained);
   return {
-    graph: { ...pruning, context, composition, declarations },
+    graph: { ...pruning, context, composition, declarations, edited },
     blockers: groupBy(blockers.filter(isNew), ({ owner }) => owner),
   };
 }
@@ -154,29 +158,4 @@ function unreadable(declarations: Declaration[], context: PlanContext): (Blocker
     const blocker = unreadableBlocker(live, resourceOf(id));
     return blocker ? { ...blocker, owner } : [];
   });
-}
-
-/**
- * What an edit of the root changes in its settled children is the root's change. So it lands even in children that only
- * report their drift, and if Azure refuses it, the root falls back. Composing the root's other version shows which
- * changes those are. The function that is returned marks them.
- */
-function rootsRequest(
-  controller: Controller,
-  context: PlanContext,
-  resources: DesiredResource[],
-): (node: Node) => void {
-  const { root } = context;
-  const other = root.fallback ? root.object : root.lastGood;
-  const isEditing = other && root.spec && !root.settled && !root.frozen;
-  const bodies = (declared: DesiredResource[]): Map<string, unknown> =>
-    new Map(declared.map(({ owner, id, body }) => [`${owner} ${armId(id)}`, body ?? {}]));
-  const before = once(() => bodies(composed(controller, { ...context, root: { ...root, spec: other } }).resources));
-  const after = once(() => bodies(resources));
-  return (node: Node): void => {
-    const { owner, change, key } = node;
-    if (!isEditing || !change || !owner.settled || (owner.frozen && !owner.followsRoot)) return;
-    const [was, is] = [before(), after()].map((declared) => declared.get(`${owner.key} ${key}`));
-    if (!sameJson(was, is)) Object.assign(node, { active: true, member: root.key });
-  };
 }

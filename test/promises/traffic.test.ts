@@ -254,6 +254,19 @@ describe("a request to a Cluster that only reports drift lands whole", () => {
   );
 
   test(
+    "when it takes back an edit that had not finished",
+    story(async (world) => {
+      await world.establish(cluster(), web);
+      const isDisabled = () =>
+        world.azure.get(ids.public).properties.loadBalancingRules[0].properties.disableOutboundSnat;
+      await world.apply(cluster({ disableOutboundSNAT: true }));
+      await world.eventually(() => expect(isDisabled()).toBe(true));
+      await world.establish(reporting());
+      expect(isDisabled()).toBe(false);
+    }),
+  );
+
+  test(
     "with the bridge's node list, and opens no Service",
     story(async (world) => {
       await world.establish(reporting(), vault);
