@@ -4,7 +4,7 @@ import * as z from "zod";
 import { apiAudience } from "./app-settings.ts";
 import type { Simulator } from "./arm/simulator.ts";
 import type { Broker } from "./broker/broker.ts";
-import { LOOPBACK, listenPreferring } from "./listen.ts";
+import { closerOf, LOOPBACK, listenPreferring } from "./listen.ts";
 
 export type Control = { port: number; url: string; stop(): Promise<void> };
 
@@ -18,8 +18,8 @@ export async function startControl(parts: Parts, token: string, preferredPort?: 
     const [status, body] = await answer(request, routes, token);
     response.writeHead(status, { "content-type": "application/json", connection: "close" }).end(JSON.stringify(body));
   });
+  const stop = closerOf(server);
   const port = await listenPreferring(server, preferredPort);
-  const stop = (): Promise<void> => new Promise((done) => server.close(() => done()).closeAllConnections());
   return { port, url: `http://${LOOPBACK}:${port}`, stop };
 }
 

@@ -1,6 +1,6 @@
 import { createServer } from "node:https";
 import { makeCertificate } from "../certificate.ts";
-import { listen, listenPreferring } from "../listen.ts";
+import { closerOf, listen, listenPreferring } from "../listen.ts";
 import { catalogue } from "./catalogue.ts";
 import { type Cloud, SUBSCRIPTION_ID, TENANT_ID } from "./cloud.ts";
 import { serveControl } from "./control.ts";
@@ -54,6 +54,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
   const signingKey = saved?.signingKey ?? makeSigningKey();
   // Idle connections stay open, so that a client never meets a reset that no fault asked for.
   const server = createServer({ ...certificate, keepAliveTimeout: 0 });
+  const close = closerOf(server);
   const port = await (options.port === undefined
     ? listenPreferring(server, saved?.port)
     : listen(server, options.port));
@@ -103,9 +104,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     mintToken: (request) => entra.mint(request),
     async stop(): Promise<void> {
       operations.stop();
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
+      await close();
       stateFile.save();
     },
   };
