@@ -11,7 +11,7 @@ const secretName =
 /** These hold secrets, so anything but a map in their place may be one. */
 const secretHolder = /^(apiModel|servicePrincipalProfile|certificateProfile|windowsProfile)$/i;
 /** The names in these maps are the user's own words, and say nothing about the values. */
-const freeMap = /^(customVMTags|tags|labels|annotations)$/i;
+const freeMap = /^(customVMTags|labels|annotations)$/i;
 const privateKey = /PRIVATE KEY( BLOCK)?-----|PuTTY-User-Key-File/;
 /** Another copy of a model, as tools leave in annotations, or a URL with a shared access signature. */
 const embeddedSecret = /"(secret|\w*password|\w*privateKeys?)\\*"\s*:|[?&]sig=/i;

@@ -2,7 +2,6 @@ import type { Action, Controller } from "../../graph/controller.ts";
 import { type Findings, InvalidInput } from "../../model/cause.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion, type Manifest } from "../../model/manifest.ts";
-import { withoutSecrets } from "../../model/secrets.ts";
 import { longText, type SizeLimits } from "../../model/sizes.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
@@ -15,6 +14,7 @@ import { readModel } from "./model/read.ts";
 import { isApiModel } from "./model/recognise.ts";
 import { dataAnnotation, distroAnnotation, poolArmIds, poolOf, poolSchema, readPool } from "./pool.ts";
 import { type MasterTemplate, templateOf } from "./resources/template.ts";
+import { poolWithoutSecrets } from "./secrets.ts";
 
 export type { MasterTemplate };
 
@@ -61,7 +61,7 @@ export const masterPool: Kind = {
     plural: "masterpools",
     annotations: [dataAnnotation, distroAnnotation],
     prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
-      withKeptDistro(withoutSecrets(object), previous),
+      withKeptDistro(poolWithoutSecrets(object), previous),
     safeguards: { [dataAnnotation]: ["delete", undefined] },
     consequences,
     armIds: poolArmIds,

@@ -17,7 +17,7 @@ import { isLegacy } from "../../model/legacy.ts";
 import { annotationField, annotationOf, type Manifest, ownKindSchema } from "../../model/manifest.ts";
 import { once } from "../../model/once.ts";
 import { parseWith } from "../../model/schema.ts";
-import { secretPlaceholder, withoutSecrets } from "../../model/secrets.ts";
+import { secretPlaceholder } from "../../model/secrets.ts";
 import type { ArmIdField } from "../kind.ts";
 import { placeholderPattern, placeholders } from "./boot/cloud-init.ts";
 import { isSourceRange } from "./model/check-network.ts";
@@ -25,6 +25,7 @@ import type { Design, Extras } from "./model/design.ts";
 import { type Distro, defaultDistros, imageReference } from "./model/images.ts";
 import type { Model } from "./model/model.ts";
 import { type Reading, readModel } from "./model/read.ts";
+import { poolWithoutSecrets } from "./secrets.ts";
 
 export type PoolSpec = Group &
   Omit<Extras, "defaultDistro"> & { location: string; apiModel: JsonObject; purgeProtection?: boolean };
@@ -76,7 +77,7 @@ export function readPool(
   object: unknown,
   applying: boolean = false,
 ): Findings & Pick<Reading, "locate"> & { pool?: Pool } {
-  const { value, causes = [] } = parseWith(poolSchema(), withoutSecrets(object));
+  const { value, causes = [] } = parseWith(poolSchema(), poolWithoutSecrets(object));
   const spec = value?.spec;
   const apiModel = valueAt(object, "spec", "apiModel");
   const extras = { ...spec, defaultDistro: keptDistro(object) };
