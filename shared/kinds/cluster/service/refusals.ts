@@ -5,7 +5,7 @@ import { reservedTagFaults } from "../../../arm/names.ts";
 import { addressFamily, isPrivateAddress } from "../../../arm/network/ip.ts";
 import { securityLimits } from "../../../arm/network/security-rule.ts";
 import { type Cause, fieldPath, forbidden, invalid, notSupported, quoted, tooMany } from "../../../model/cause.ts";
-import { type JsonObject, valueAt } from "../../../model/json.ts";
+import { type JsonObject, textAt, valueAt } from "../../../model/json.ts";
 import type { ValidateOptions } from "../../kind.ts";
 import { parsePairs } from "../settings.ts";
 import { annotation, annotationsOf, annotationText, fieldOf, prefix } from "./annotations.ts";
@@ -125,13 +125,13 @@ const addressPaths = [
 export function blankedAddresses(object: JsonObject, { oldObject, force }: ValidateOptions): Cause[] {
   if (oldObject === undefined || force) return [];
   const isBlank = (value: unknown): boolean =>
-    value === null || (value !== undefined && /^[\s,]*$/.test(String(value)));
+    value === null || (Array.isArray(value) ? value.length === 0 : /^[\s,]*$/.test(textAt(value) ?? "none"));
   return addressPaths.flatMap((path) => {
     const [was, is] = [valueAt(oldObject, ...path), valueAt(object, ...path)];
     // An empty label is the provider's way to remove one.
     const removesLabel = path.at(-1) === prefix + annotation.dnsLabel && is === "";
     if (was === undefined || isBlank(was) || !isBlank(is) || removesLabel) return [];
-    const message = `is empty, where the stored Service has ${quoted(String(was))}, so the Service could lose its address or name; give the value again, remove the key, or use --force`;
+    const message = `is empty, where the stored Service has ${quoted(was)}, so the Service could lose its address or name; give the value again, remove the key, or use --force`;
     return invalid(fieldPath(path), message);
   });
 }

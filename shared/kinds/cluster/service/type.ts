@@ -32,7 +32,10 @@ export function skipCauses(service: JsonObject, oldObject: unknown): Cause[] {
 function missingType(service: JsonObject, hadLoadBalancer: boolean): Cause[] {
   const stray = keysOf(service).find(
     ({ name, value, place }) =>
-      place !== "labels" && place !== "status" && /^load-?balancer$/i.test(String(value)) && nearMiss(name, ["type"]),
+      place !== "labels" &&
+      place !== "status" &&
+      /^load-?balancer$/i.test(textAt(value) ?? "") &&
+      nearMiss(name, ["type"]),
   );
   if (stray) return [invalid(fieldPath(stray.path), "this does not set the Service's type; write it as spec.type")];
   const message =
