@@ -99,9 +99,9 @@ describe.each([
     "the log has an event that one of the deployment's alerts looks for",
     story(async (world) => {
       await loseSight(world, cluster(), web);
-      const queries = readFileSync("infra/azure/modules/monitoring.bicep", "utf8").match(/traces \|.*/g);
-      const events = new Set(world.log.map(({ event }) => event));
-      expect([...events].filter((event) => queries.some((query) => query.includes(`"${event}"`)))).not.toEqual([]);
+      const alerts = readFileSync("infra/azure/modules/monitoring.bicep", "utf8");
+      expect(alerts).toContain("event: 'sweep-failed'");
+      expect(world.log.map(({ event }) => event)).toContain("sweep-failed");
     }),
   );
 });

@@ -251,7 +251,7 @@ test("says what it lacks, and exits with 2", async () => {
 
 test("finds the slips that the provider passes over, and that a move would stop at or act on", async () => {
   const site = await layOut(azure.arm, "slips", "current", providerCases("current", 2));
-  const [misspelt, empty] = site.services.map(({ metadata }) => metadata);
+  const [empty, misspelt] = site.services.map(({ metadata }) => metadata);
   misspelt.annotations = { ...misspelt.annotations, "service.beta.kubernetes.io/azure-allowed-ip-range": "10.0.0.0/8" };
   empty.annotations = { ...empty.annotations, "service.beta.kubernetes.io/load-balancer-source-ranges": "" };
   const blockers = (await audit(site)).findings.filter(({ blocksMove }) => blocksMove);

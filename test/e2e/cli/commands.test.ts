@@ -51,7 +51,7 @@ test("one invalid object stores nothing, and is named with its line", async () =
   expect([code, stdout]).toEqual([1, ""]);
   expect(stderr).toMatchInlineSnapshot(`
 "applying 2 objects at API (local)
-error: <stdin>:44: LoadBalancer edge: spec.loadBalancingRules[0].probe: there is no probe "upp"; add it, or name another
+error: <stdin>:46: LoadBalancer edge: spec.loadBalancingRules[0].probe: there is no probe "upp"; add it, or name another
 Nothing was stored. --partial would store 1 valid object.
 "
 `);
@@ -68,13 +68,6 @@ Service        shop/web     created   Ready   198.18.0.1
 LoadBalancer   edge         created   Ready   10.1.0.50
 "
 `);
-});
-
-test("--cluster narrows a list to one Cluster and its Services, but names nothing to delete", async () => {
-  await trimtab("apply -f -", cluster.replace("name: kubernetes", "name: other"));
-  expect(await shown("get all --cluster kubernetes -o name")).toBe("exit 0\ncluster/kubernetes\nservice/shop/web\n");
-  expect((await trimtab("delete cluster --cluster other")).stderr).toContain('give a name after "cluster"');
-  expect((await trimtab("delete cluster other")).code).toBe(0);
 });
 
 test("diff says in words what a change releases", async () => {
@@ -288,6 +281,13 @@ describe("the dashboard", () => {
   ])("its route refuses an id that is %s", async (_, id, status) => {
     expect((await stack.api("GET", `/v1/topology?id=${id}`)).status).toBe(status);
   });
+});
+
+test("--cluster narrows a list to one Cluster and its Services, but names nothing to delete", async () => {
+  await trimtab("apply -f -", cluster.replace("name: kubernetes", "name: other"));
+  expect(await shown("get all --cluster kubernetes -o name")).toBe("exit 0\ncluster/kubernetes\nservice/shop/web\n");
+  expect((await trimtab("delete cluster --cluster other")).stderr).toContain('give a name after "cluster"');
+  expect((await trimtab("delete cluster other")).code).toBe(0);
 });
 
 test("a name that two Clusters have is not guessed at", async () => {

@@ -38,7 +38,9 @@ const viewerMay = (method, path) =>
   (method === "GET" && !/^\/v1\/(store|messages)/.test(path)) ||
   /^\/v1\/(diff|validate|render|import|audit|\w+\/\{name\}\/check)$/.test(path);
 const bridgeMay = (path) =>
-  /^\/v1\/(apply|delete|diff|validate|clusters\/\{cluster\}\/(nodes|services(\/\{namespace\}\/\{name\})?))$/.test(path);
+  /^\/v1\/(apply|delete|diff|validate|clusters\/\{cluster\}\/(nodes|snapshot|services(\/\{namespace\}\/\{name\})?))$/.test(
+    path,
+  );
 
 async function refusal(method, template, token, cluster = "shop") {
   const path = template.replace("{cluster}", cluster).replaceAll(/\{\w+\}/g, "absent");

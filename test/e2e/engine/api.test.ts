@@ -64,10 +64,8 @@ describe("apply", () => {
     const [stored] = await stack.applyAndWait(serviceIn(cluster, "large", { annotations: { note } }));
     expect(stored.metadata.annotations.note).toBe(note);
 
-    const huge = {
-      ...clusterNamed("huge"),
-      metadata: { name: "huge", annotations: { note: randomBytes(700_000).toString("base64") } },
-    };
+    const annotations = Object.fromEntries([..."abcde"].map((key) => [key, randomBytes(150_000).toString("base64")]));
+    const huge = { ...clusterNamed("huge"), metadata: { name: "huge", annotations } };
     expect((await stack.api("POST", "/v1/apply", huge)).body.error.message).toMatch(/too large/);
   });
 

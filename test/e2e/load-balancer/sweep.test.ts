@@ -44,5 +44,5 @@ test("a sweep that runs out of time is finished by the next", async () => {
   const runtime = { kinds, settings: {}, clock: systemClock, store: storeOf(stack), azure: { background: stack.arm } };
   const cutShort = await sweep(runtime, { budgetMs: 0, asked: false });
   expect(cutShort).toMatchObject({ complete: false, scopes: 1, failed: [] });
-  expect(await stack.sweep()).toMatchObject({ complete: true, scopes: count - 100 });
+  expect(await stack.sweep()).toMatchObject({ complete: true, scopes: count - 1 });
 });

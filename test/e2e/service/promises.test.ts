@@ -175,14 +175,14 @@ describe("sharing", () => {
     });
     const rule = (name, port) => ({
       name,
-      properties: { ...listener(port), backendAddressPool: pool, disableOutboundSnat: true, novel: 1 },
+      properties: { ...listener(port), backendAddressPool: pool, disableOutboundSnat: true, futureField: 1 },
     });
     await stack.arm.put(site.publicId, {
       location: site.location,
       sku: { name: "Standard" },
       tags: { owner: "them" },
       properties: {
-        novelSetting: { on: true },
+        futureField: { on: true },
         frontendIPConfigurations: [{ name: "theirs", properties: { publicIPAddress: { id: ip.id } } }],
         backendAddressPools: [{ name: site.name, properties: {} }],
         loadBalancingRules: [rule("theirs", 9000)],
@@ -205,7 +205,7 @@ describe("sharing", () => {
       access: "Deny",
       direction: "Inbound",
       priority: 500,
-      novel: 2,
+      futureField: 2,
     };
     await stack.arm.put(`${site.securityGroupId}/securityRules/theirs`, { properties: theirSecurity });
 
