@@ -101,7 +101,7 @@ export function overlongLists(object: JsonObject): Cause[] {
   return Object.entries(annotationListLimits).flatMap(([name, most]) => {
     const text = valueAt(object, "metadata", "annotations", prefix + name);
     const isOverlong = typeof text === "string" && text.length >= most && text.split(",", most + 1).length > most;
-    return isOverlong ? tooMany(fieldOf(name), `lists more than ${most} items; list fewer`) : [];
+    return isOverlong ? tooMany(fieldOf(name), `has more than the limit of ${most} items; remove some`) : [];
   });
 }
 
