@@ -8,6 +8,8 @@ const optional = new Set<string>([
   "loadBalancerSku",
   "loadBalancerName",
   "loadBalancerResourceGroup",
+  "loadBalancerBackendPoolConfigurationType",
+  "privateLinkServiceResourceGroup",
   "disableOutboundSNAT",
   "clusterServiceLoadBalancerHealthProbeMode",
   "clusterServiceSharedLoadBalancerHealthProbePort",

@@ -8,8 +8,8 @@ export const profiles = ["current", "in-tree"] as const;
 
 export type Profile = (typeof profiles)[number];
 
-/** One address of a node. A dual-stack node is listed once for each. */
-export type Node = { name: string; address: string };
+/** One address of a node. A dual-stack node is listed once for each. `providerID` names its machine in Azure. */
+export type Node = { name: string; address: string; providerID?: string };
 
 /** The names are those of the Azure provider's azure.json, but for the last four. */
 export type ClusterSpec = {
@@ -25,6 +25,8 @@ export type ClusterSpec = {
   loadBalancerSku?: string;
   loadBalancerName?: string;
   loadBalancerResourceGroup?: string;
+  loadBalancerBackendPoolConfigurationType?: string;
+  privateLinkServiceResourceGroup?: string;
   disableOutboundSNAT?: boolean;
   clusterServiceLoadBalancerHealthProbeMode?: "servicenodeport" | "shared";
   clusterServiceSharedLoadBalancerHealthProbePort?: number;
@@ -42,6 +44,7 @@ function nodeSchema(): z.ZodType<Node> {
   return z.strictObject({
     name: z.string().regex(/^[A-Za-z0-9][\w.-]{0,252}$/, "use the node's name: letters, digits and _ . -"),
     address: z.string().refine((text) => addressFamily(text) !== undefined, "use an IP address, such as 10.1.0.4"),
+    providerID: z.string().optional().describe("The node's spec.providerID, by which a pool by NIC finds its machine"),
   });
 }
 
@@ -63,6 +66,11 @@ export const clusterSchema: () => z.ZodType<Cluster> = once(() => {
       .optional(),
     loadBalancerName: name.optional(),
     loadBalancerResourceGroup: group.optional(),
+    loadBalancerBackendPoolConfigurationType: z
+      .string()
+      .regex(/^node[Ii][Pp]([Cc]onfiguration)?$/, "use nodeIP, or nodeIPConfiguration for a pool by NIC")
+      .optional(),
+    privateLinkServiceResourceGroup: group.optional(),
     disableOutboundSNAT: z.boolean().optional(),
     clusterServiceLoadBalancerHealthProbeMode: z.enum(["servicenodeport", "shared"]).optional(),
     clusterServiceSharedLoadBalancerHealthProbePort: z.int().min(1).max(65535).optional(),

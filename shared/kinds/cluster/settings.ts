@@ -11,6 +11,8 @@ export const sides = ["public", "internal"] as const;
 /** Which of a Cluster's two load balancers. */
 export type Side = (typeof sides)[number];
 
+export type PoolType = "ip" | "nic";
+
 /** A Cluster's spec with its defaults filled in and its names turned into ids. */
 export type ClusterSettings = {
   name: string;
@@ -21,6 +23,10 @@ export type ClusterSettings = {
   standard: boolean;
   balancerIds: Record<Side, string>;
   poolName: string;
+  /** Whether nodes join a pool by their address or by their NIC. */
+  poolType: PoolType;
+  /** Where private link services are made, unless a Service names another group. */
+  privateLinkGroup: Group;
   vnetId: string;
   subnetName: string;
   securityGroupId: string;
@@ -82,6 +88,8 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
     standard: !sameText(text("loadBalancerSku"), "Basic"),
     balancerIds: { public: balancerId, internal: `${balancerId}-internal` },
     poolName: text("backendPoolName") ?? name,
+    poolType: sameText(text("loadBalancerBackendPoolConfigurationType"), "nodeIPConfiguration") ? "nic" : "ip",
+    privateLinkGroup: { ...group, resourceGroup: text("privateLinkServiceResourceGroup") ?? group.resourceGroup },
     vnetId: idIn("vnetResourceGroup", "Microsoft.Network/virtualNetworks", text("vnetName") ?? "VNET"),
     subnetName: text("subnetName") ?? "SUBNET",
     securityGroupId: idIn("securityGroupResourceGroup", "Microsoft.Network/networkSecurityGroups", securityGroupName),
