@@ -61,11 +61,17 @@ const settings = {
   orphaning: () => policy("orphan"),
 };
 
-/** The simulator has no public IP prefixes, so these are only checked, not served. */
+const LINK = { ...INTERNAL, "azure-pls-create": "true" };
+
+/** These are only checked, not served. The simulator has no public IP prefixes, and packets show no private link. */
 const prefixId = ids.publicIp("block").replace("publicIPAddresses", "publicIPPrefixes");
 const checkedOnly = {
   prefix: withAnnotation("azure-pip-prefix-id", prefixId),
   "IPv6 prefix": withAnnotation("azure-pip-prefix-id-ipv6", prefixId, {}, DUAL),
+  "private link": withAnnotation("azure-pls-create", "true", INTERNAL),
+  "private link's name": withAnnotation("azure-pls-name", "link", LINK),
+  "private link's group": withAnnotation("azure-pls-resource-group", "links", LINK),
+  "NAT address": withAnnotation("azure-pls-ip-configuration-ip-address", "10.1.0.9", LINK),
 };
 
 const parentAt = (object, path) => path.slice(0, -1).reduce((inner, key) => (inner[key] ??= {}), object);

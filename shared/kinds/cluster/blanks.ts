@@ -15,6 +15,7 @@ const optional = new Set<string>([
   "clusterServiceSharedLoadBalancerHealthProbePort",
   "clusterServiceSharedLoadBalancerHealthProbePath",
   "tags",
+  "tagsMap",
 ] satisfies (keyof ClusterSpec)[]);
 
 /** azure.json spells out the settings that are not set, as "", null or a port of 0. In a Cluster they are unset too. */

@@ -60,10 +60,12 @@ function nameCauses({ spec }: Cluster, settings: ClusterSettings): Cause[] {
 
 function tagCauses(spec: ClusterSpec, { tags }: ClusterSettings): Cause[] {
   const malformed = typeof spec.tags === "string" ? parsePairs(spec.tags).malformed : [];
+  const inMap = new Set(Object.keys(spec.tagsMap ?? {}).map((name) => name.trim()));
+  const fieldOf = (name: string): string => `spec.${inMap.has(name) ? "tagsMap" : "tags"}[${name}]`;
   return [
     ...malformed.map((item) => invalid("spec.tags", `${quoted(item)} is not a tag; write name=value`)),
     ...[...tagFaults(tags), ...reservedTagFaults(tags)].map(({ name, message }) =>
-      invalid(name === undefined ? "spec.tags" : `spec.tags[${name}]`, message),
+      invalid(name === undefined ? "spec.tags" : fieldOf(name), message),
     ),
   ];
 }

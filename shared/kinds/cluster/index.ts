@@ -35,11 +35,12 @@ function nodeCount(spec: JsonObject): number {
 }
 
 function armIds(cluster: Manifest): ArmIdField[] {
-  const { group, balancerIds, vnetId, securityGroupId } = clusterSettings(cluster);
+  const { group, balancerIds, vnetId, securityGroupId, privateLinkGroup } = clusterSettings(cluster);
   const elsewhere = [
     { field: "loadBalancerResourceGroup", id: balancerIds.public },
     { field: "vnetResourceGroup", id: vnetId },
     { field: "securityGroupResourceGroup", id: securityGroupId },
+    { field: "privateLinkServiceResourceGroup", id: groupId(privateLinkGroup) },
   ].filter(({ field }) => cluster.spec[field] !== undefined);
   return [{ field: "resourceGroup", id: groupId(group) }, ...elsewhere].map(({ field, id }) => ({
     field: `spec.${field}`,

@@ -32,6 +32,7 @@ export type ClusterSpec = {
   clusterServiceSharedLoadBalancerHealthProbePort?: number;
   clusterServiceSharedLoadBalancerHealthProbePath?: string;
   tags?: Record<string, string> | string;
+  tagsMap?: Record<string, string>;
   profile?: Profile;
   zones?: string[];
   backendPoolName?: string;
@@ -78,6 +79,7 @@ export const clusterSchema: () => z.ZodType<Cluster> = once(() => {
     tags: z
       .union([z.record(z.string(), z.string()), z.string()], 'use a map of text values, or text like "a=1,b=2"')
       .optional(),
+    tagsMap: z.record(z.string(), z.string()).optional(),
     profile: z.enum(profiles).optional(),
     zones: z.array(z.enum(["1", "2", "3", "4"])).optional(),
     backendPoolName: name.optional(),

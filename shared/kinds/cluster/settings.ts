@@ -37,13 +37,17 @@ export type ClusterSettings = {
   nodes: Node[];
 };
 
+/** ARM reserves the tag value `null`, so the provider keeps the spaces around that one. */
+function trimTagValue(value: string): string {
+  return /^null$/i.test(value.trim()) ? value : value.trim();
+}
+
 /** Reads `a=1,b=2`. `malformed` holds the items that are no such pair. */
 export function parsePairs(text: string, legacy = false): { pairs: [string, string][]; malformed: string[] } {
   const result: ReturnType<typeof parsePairs> = { pairs: [], malformed: [] };
   for (const item of text.split(",").filter((part) => part.trim() !== "")) {
     const [name = "", given, ...rest] = item.split("=");
-    // ARM reserves the tag value `null`, so the provider keeps the spaces around that one.
-    const value = /^null$/i.test(given?.trim() ?? "") && !legacy ? given : given?.trim();
+    const value = given && (legacy ? given.trim() : trimTagValue(given));
     if (name.trim() && value !== undefined && rest.length === 0) result.pairs.push([name.trim(), value]);
     else result.malformed.push(item.trim());
   }
@@ -53,6 +57,15 @@ export function parsePairs(text: string, legacy = false): { pairs: [string, stri
 function tagsOf(tags: unknown, legacy: boolean): Tags {
   if (typeof tags === "string") return Object.fromEntries(parsePairs(tags, legacy).pairs);
   return isObject(tags) ? Object.fromEntries(Object.entries(tags).filter(hasText)) : {};
+}
+
+/** As in the provider, `tagsMap` wins over `tags`, and so does its spelling of a name. */
+function withTagsMap(tags: Tags, tagsMap: unknown): Tags {
+  const added = (isObject(tagsMap) ? Object.entries(tagsMap).filter(hasText) : [])
+    .map(([name, value]): [string, string] => [name.trim(), trimTagValue(value)])
+    .filter(([name]) => name !== "");
+  const replaced = new Set(added.map(([name]) => name.toLowerCase()));
+  return Object.fromEntries([...Object.entries(tags).filter(([name]) => !replaced.has(name.toLowerCase())), ...added]);
 }
 
 function hasText(entry: [string, unknown]): entry is [string, string] {
@@ -95,7 +108,7 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
     securityGroupId: idIn("securityGroupResourceGroup", "Microsoft.Network/networkSecurityGroups", securityGroupName),
     disableOutboundSnat: field("disableOutboundSNAT") === true,
     sharedProbe: sameText(text("clusterServiceLoadBalancerHealthProbeMode"), "shared") ? sharedProbe : undefined,
-    tags: tagsOf(field("tags"), isLegacy(cluster)),
+    tags: withTagsMap(tagsOf(field("tags"), isLegacy(cluster)), field("tagsMap")),
     nodes: list<Node>("nodes") ?? [],
   };
 }

@@ -64,7 +64,7 @@ describe("a Service", () => {
     ],
     ["a range without a mask", ...annotated("azure-allowed-ip-ranges", "10.0.0.1")],
     ["a misspelt annotation", ...annotated("azure-dns-lable-name", "shop")],
-    ["a misspelt annotation of private link", ...annotated("azure-pls-nam", "link")],
+    ["a misspelt annotation of private link", ...annotated("azure-pls-fqdn", "shop.example.com")],
     ["PreferDualStack", ...withSpec({ ipFamilyPolicy: "PreferDualStack" }, "spec.ipFamilyPolicy")],
     ["an IPv6 address without that family", ...annotated("azure-load-balancer-ipv6", "2001:db8::1")],
     [
@@ -78,7 +78,7 @@ describe("a Service", () => {
       }),
     ],
     ["an unknown Azure annotation", ...annotated("azure-make-it-fast", "true")],
-    ["private link", ...annotated("azure-pls-create", "true")],
+    ["a setting of private link without one", ...annotated("azure-pls-name", "link")],
     ["several load balancers", ...annotated("azure-load-balancer-configurations", "a")],
     ["a port that it does not have", ...annotated("port_81_no_lb_rule", "true")],
     ["a switch that is neither true nor false", ...annotated("azure-load-balancer-disable-tcp-reset", "on")],

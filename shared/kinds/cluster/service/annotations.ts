@@ -33,6 +33,24 @@ export const annotation = {
   noSecurityRules: "azure-disable-load-balancer-nsg-rule",
 } as const;
 
+export const plsAnnotation = {
+  create: "azure-pls-create",
+  name: "azure-pls-name",
+  resourceGroup: "azure-pls-resource-group",
+  subnet: "azure-pls-ip-configuration-subnet",
+  addressCount: "azure-pls-ip-configuration-ip-address-count",
+  addresses: "azure-pls-ip-configuration-ip-address",
+  fqdns: "azure-pls-fqdns",
+  proxyProtocol: "azure-pls-proxy-protocol",
+  visibility: "azure-pls-visibility",
+  autoApproval: "azure-pls-auto-approval",
+} as const;
+
+/** Those that configure the private link service which `azure-pls-create` asks for. */
+export const plsSettings: string[] = Object.values(plsAnnotation).filter((name) => name !== plsAnnotation.create);
+
+const supported: string[] = [...Object.values(annotation), ...Object.values(plsAnnotation)];
+
 const portSettings = [
   "no_lb_rule",
   "no_probe_rule",
@@ -54,7 +72,7 @@ export function fieldOf(name: string): string {
 }
 
 // Made once, because a key that is joined anew must be hashed anew, and each Service is asked for them all.
-const keys = new Map<string, string>(Object.values(annotation).map((name) => [name, prefix + name]));
+const keys = new Map<string, string>(supported.map((name) => [name, prefix + name]));
 
 export function annotationText(service: Service, name: string): string | undefined {
   return service.metadata.annotations?.[keys.get(name) ?? prefix + name];
@@ -72,28 +90,15 @@ export function wholeNumber(text: string): number | undefined {
   return /^[+-]?\d+$/.test(text) ? Number(text) : undefined;
 }
 
-const privateLink = "Trimtab makes no private link services, so this is ignored; manage the link separately";
 const oneBalancer = "Trimtab uses one public and one internal load balancer for each Cluster, so this is ignored";
 
 export const unsupported = new Map([
   ["azure-load-balancer-mode", oneBalancer],
   ["azure-load-balancer-configurations", oneBalancer],
   ["azure-shared-securityrule", "Trimtab gives each Service its own security rules, so this is ignored"],
-  ...[
-    "create",
-    "name",
-    "resource-group",
-    "ip-configuration-subnet",
-    "ip-configuration-ip-address-count",
-    "ip-configuration-ip-address",
-    "fqdns",
-    "proxy-protocol",
-    "visibility",
-    "auto-approval",
-  ].map((name): [string, string] => [`azure-pls-${name}`, privateLink]),
 ]);
 
-const serviceWide = new Set<string>([...Object.values(annotation), ...unsupported.keys()]);
+const serviceWide = new Set<string>([...supported, ...unsupported.keys()]);
 
 /** The port that an annotation such as `port_443_no_lb_rule` is for. */
 export function portOf(name: string): number | undefined {
@@ -137,6 +142,12 @@ const guarded: string[] = [
   annotation.ipPrefix,
   annotation.ipv6Prefix,
   annotation.ipTags,
+  plsAnnotation.create,
+  plsAnnotation.visibility,
+  plsAnnotation.autoApproval,
+  plsAnnotation.name,
+  plsAnnotation.resourceGroup,
+  plsAnnotation.addresses,
 ];
 
 /** Whether an annotation restricts access or keeps an address, so that a slip in it must not pass. */

@@ -7,6 +7,7 @@ import { clusterSettings } from "../settings.ts";
 import { ignoredSettings } from "./ignored.ts";
 import { distinct, examine } from "./intent.ts";
 import { misspellings } from "./misspellings.ts";
+import { checkPrivateLink } from "./private-link/check.ts";
 import type { Reading } from "./reading.ts";
 import { blankedAddresses, overlongLists, refusalsOf } from "./refusals.ts";
 import { skipCauses, skipReason } from "./type.ts";
@@ -19,25 +20,28 @@ export function checkService(object: JsonObject, options: ValidateOptions): Find
   if (overlong.length > 0) return { causes: overlong, warnings: [] };
   const settings = options.cluster === undefined ? settingsWithoutCluster() : clusterSettings(options.cluster);
   const { intent, reading, causes, unallocated } = examine(object, settings);
-  const slips = misspellings(object);
+  const hasIpPools = options.cluster !== undefined && settings.poolType === "ip";
+  const slips = misspellings(object, hasIpPools);
   if (!intent || !reading) return { causes: [...causes, ...slips.causes], warnings: slips.warnings };
   const missing = unallocated.map((field) => nodePortCause(field, reading));
   const isHopeless = (cause: Cause): boolean => options.applying === true || neverAllocated(cause.field, reading);
   const retired = options.applying && !settings.standard ? [notSupported("spec.type", basicIsRetired)] : [];
+  const privateLink = checkPrivateLink(reading, hasIpPools);
   const warnings = [
     ...missing.filter((cause) => !isHopeless(cause)),
     ...reading.warnings,
     ...ignoredSettings(reading, intent),
+    ...privateLink.warnings,
     ...slips.warnings,
   ];
   return {
     causes: [
-      ...causes,
+      ...distinct([...causes, ...privateLink.causes]),
       ...slips.causes,
       ...missing.filter(isHopeless),
       ...retired,
       ...refusalsOf(reading, intent, options),
-      ...blankedAddresses(object, options),
+      ...blankedAddresses(object, options, hasIpPools),
     ],
     warnings: distinct(warnings),
   };

@@ -4,7 +4,7 @@ import { clusterAnnotation, type Manifest } from "../../../model/manifest.ts";
 import { addressColumn, portsColumn } from "../../columns.ts";
 import type { ArmIdField, StoredKind, ValidateOptions } from "../../kind.ts";
 import { clusterSettings } from "../settings.ts";
-import { annotation, fieldOf } from "./annotations.ts";
+import { annotation, fieldOf, plsAnnotation } from "./annotations.ts";
 import { undoneByBridge } from "./bridged.ts";
 import { checkService } from "./check.ts";
 import { consequences } from "./consequences.ts";
@@ -15,13 +15,15 @@ import { skipReason } from "./type.ts";
 
 function armIds(object: Manifest, cluster: Manifest | undefined): ArmIdField[] {
   if (skipReason(object)) return [];
-  const sources = examine(object, clusterSettings(cluster)).intent?.families.map(({ source }) => source) ?? [];
-  return sources.flatMap((source): ArmIdField[] => {
+  const { families = [], privateLink } = examine(object, clusterSettings(cluster)).intent ?? {};
+  const ofAddresses = families.flatMap(({ source }): ArmIdField[] => {
     if (source.from === "subnet") return [];
     const id = source.from === "ipWithAddress" ? groupId(source.group) : source.id;
     const prefix = source.from === "newIp" && source.prefixId ? [{ field: source.field, id: source.prefixId }] : [];
     return [{ field: fieldOf(annotation.resourceGroup), id }, ...prefix];
   });
+  if (!privateLink) return ofAddresses;
+  return [...ofAddresses, { field: fieldOf(plsAnnotation.resourceGroup), id: groupId(privateLink.group) }];
 }
 
 /** What Azure is given. It is `serviceRules`, but for the faults that Trimtab repairs. */

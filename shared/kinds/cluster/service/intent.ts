@@ -12,6 +12,7 @@ import {
 } from "./addresses.ts";
 import { annotation, annotationText, fieldOf } from "./annotations.ts";
 import { qualifiedName } from "./names.ts";
+import { asksForPrivateLink, type PrivateLinkIntent, privateLinkIntent } from "./private-link/intent.ts";
 import { portField, type Reading, startReading } from "./reading.ts";
 import { floats } from "./rules/current.ts";
 import { soundRules } from "./rules/index.ts";
@@ -38,6 +39,8 @@ export type Intent = {
   publicIp: PublicIpSettings | undefined;
   additionalAddresses: string[];
   access: Access | undefined;
+  /** Azure allows one only where the pools are by NIC. */
+  privateLink: PrivateLinkIntent | undefined;
 };
 
 /** `intent` is fit for Azure only if there are no `causes` and nothing is `unallocated`. */
@@ -77,6 +80,7 @@ function intentOf(reading: Reading): Intent {
     publicIp: names.side === "public" ? publicIpSettings(reading) : undefined,
     additionalAddresses: additionalAddresses(reading),
     access: accessOf(reading),
+    privateLink: settings.poolType === "nic" && asksForPrivateLink(service) ? privateLinkIntent(reading) : undefined,
   };
 }
 

@@ -30,13 +30,17 @@ const guardedPaths = new Map([
 
 const policyAnnotations = [clusterAnnotation, deletionAnnotation, driftAnnotation];
 
-type Finding = { cause: Cause; refuses: boolean };
+/** `meant` is the last key of the path that a refused key was meant to have. */
+type Finding = { cause: Cause; refuses: boolean; meant?: string };
 
-export function misspellings(service: JsonObject): Findings {
+/** With pools by IP address the annotations of private link guard nothing, so a slip in one only gets a warning. */
+export function misspellings(service: JsonObject, hasIpPools = false): Findings {
   const findings = keysOf(service).flatMap((key) => judge(key, service) ?? []);
+  const isRefused = ({ refuses, meant }: Finding): boolean =>
+    refuses && !(hasIpPools && meant?.startsWith(`${prefix}azure-pls-`));
   return {
-    causes: findings.flatMap(({ cause, refuses }) => (refuses ? cause : [])),
-    warnings: findings.flatMap(({ cause, refuses }) => (refuses ? [] : cause)),
+    causes: findings.flatMap((finding) => (isRefused(finding) ? finding.cause : [])),
+    warnings: findings.flatMap((finding) => (isRefused(finding) ? [] : finding.cause)),
   };
 }
 
@@ -67,7 +71,7 @@ function judgeAnnotation(key: Key): Finding | undefined {
   if (isKnownAnnotation(key.name)) return undefined;
   const meant = annotationMeantBy(key.name) ?? annotationWordedLike(key.name);
   const remedy = meant ? `did you mean "${prefix}${meant}"?` : "remove it";
-  if (meant && isGuarded(meant)) return refusal(key, `unknown annotation; ${remedy}`);
+  if (meant && isGuarded(meant)) return refusal(key, `unknown annotation; ${remedy}`, prefix + meant);
   const isForAzure = key.name.startsWith(prefix) && /^(azure|port_)/i.test(nameIn(key.name));
   return meant || isForAzure ? warning(key, `unknown annotation, so it is ignored; ${remedy}`) : undefined;
 }
@@ -76,7 +80,7 @@ function misplaced(key: Key, service: JsonObject): Finding | undefined {
   const path = rightPathOf(key);
   // A copy does no harm, and charts often make labels of annotations.
   if (!path || sameJson(valueAt(service, ...path), key.value)) return undefined;
-  return refusal(key, `this has no effect here; write it as ${fieldPath(path)}`);
+  return refusal(key, `this has no effect here; write it as ${fieldPath(path)}`, path.at(-1));
 }
 
 function rightPathOf({ name, place }: Key): string[] | undefined {
@@ -136,8 +140,8 @@ function guardedWithWordsOf(name: string, oneWordOff = false): string | undefine
   return guardedWords.find((known) => sharedWith(known.words) >= 2 && isOffBy(1, known.words))?.name;
 }
 
-function refusal({ path }: Key, message: string): Finding {
-  return { cause: invalid(fieldPath(path), message), refuses: true };
+function refusal({ path }: Key, message: string, meant?: string): Finding {
+  return { cause: invalid(fieldPath(path), message), refuses: true, meant };
 }
 
 function warning({ path }: Key, message: string): Finding {

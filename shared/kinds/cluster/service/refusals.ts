@@ -8,8 +8,9 @@ import { type Cause, fieldPath, forbidden, invalid, notSupported, quoted, tooMan
 import { type JsonObject, textAt, valueAt } from "../../../model/json.ts";
 import type { ValidateOptions } from "../../kind.ts";
 import { parsePairs } from "../settings.ts";
-import { annotation, annotationsOf, annotationText, fieldOf, prefix } from "./annotations.ts";
+import { annotation, annotationsOf, annotationText, fieldOf, plsAnnotation, prefix } from "./annotations.ts";
 import type { Intent } from "./intent.ts";
+import { asksForPrivateLink } from "./private-link/intent.ts";
 import type { Reading } from "./reading.ts";
 
 export function refusalsOf(reading: Reading, intent: Intent, options: ValidateOptions): Cause[] {
@@ -121,12 +122,23 @@ const addressPaths = [
   ].map((name) => ["metadata", "annotations", prefix + name]),
 ];
 
+const privateLinkPaths = [plsAnnotation.name, plsAnnotation.resourceGroup, plsAnnotation.addresses].map((name) => [
+  "metadata",
+  "annotations",
+  prefix + name,
+]);
+
 /** A template whose value is missing prints the key with nothing after it. That is no request to give up an address. */
-export function blankedAddresses(object: JsonObject, { oldObject, force }: ValidateOptions): Cause[] {
+export function blankedAddresses(
+  object: JsonObject,
+  { oldObject, force }: ValidateOptions,
+  hasIpPools: boolean,
+): Cause[] {
   if (oldObject === undefined || force) return [];
   const isBlank = (value: unknown): boolean =>
     value === null || (Array.isArray(value) ? value.length === 0 : /^[\s,]*$/.test(textAt(value) ?? "none"));
-  return addressPaths.flatMap((path) => {
+  const keepsPrivateLink = !hasIpPools && asksForPrivateLink(oldObject) && asksForPrivateLink(object);
+  return [...addressPaths, ...(keepsPrivateLink ? privateLinkPaths : [])].flatMap((path) => {
     const [was, is] = [valueAt(oldObject, ...path), valueAt(object, ...path)];
     // An empty label is the provider's way to remove one.
     const removesLabel = path.at(-1) === prefix + annotation.dnsLabel && is === "";

@@ -7,6 +7,7 @@ import {
   fieldOf,
   isOn,
   type PortSetting,
+  plsAnnotation,
   portAnnotation,
   prefix,
   wholeNumber,
@@ -23,7 +24,7 @@ export function nodeProbe(reading: Reading, family: Family): Child | undefined {
     const shared = { protocol: "Http", ...settings.sharedProbe, intervalInSeconds: 5, probeThreshold: 2 };
     return settings.sharedProbe && { name: sharedProbeName, properties: shared };
   }
-  if (isOn(service, "azure-pls-create") && isOn(service, "azure-pls-proxy-protocol")) return undefined;
+  if (isOn(service, plsAnnotation.create) && isOn(service, plsAnnotation.proxyProtocol)) return undefined;
   const port = service.spec.healthCheckNodePort ?? 0;
   const properties = { protocol: "Http", port, requestPath: "/healthz", ...timing(reading, port) };
   return { name: names.rule("TCP", port, family), properties };
