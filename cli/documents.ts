@@ -1,4 +1,5 @@
 import { kindOf, kinds } from "../shared/app.ts";
+import { isAzureJson, withoutCredentials } from "../shared/kinds/cluster/azure-json/index.ts";
 import type { Cause } from "../shared/model/cause.ts";
 import type { Result } from "../shared/model/contract.ts";
 import { textAt } from "../shared/model/json.ts";
@@ -26,11 +27,14 @@ export async function readDocuments(paths: readonly string[] | undefined): Promi
   }
   const documents = contents.flatMap((each) => each.documents);
   if (documents.length === 0) throw new Failure("the input holds no object of Trimtab's kinds", 1);
-  return documents;
+  return documents.map((document) => ({ ...document, object: withoutCredentials(document.object) }));
 }
 
 /** What a file holds. Of the foreign documents only the names are kept, since a repository may hold very many. */
 export type Contents = { documents: Document[]; foreign: { kind?: string; name?: string }[]; skipped?: SkippedFile };
+
+const bareAzureJson =
+  "looks like the Azure provider's azure.json, and is skipped; make its content the spec of a Cluster (apiVersion: trimtab/v1)";
 
 /** The one place that decides what is skipped, for every verb. Throws a `RequestError` if the file cannot be read. */
 export async function contentsOf(file: InputFile): Promise<Contents> {
@@ -39,6 +43,7 @@ export async function contentsOf(file: InputFile): Promise<Contents> {
   const contents: Contents = { documents: [], foreign: [] };
   for (const document of read) {
     const { object } = document;
+    if (!file.isInFolder && isAzureJson(object)) note(paint("yellow", "warning: "), `${file.name} ${bareAzureJson}`);
     // Without an apiVersion, `kind` is somebody's setting.
     const kind = textAt(object, "apiVersion") && textAt(object, "kind");
     if (isForeign(object)) contents.foreign.push({ kind, name: textAt(object, "metadata", "name") });

@@ -1,5 +1,6 @@
 // The linter's output ends up in build logs, so a line that may hold a secret is shown without its value.
 import type { Location } from "../../shared/model/manifests/read.ts";
+import { isCredentialKey } from "../../shared/model/secrets.ts";
 
 /** `source` is the line as it may be shown. `sourceColumn` is where it starts, if its start was cut off. */
 export type Excerpt = Location & { sourceColumn?: number };
@@ -14,7 +15,8 @@ const secretField = /servicePrincipalProfile\.|certificateProfile|\.env\[|\.(key
 function mayHoldSecret(text: string): boolean {
   if (secretWord.test(text)) return true;
   const isRandom = (word: string): boolean => /\d/.test(word) && /[a-z]/.test(word) && /[A-Z]/.test(word);
-  return text.split(/[^A-Za-z0-9+]+/).some((word) => word.length >= 32 && isRandom(word));
+  const words = text.split(/[^A-Za-z0-9+]+/);
+  return words.some((word) => (word.length >= 32 && isRandom(word)) || isCredentialKey(word));
 }
 
 /** Makes one file's excerpts. Each line is checked for secrets once, since minified JSON is one long line. */
@@ -23,7 +25,8 @@ export function excerpter(): (location: Location, field: string) => Excerpt {
   return (location: Location, field: string): Excerpt => {
     const isSecret = judged.get(location.line) ?? mayHoldSecret(location.source);
     judged.set(location.line, isSecret);
-    return isSecret || secretWord.test(field) || secretField.test(field) ? keyOnly(location) : clipped(location);
+    const isSecretField = secretWord.test(field) || secretField.test(field) || field.split(".").some(isCredentialKey);
+    return isSecret || isSecretField ? keyOnly(location) : clipped(location);
   };
 }
 

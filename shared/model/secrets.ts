@@ -1,5 +1,6 @@
 // The one place that knows what a secret looks like, for models and for the messages that Trimtab keeps or shows.
 import { isObject } from "./json.ts";
+import { nearMiss } from "./near-miss.ts";
 
 export const secretPlaceholder = "REDACTED-BY-TRIMTAB";
 
@@ -9,13 +10,23 @@ export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configu
 const secretName =
   /password|private_?key|(secret|passwd|passphrase|token|credentials?|connection_?strings?|(?<!public_?)keys?|extensionParameters|^(string)?data|^sas)$/i;
 /** These hold secrets, so anything but a map in their place may be one. */
-const secretHolder = /^(apiModel|servicePrincipalProfile|certificateProfile|windowsProfile)$/i;
+const secretHolder = /^(spec|apiModel|servicePrincipalProfile|certificateProfile|windowsProfile)$/i;
 /** The names in these maps are the user's own words, and say nothing about the values. */
 const freeMap = /^(customVMTags|labels|annotations)$/i;
 const privateKey = /PRIVATE KEY( BLOCK)?-----|PuTTY-User-Key-File/;
 /** Another copy of a model, as tools leave in annotations, or a URL with a shared access signature. */
 const embeddedSecret = /"(secret|\w*password|\w*privateKeys?)\\*"\s*:|[?&]sig=/i;
 const maxDepth = 64;
+
+/** The key of one of azure.json's secrets, however it is misspelt. */
+export function isCredentialKey(name: string): boolean {
+  const isClientSetting = /^aad.?client(?!.?(id|app.?id|cert.?path)$)./i.test(name);
+  return isClientSetting || nearMiss(name, ["aadClientSecret", "aadClientCertPassword"]) !== undefined;
+}
+
+export function isSecretName(name: string): boolean {
+  return secretName.test(name) || isCredentialKey(name);
+}
 
 function holdsSecret(text: string): boolean {
   if (privateKey.test(text) || embeddedSecret.test(text)) return true;
@@ -41,7 +52,7 @@ function placeOf(name: string, value: unknown, outer: Place): Place {
   if (name === lastAppliedAnnotation) return "secret";
   if (outer !== "plain") return outer;
   if (freeMap.test(name)) return "free";
-  return secretName.test(name) || (secretHolder.test(name) && !isObject(value)) ? "secret" : "plain";
+  return isSecretName(name) || (secretHolder.test(name) && !isObject(value)) ? "secret" : "plain";
 }
 
 /** A copy with a placeholder for each secret. It takes any input, valid or not. */

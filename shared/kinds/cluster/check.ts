@@ -11,15 +11,34 @@ import {
   notSupported,
   quoted,
   tooMany,
+  wrongType,
 } from "../../model/cause.ts";
 import { isObject, type JsonObject } from "../../model/json.ts";
 import { parseWith } from "../../model/schema.ts";
 import type { ValidateOptions } from "../kind.ts";
+import { asWritten, checkAzureJson, withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
 import { type Cluster, type ClusterSpec, clusterSchema, type Node } from "./schema.ts";
 import { type ClusterSettings, clusterSettings, parsePairs } from "./settings.ts";
 
 export function checkCluster(object: JsonObject, options: ValidateOptions): Findings {
+  const { spec } = object;
+  // The usual message quotes the text, which may be a whole azure.json with its secret.
+  if (typeof spec === "string") {
+    return {
+      causes: [wrongType("spec", "must be a map, not text; give the settings without quotes or | around them")],
+      warnings: [],
+    };
+  }
+  if (!isObject(spec)) return checkSettings(object, options);
+  const [honoured, dropped] = [checkSettings(withHonouredSettings(object), options), checkAzureJson(spec)];
+  return {
+    causes: [...honoured.causes.map((cause) => asWritten(cause, spec)), ...dropped.causes],
+    warnings: [...honoured.warnings.map((cause) => asWritten(cause, spec)), ...dropped.warnings],
+  };
+}
+
+function checkSettings(object: JsonObject, options: ValidateOptions): Findings {
   const { value: cluster, causes } = parseWith(clusterSchema(), withoutBlanks(object));
   if (!cluster) return { causes, warnings: [] };
   const settings = clusterSettings(object);

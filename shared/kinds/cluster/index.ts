@@ -5,11 +5,12 @@ import { itemsAt, textAt } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { ArmIdField, StoredKind } from "../kind.ts";
+import { withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
 import { nodesAnnotation } from "./node-list.ts";
-import { clusterSchema } from "./schema.ts";
+import { publishedSchema } from "./published-schema.ts";
 import { type ClusterSettings, clusterSettings } from "./settings.ts";
 
 function keepBridgedNodes(cluster: Manifest, previous: Manifest | undefined): Manifest {
@@ -36,12 +37,13 @@ function nodeCount(spec: JsonObject): number {
 
 function armIds(cluster: Manifest): ArmIdField[] {
   const { group, balancerIds, vnetId, securityGroupId, privateLinkGroup } = clusterSettings(cluster);
+  const { spec } = withHonouredSettings(cluster);
   const elsewhere = [
     { field: "loadBalancerResourceGroup", id: balancerIds.public },
     { field: "vnetResourceGroup", id: vnetId },
     { field: "securityGroupResourceGroup", id: securityGroupId },
     { field: "privateLinkServiceResourceGroup", id: groupId(privateLinkGroup) },
-  ].filter(({ field }) => cluster.spec[field] !== undefined);
+  ].filter(({ field }) => spec[field] !== undefined);
   return [{ field: "resourceGroup", id: groupId(group) }, ...elsewhere].map(({ field, id }) => ({
     field: `spec.${field}`,
     id,
@@ -51,7 +53,7 @@ function armIds(cluster: Manifest): ArmIdField[] {
 export const cluster: StoredKind = {
   name: "Cluster",
   apiVersion,
-  schema: clusterSchema,
+  schema: publishedSchema,
   // Azure's pools hold 5,000 nodes, each listed for both families. Its 50 tags may be given as one text.
   limits: { values: 50_000, fields: { nodes: { items: 10_000 }, tags: { characters: 64 * 1024 } } },
   check: checkCluster,
@@ -64,7 +66,7 @@ export const cluster: StoredKind = {
     plural: "clusters",
     annotations: [nodesAnnotation],
     prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
-      keepBridgedNodes(withoutBlanks(object), previous),
+      keepBridgedNodes(withoutBlanks(withHonouredSettings(object)), previous),
     revert: withoutBridgedNodes,
     armIds,
     endpoints,

@@ -3,6 +3,7 @@ import { locationSchema, networkNameSchema, resourceGroupSchema, subscriptionIdS
 import { addressFamily } from "../../arm/network/ip.ts";
 import { type Manifest, ownKindSchema } from "../../model/manifest.ts";
 import { once } from "../../model/once.ts";
+import { inAnyCase } from "./azure-json/keys.ts";
 
 export const profiles = ["current", "in-tree"] as const;
 
@@ -28,7 +29,7 @@ export type ClusterSpec = {
   loadBalancerBackendPoolConfigurationType?: string;
   privateLinkServiceResourceGroup?: string;
   disableOutboundSNAT?: boolean;
-  clusterServiceLoadBalancerHealthProbeMode?: "servicenodeport" | "shared";
+  clusterServiceLoadBalancerHealthProbeMode?: string;
   clusterServiceSharedLoadBalancerHealthProbePort?: number;
   clusterServiceSharedLoadBalancerHealthProbePath?: string;
   tags?: Record<string, string> | string;
@@ -49,9 +50,11 @@ function nodeSchema(): z.ZodType<Node> {
   });
 }
 
-export const clusterSchema: () => z.ZodType<Cluster> = once(() => {
+type SpecFields = { [field in keyof Required<ClusterSpec>]: z.ZodType<ClusterSpec[field]> };
+
+export function specFields(): SpecFields {
   const [name, group] = [networkNameSchema(), resourceGroupSchema()];
-  const spec = z.strictObject({
+  return {
     subscriptionId: subscriptionIdSchema(),
     resourceGroup: group,
     location: locationSchema(),
@@ -63,17 +66,23 @@ export const clusterSchema: () => z.ZodType<Cluster> = once(() => {
     securityGroupResourceGroup: group.optional(),
     loadBalancerSku: z
       .string()
-      .regex(/^([Ss]tandard|[Bb]asic)$/, "use Standard")
+      .regex(inAnyCase(["Standard", "Basic"]), "use Standard")
       .optional(),
     loadBalancerName: name.optional(),
     loadBalancerResourceGroup: group.optional(),
     loadBalancerBackendPoolConfigurationType: z
       .string()
-      .regex(/^node[Ii][Pp]([Cc]onfiguration)?$/, "use nodeIP, or nodeIPConfiguration for a pool by NIC")
+      .regex(
+        inAnyCase(["nodeIP", "nodeIPConfiguration"]),
+        "Trimtab sends to nodes, not pods; use nodeIP, or nodeIPConfiguration for a pool by NIC",
+      )
       .optional(),
     privateLinkServiceResourceGroup: group.optional(),
     disableOutboundSNAT: z.boolean().optional(),
-    clusterServiceLoadBalancerHealthProbeMode: z.enum(["servicenodeport", "shared"]).optional(),
+    clusterServiceLoadBalancerHealthProbeMode: z
+      .string()
+      .regex(inAnyCase(["servicenodeport", "shared"]), "use servicenodeport or shared")
+      .optional(),
     clusterServiceSharedLoadBalancerHealthProbePort: z.int().min(1).max(65535).optional(),
     clusterServiceSharedLoadBalancerHealthProbePath: z.string().min(1, "give a path, such as /healthz").optional(),
     tags: z
@@ -84,6 +93,9 @@ export const clusterSchema: () => z.ZodType<Cluster> = once(() => {
     zones: z.array(z.enum(["1", "2", "3", "4"])).optional(),
     backendPoolName: name.optional(),
     nodes: z.array(nodeSchema()).optional(),
-  });
-  return ownKindSchema("Cluster", spec);
-});
+  };
+}
+
+export const clusterSchema: () => z.ZodType<Cluster> = once(() =>
+  ownKindSchema("Cluster", z.strictObject(specFields())),
+);

@@ -3,6 +3,7 @@ import { balancerType } from "../../arm/network/balancer.ts";
 import type { Tags } from "../../arm/tags.ts";
 import { isObject, textAt, valueAt } from "../../model/json.ts";
 import { isLegacy } from "../../model/legacy.ts";
+import { respelt } from "./azure-json/keys.ts";
 import type { ClusterSpec, Node, Profile } from "./schema.ts";
 import { zonesOf } from "./zones.ts";
 
@@ -74,8 +75,9 @@ function hasText(entry: [string, unknown]): entry is [string, string] {
 
 /** Takes any value: rules can be rendered for a partial Cluster or for none, and then show placeholders. */
 export function clusterSettings(cluster: unknown): ClusterSettings {
-  const field = (name: keyof ClusterSpec): unknown => valueAt(cluster, "spec", name);
-  const text = (name: keyof ClusterSpec): string | undefined => textAt(cluster, "spec", name) || undefined;
+  const spec = respelt(valueAt(cluster, "spec"));
+  const field = (name: keyof ClusterSpec): unknown => spec[name];
+  const text = (name: keyof ClusterSpec): string | undefined => textAt(spec, name) || undefined;
   const list = <T>(name: keyof ClusterSpec): T[] | undefined => [field(name)].find(Array.isArray);
   const name = text("clusterName") ?? textAt(cluster, "metadata", "name") ?? "kubernetes";
   const location = text("location") ?? "LOCATION";
