@@ -84,9 +84,13 @@ export function uniqueIds(ids: Iterable<string>): string[] {
   return [...first.values()];
 }
 
-const resourcePattern = /^(?:\/[^/]+){4}(?:\/providers(?:\/[^/]+){3})+/i;
+const resourcePattern =
+  /^(?:\/[^/]+){4}(?:\/providers\/[^/]+\/(?:virtualMachineScaleSets\/[^/]+\/virtualMachines|[^/]+)\/[^/]+)+/i;
 
-/** The resource that a child is a part of, or `id` itself. A role assignment is a resource of its own. */
+/**
+ * The resource that a child is a part of, or `id` itself. A role assignment is a resource of its own, and so is a scale
+ * set's instance.
+ */
 export function resourceOf<Id extends string>(id: Id): Id {
   return (resourcePattern.exec(id)?.[0] ?? id) as Id;
 }
@@ -102,5 +106,7 @@ export function collectionOf(id: string): string {
 
 /** The provider and type of the resource that `id` names or lies in, such as `Microsoft.Compute/disks`. */
 export function typeOf(id: string): string {
-  return resourceOf(id).split("/").slice(-3, -1).join("/");
+  const segments = resourceOf(id).split("/");
+  const isInstance = sameText(segments.at(-4), "virtualMachineScaleSets") && sameText(segments.at(-6), "providers");
+  return (isInstance ? [...segments.slice(-5, -3), segments.at(-2)] : segments.slice(-3, -1)).join("/");
 }

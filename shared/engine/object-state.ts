@@ -91,6 +91,7 @@ function objectStateOf(
     lastGood: state?.lastGood,
     refused: refusal !== undefined && !refusal.total,
     refusalCode: hasSeen(state, intent) ? state?.refusal?.code : undefined,
+    unseen: !hasSeen(state, intent),
     reportOnly: report !== undefined,
     frozen: stop !== undefined || refusal?.total === true || orphaning || context.deferred.has(key),
     memory: records.ledger.memory[key],

@@ -2,8 +2,10 @@
 
 import { parseArmId } from "../arm/id.ts";
 import type { Outcome } from "../graph/scope.ts";
+import { capped } from "../model/capped.ts";
 import type { Change } from "../model/change.ts";
 import { isoTime } from "../model/clock.ts";
+import { nonEmpty } from "../model/collections.ts";
 import { conditionOf, type Finding } from "../model/conditions.ts";
 import type { HistoryEntry } from "../model/contract.ts";
 import { labelOf } from "../store/keys.ts";
@@ -68,6 +70,7 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
         : undefined,
     foreign: outcome.foreign?.length ? outcome.foreign.slice(0, keptForeign) : undefined,
     notices: outcome.unchecked ? previous?.notices : outcome.notices?.length ? outcome.notices : undefined,
+    warnings: nonEmpty(capped(outcome.warnings ?? previous?.warnings ?? [])),
     details: outcome.status ?? previous?.details,
     lastGood: outcome.state === "ready" && !member.settled ? intent.object : previous?.lastGood,
     lastGoodDetails: done || intent.ref.parent ? undefined : lastGoodDetailsOf(previous),
@@ -114,6 +117,7 @@ function effectiveOutcome({ member, pendingChildren }: ObjectState, { outcome, w
         status: outcome.status,
         foreign: outcome.foreign,
         notices: outcome.notices,
+        warnings: outcome.warnings,
       }
     : outcome;
 }

@@ -8,7 +8,7 @@ import type { Refusal, State } from "../store/records.ts";
 import type { Failure } from "./bisect.ts";
 import type { ObjectState, ReconcileContext } from "./object-state.ts";
 
-export function refusalMessage({ id }: StepRecord, error: ArmError): string {
+export function refusalMessage({ id }: Pick<StepRecord, "id">, error: ArmError): string {
   return `Azure refused the write to ${id} (Trimtab will try again): ${error.message}`;
 }
 

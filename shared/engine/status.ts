@@ -74,7 +74,7 @@ export function statusOf(
     conditions,
     reconciling: !seen || isRepairing(state?.drifted) || undefined,
     causes: current?.causes,
-    warnings: nonEmpty(warningsOf(kinds, intent, holdContext.parent?.object)),
+    warnings: nonEmpty([...warningsOf(kinds, intent, holdContext.parent?.object), ...(state?.warnings ?? [])]),
     drift: state?.drift,
     foreign: state?.foreign,
   };

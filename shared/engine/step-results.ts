@@ -2,6 +2,7 @@
 
 import type { ArmError } from "../arm/arm-error.ts";
 import type { Step, StepRecord } from "../graph/scope.ts";
+import type { Change } from "../model/change.ts";
 import { unique } from "../model/collections.ts";
 import { digest } from "../model/digest.ts";
 import { rootKey } from "../store/keys.ts";
@@ -20,14 +21,21 @@ const maxIneffectiveWrites = 5;
 
 export type AppliedResults = { ledger: Ledger; states: Map<string, State>; transient: Failure[] };
 
+// One member may have a step for each of a thousand nodes.
+const digests = new WeakMap<Change[], string>();
+
+function digestOf(changes: Change[]): string {
+  const known = digests.get(changes) ?? digest(changes).slice(0, 8);
+  digests.set(changes, known);
+  return known;
+}
+
 /** One signature per member: its key, then digests of the step's id and of the changes that the step makes for it. */
 export function signaturesOf(step: Step, { plan }: ScopePlan): string[] {
   if (step.repeatable) return [];
   return step.members.flatMap((key) => {
     const changes = plan.outcomes.get(key)?.changes ?? [];
-    return changes.length > 0 || step.members.length <= 1
-      ? [`${prefixOf(key, step)}${digest(changes).slice(0, 8)}`]
-      : [];
+    return changes.length > 0 || step.members.length <= 1 ? [`${prefixOf(key, step)}${digestOf(changes)}`] : [];
   });
 }
 
@@ -109,8 +117,8 @@ export function applyStepResults(
   for (const { step, error } of transient.filter(({ step }) => !step.background)) {
     for (const key of step.members) amend(key, ({ retrying }) => ({ retrying: retryingAfter(retrying, step, error) }));
   }
-  // A refused deletion is a leftover, and is remembered with the resource.
-  const refusals = failures.filter(({ step, error }) => !error.transient && step.action !== "delete");
+  // The refusal of a deletion, or of an isolated write, is remembered with the resource.
+  const refusals = failures.filter(({ step, error }) => !error.transient && step.action !== "delete" && !step.isolated);
   // A trial with only transient failures says nothing about who is at fault, so it is repeated.
   const atFault =
     refusals.length > 0 || transient.length === 0 ? bisection.narrow(refusals) : new Map<string, Failure>();

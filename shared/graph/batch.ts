@@ -4,7 +4,7 @@ import { type ArmId, armId, lastSegment, parentOf, resourceOf } from "../arm/id.
 import { hasFailed } from "../arm/provisioning.ts";
 import { creatorTag, mergeTags, type Tags, tagValue } from "../arm/tags.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
-import type { Body } from "../arm/types/resource-type.ts";
+import { type Body, inlineChildren } from "../arm/types/resource-type.ts";
 import { listAt } from "../model/json.ts";
 import type { DesiredResource, Owner } from "./controller.ts";
 import { tagsAfter, withInitial } from "./diff.ts";
@@ -28,6 +28,7 @@ export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
   if (nodes.some((node) => !node.desired && node.key === node.resource)) {
     return { method: "DELETE", id, ifMatch: current?.etag };
   }
+  if (first.type.write === "DELETE") return { method: "DELETE", id: first.id };
   const endpoint = nodes.find((node) => node.type.write === "endpoint");
   if (endpoint?.desired) {
     const child = endpoint.live ?? (first.desired && childBody(first, first.next)) ?? {};
@@ -73,7 +74,7 @@ export function bodyOf(
   if (body.tags && !keepsMarker) body.tags = mergeTags(body.tags, {}, [creatorTag]);
 
   // Every list is sent, since reports differ on what a missing one means.
-  for (const [list, childType] of Object.entries(type.children)) {
+  for (const [list, childType] of inlineChildren(type)) {
     const declared = [...edits.values()].filter(
       (node): node is Declaration => node.desired !== undefined && node.type === childType,
     );

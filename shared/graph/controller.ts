@@ -64,6 +64,8 @@ export type DesiredResource = {
   secondary?: boolean;
   /** It is written last, so Azure's refusal of it does not undo the rest of a child's edit. */
   last?: boolean;
+  /** If Azure refuses its write, only it is set aside and tried again later. The rest of its owner goes on. */
+  isolated?: boolean;
   /** If someone else made it, take it over. */
   adopt?: boolean;
   /** If someone else made this child, it may be changed. It is taken over once the whole spec has landed. */
@@ -140,13 +142,15 @@ export type Progress = {
   writes: ArmId[];
   leftovers: Leftover[];
   retained: string[];
+  /** The isolated resources that are set aside, each with what Azure said. */
+  refused: { id: string; message: string }[];
   /** The children and members of a resource that are not this scope's. */
   foreignIn: (id: string) => string[];
 };
 
 export type Report<State> = Pick<
   Outcome,
-  "status" | "foreign" | "notices" | "outages" | "driftRemedy" | "reason" | "message"
+  "status" | "foreign" | "notices" | "warnings" | "outages" | "driftRemedy" | "reason" | "message"
 > & {
   state?: State;
   /** Shown as it is, with no fall-back: the rest of the spec goes on being served. */

@@ -10,7 +10,8 @@ import type { Change, FieldChange } from "../model/change.ts";
 import { ownersIn } from "./context.ts";
 import type { Conflict, DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { nameOf } from "./messages.ts";
-import { type Declaration, keysOf, tagKey } from "./nodes.ts";
+import { type Declaration, isChanging, keysOf, tagKey } from "./nodes.ts";
+import { lastingFailure } from "./retries.ts";
 
 export type OwnedConflict = Conflict & { owner: string };
 
@@ -86,7 +87,23 @@ function declare(
   // A failed load balancer is no fault of the settled Services in it.
   const isRoots = owner.settled && hasChildren(type) && hasFailed(live) && change?.fields.length === 1;
   const { key: member, frozen } = isRoots ? context.root : owner;
-  return { id, key, resource, type, owner, member, active: !frozen, live, desired, ownership, stale, change, next };
+  const node = {
+    id,
+    key,
+    resource,
+    type,
+    owner,
+    member,
+    active: !frozen,
+    live,
+    desired,
+    ownership,
+    stale,
+    change,
+    next,
+  };
+  const isOutstanding = desired.isolated && (change !== undefined || isChanging(context, id));
+  return isOutstanding ? { ...node, failure: lastingFailure(desired, owner, context) } : node;
 }
 
 function ownershipOf(

@@ -16,7 +16,7 @@ export function foreignFinder({ context, declarations, removals, rejections }: G
 
   function foreignIn({ id, key, type, body, parent }: LiveNode): string[] {
     if (!parent) return [];
-    if (!type.items) return isOurs(key) ? [] : [id];
+    if (!type.items) return isOurs(key) || type.write === "endpoint" ? [] : [id];
     const declared = declarations.filter((node) => node.key === key);
     // The members of someone else's pool are not listed one by one.
     if (declared.length === 0 && !isOurs(parent.key)) return [];

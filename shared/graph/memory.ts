@@ -4,7 +4,10 @@ import type { Tags } from "../arm/tags.ts";
 import type { FieldKey } from "../arm/types/resource-type.ts";
 import { unique } from "../model/collections.ts";
 
-export type RefusedDeletion = { message: string; attempts: number; retryAt: number; retry: string };
+export type Refusal = { message: string; attempts: number; retryAt: number; retry: string };
+
+/** `body` is a digest of what was declared. Until `isLasting`, the errors have been transient, and few. */
+export type FailedWrite = Refusal & { body: string; isLasting: boolean };
 
 /** A resource or a child that an object owns or uses. */
 export type Entry = {
@@ -21,7 +24,10 @@ export type Entry = {
   fields?: FieldKey[];
   /** The other entries that have to outlive it. */
   dependsOn?: ArmId[];
-  refusal?: RefusedDeletion;
+  /** Azure refused to delete it. */
+  refusal?: Refusal;
+  /** It is `isolated`, and its last write failed. */
+  failedWrite?: FailedWrite;
 };
 
 export type Memory = {

@@ -6,6 +6,7 @@ import type { Body, FieldKey, ResourceType } from "../arm/types/resource-type.ts
 import type { Change } from "../model/change.ts";
 import { listAt, omit } from "../model/json.ts";
 import type { DesiredResource, Owner, PlanContext } from "./controller.ts";
+import type { FailedWrite } from "./memory.ts";
 
 type Common = {
   /** As it is spelt in requests and messages. */
@@ -30,6 +31,8 @@ export type Declaration = Common & {
   change: Change | undefined;
   /** What can be written now. */
   next: Body | undefined;
+  /** It is set aside for this. Its change is shown, and nobody waits for it. */
+  failure?: FailedWrite;
   /** The endpoint whose write creates it. */
   createdBy?: ArmId;
 };
@@ -49,11 +52,16 @@ export type Node = Declaration | Removal;
 
 /** Nodes with the same target go out in one write. */
 export function targetOf(node: Node): ArmId {
-  return (node.desired && node.createdBy) ?? (node.type.write === "endpoint" ? node.key : node.resource);
+  const hasOwnUrl = node.type.write === "endpoint" || node.type.write === "DELETE";
+  return (node.desired && node.createdBy) ?? (hasOwnUrl ? node.key : node.resource);
 }
 
 export function isWanted({ desired: { mode = "managed" } }: Declaration): boolean {
   return mode === "managed" || mode === "shared";
+}
+
+export function isSetAside(node: Node): boolean {
+  return node.desired !== undefined && node.failure !== undefined;
 }
 
 /** Gives each inline child in a body a declaration of its own, after its parent's. */

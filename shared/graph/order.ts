@@ -7,6 +7,7 @@ import { bodyOf } from "./batch.ts";
 import { clashesIn } from "./conflicts.ts";
 import type { PlanContext } from "./controller.ts";
 import { type Declaration, isChanging, isWanted, type Node, type Removal, targetOf } from "./nodes.ts";
+import { isRetryDue } from "./retries.ts";
 
 export class Order {
   private readonly context: PlanContext;
@@ -22,7 +23,7 @@ export class Order {
 
   constructor(declarations: Declaration[], removals: Removal[], context: PlanContext) {
     this.context = context;
-    this.puts = declarations.filter(({ active, change }) => active && change);
+    this.puts = declarations.filter(({ active, change, failure }) => active && change && isRetryDue(failure, context));
     this.removals = removals.filter(({ active }) => active);
     this.outstanding = groupBy<Node, ArmId>([...this.puts, ...this.removals], ({ key }) => key);
     this.outstandingIn = new Set(this.puts.map(({ resource }) => resource));

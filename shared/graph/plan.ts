@@ -47,10 +47,6 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
 
   const all = [...concluded.values()];
   const unexamined = ownersIn(context).flatMap(({ key, memory }) => (concluded.has(key) ? [] : (memory?.claims ?? [])));
-  const retries = graph.refused.flatMap(({ owner, key, active }) => {
-    const retryAt = context.inventory.of(owner.key).get(key)?.refusal?.retryAt ?? 0;
-    return active && retryAt > scope.now ? retryAt : [];
-  });
   return {
     outcomes: new Map([...concluded].flatMap(([key, { outcome }]) => (outcome ? [[key, outcome] as const] : []))),
     steps,
@@ -59,8 +55,17 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
     claimLookups: composition.claimLookups,
     awaits: unique(all.flatMap(({ awaits }) => awaits).map((id) => armId(resourceOf(id)))),
     waitMs: steps.length === 0 && all.some(({ polls }) => polls) ? lookAgainMs : undefined,
-    retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
+    retryAt: nextRetry(graph),
   };
+}
+
+function nextRetry({ refused, declarations, context }: Graph): number | undefined {
+  const refusals = [
+    ...refused.map(({ owner, key, active }) => active && context.inventory.of(owner.key).get(key)?.refusal),
+    ...declarations.map(({ active, failure }) => active && failure),
+  ];
+  const times = refusals.flatMap((refusal) => (refusal && refusal.retryAt > context.now ? refusal.retryAt : []));
+  return times.length > 0 ? Math.min(...times) : undefined;
 }
 
 /** Takes out of a child's leftovers those that the root is to look after. */

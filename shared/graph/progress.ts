@@ -5,7 +5,7 @@ import { groupBy } from "../model/collections.ts";
 import { ownersIn } from "./context.ts";
 import type { Owner, Progress } from "./controller.ts";
 import { foreignFinder } from "./foreign.ts";
-import { isChanging, type Node } from "./nodes.ts";
+import { isChanging, isSetAside, type Node } from "./nodes.ts";
 import type { Order } from "./order.ts";
 import type { Share } from "./remember.ts";
 import type { Graph } from "./resolve.ts";
@@ -27,7 +27,7 @@ export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
   const all: Node[] = [...declarations, ...removals];
   const byOwner = groupBy(all, ({ owner }) => owner.key);
   const changes = shownChanges(all, context.root);
-  const unfinished = new Set(all.flatMap(({ change, member }) => (change ? member : [])));
+  const unfinished = new Set(all.flatMap((node) => (node.change && !isSetAside(node) ? node.member : [])));
   const writes = groupBy(
     steps.flatMap(({ id, members, background }) => (background ? [] : members.map((key) => ({ key, id })))),
     ({ key }) => key,
@@ -42,10 +42,11 @@ export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
     const { key, held, settled } = owner;
     const nodes = byOwner.get(key) ?? [];
     const own = nodes.filter((node) => node.desired !== undefined);
-    const awaited = held ? undefined : awaitedBy(owner, nodes, order, graph);
+    const working = nodes.filter((node) => !isSetAside(node));
+    const awaited = held ? undefined : awaitedBy(owner, working, order, graph);
     // For an object at rest, someone else's write in progress is no reason to wait.
     const isWaiting = awaited !== undefined && (!settled || own.some((node) => isUnmet(node, order)));
-    const hasChanges = unfinished.has(key) || nodes.some(({ change }) => change);
+    const hasChanges = unfinished.has(key) || working.some(({ change }) => change);
     const progress: Progress = {
       serving: !held && own.every((node) => node.desired.secondary || order.isInForce(node)),
       done: !held && !hasChanges && !isWaiting && !writes.has(key),
@@ -54,6 +55,7 @@ export function workOf(graph: Graph, order: Order, steps: Step[]): Work[] {
       writes: (writes.get(key) ?? []).map(({ id }) => armId(id)),
       leftovers: graph.leftovers.get(key) ?? [],
       retained: graph.retained.get(key) ?? [],
+      refused: own.flatMap(({ id, failure }) => (failure ? { id, message: failure.message } : [])),
       foreignIn,
     };
     const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));

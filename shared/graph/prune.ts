@@ -90,14 +90,15 @@ function candidatesOf(
     const unwanted = new Map<ArmId, DesiredResource | undefined>();
     for (const [key, { owned }] of inventory.of(owner.key)) if (owned) unwanted.set(key, undefined);
     for (const desired of absent.get(owner.key) ?? []) unwanted.set(armId(desired.id), desired);
-    const isGoing = (key: ArmId): boolean => unwanted.has(key) && !wanted.has(key);
+    const isGoing = ({ key, type }: LiveNode): boolean =>
+      type.write === "endpoint" || (unwanted.has(key) && !wanted.has(key));
     for (const [key, desired] of unwanted) {
       const node = wanted.has(key) || claimedElsewhere.has(key) ? undefined : live.node(key);
       // The last owner to leave removes it. Two that are resting must not each leave it to the other.
       const isOthers = inventory.ownersOf(key).some((other) => other !== owner.key && isResting(owners.get(other)));
       if (!node || (isOthers && !isResting(owner))) continue;
       const { parent } = node;
-      const goesWithParent = parent?.type.keepsChildren && [...live.nodesOf(parent.key).keys()].every(isGoing);
+      const goesWithParent = parent?.type.keepsChildren && [...live.nodesOf(parent.key).values()].every(isGoing);
       const stays = goesWithParent || retains?.(node.id, owner) === true;
       if (stays && !parent) retained.set(owner.key, [...(retained.get(owner.key) ?? []), node.id]);
       else candidates.push({ node, owner, desired, implicit: stays });

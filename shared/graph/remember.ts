@@ -84,6 +84,7 @@ function entryOf(
     marker: isCreated ? markerOf(desired, owner) : undefined,
     fields: nonEmpty(fieldsOf(node, earlier, isWritten, progress.done, context)),
     refusal: isWanted(node) ? undefined : earlier?.refusal,
+    failedWrite: node.change || isUnfinished(context, id) ? earlier?.failedWrite : undefined,
   };
 }
 

@@ -4,7 +4,7 @@ import { armId } from "../arm/id.ts";
 import { unique } from "../model/collections.ts";
 import { sameJson } from "../model/json.ts";
 import type { DesiredResource, PlanContext } from "./controller.ts";
-import type { Node } from "./nodes.ts";
+import { isSetAside, type Node } from "./nodes.ts";
 
 export type RootsRequest = {
   /** Marks a change as the root's, if it is. */
@@ -40,7 +40,7 @@ export function rootsRequest(
     edited: [...edited],
     follow(node: Node): void {
       const { owner, change } = node;
-      if (!change || !owner.settled || (owner.frozen && !owner.followsRoot)) return;
+      if (!change || isSetAside(node) || !owner.settled || (owner.frozen && !owner.followsRoot)) return;
       if (edited.has(`${owner.key} ${node.key}`)) Object.assign(node, { active: true, member: root.key });
     },
   };

@@ -2,6 +2,7 @@
 // has no step. A round may be the last thing a process does, so a plan follows from Azure and memory alone.
 import type { Azure, Operation, Write } from "../arm/azure.ts";
 import type { ArmId } from "../arm/id.ts";
+import type { Cause } from "../model/cause.ts";
 import type { Change } from "../model/change.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
@@ -29,6 +30,8 @@ export type Member = {
   refused: boolean;
   /** The code with which Azure last refused this request. It stays while the engine tries again. */
   refusalCode?: string;
+  /** The reconciler has yet to see its latest request. */
+  unseen?: boolean;
   /** Its changes are reported, and nothing is written for it. */
   frozen: boolean;
   /** Its drift is reported and not repaired. What a request asks for is still written. */
@@ -82,6 +85,8 @@ export type Outcome = {
   foreign?: string[];
   /** Things a person should hear of once, such as an address that had to change. They are kept in the history. */
   notices?: string[];
+  /** What only a look at Azure shows to be amiss. Left undefined, the last ones stay in the status. */
+  warnings?: Cause[];
   /** Where the changes cannot be made without cutting traffic. `diff` warns of these. */
   outages?: string[];
   /** If `changes` are drift: which fields of the spec would keep them. */
@@ -104,8 +109,10 @@ export type StepRecord = {
   action?: "create" | "update" | "prune" | "delete";
   /** All that it writes was declared `last`. */
   last?: true;
-  /** Another try at a leftover. The member is Ready whatever becomes of it. */
+  /** Another try at a leftover, or at what is set aside. The member does not wait for it. */
   background?: true;
+  /** All that it writes was declared `isolated`. If it fails, these entries remember that. */
+  isolated?: { member: string; id: string; body: string }[];
   /** Hands the operation's output to the next plan as `results[remember]`. It is stored, so no secrets. */
   remember?: string;
 };
@@ -131,7 +138,7 @@ export type Plan = {
   awaits: ArmId[];
   /** With no step to take, look again after this long: something in Azure is still changing. */
   waitMs?: number;
-  /** When a refused deletion is next tried. */
+  /** When a refused deletion, or a write that is set aside, is next tried. */
   retryAt?: number;
 };
 

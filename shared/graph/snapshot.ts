@@ -22,7 +22,8 @@ export class Snapshot {
 
   setList(collection: string, items: Body[]): void {
     this.lists.add(armId(collection));
-    for (const item of items) this.set(`${collection}/${item.name}`, item);
+    // The id of a scale set's instance does not end in its name.
+    for (const item of items) this.set(`${collection}/${item.instanceId ?? item.name}`, item);
   }
 
   setError(id: string, error: ArmError): void {

@@ -4,8 +4,9 @@ import { groupBy, unique } from "../model/collections.ts";
 import { writeOf } from "./batch.ts";
 import { ownersIn } from "./context.ts";
 import type { Command, PlanContext } from "./controller.ts";
-import { type Declaration, isChanging, type Node, type Removal, targetOf } from "./nodes.ts";
+import { type Declaration, isChanging, isSetAside, type Node, type Removal, targetOf } from "./nodes.ts";
 import type { Order } from "./order.ts";
+import { bodyDigest, isRetryDue } from "./retries.ts";
 import type { Step } from "./scope.ts";
 
 export type Batch = { step: Step; nodes: Node[] };
@@ -36,7 +37,8 @@ function batchOf(nodes: [Node, ...Node[]], { live, inventory }: PlanContext): Ba
   const write = writeOf(nodes, live);
   const id = resourceOf(write.id);
   const puts = nodes.filter((node) => node.desired !== undefined);
-  const action = write.method === "DELETE" ? "delete" : !live.get(id) ? "create" : puts[0] ? "update" : "prune";
+  const deletes = write.method === "DELETE" && write.id === id;
+  const action = deletes ? "delete" : !live.get(id) ? "create" : puts[0] ? "update" : "prune";
   const perMember = <T>(read: (node: Declaration) => T[]): Record<string, T[]> =>
     Object.fromEntries(
       [...groupBy(puts, ({ member }) => member)].map(([key, those]) => [key, unique(those.flatMap(read))]),
@@ -51,7 +53,10 @@ function batchOf(nodes: [Node, ...Node[]], { live, inventory }: PlanContext): Ba
   const undo = puts.map(({ owner, key }) => ({ member: owner.key, id: key, entry: inventory.of(owner.key).get(key) }));
   const members = unique(nodes.map(({ member }) => member));
   const last = (action === "update" && puts.every(({ desired }) => desired.last)) || undefined;
-  return { nodes, step: { id, write, action, last, members, undo, errorHints, uses } };
+  const step: Step = { id, write, action, last, members, undo, errorHints, uses };
+  if (!nodes.every(({ desired }) => desired?.isolated)) return { nodes, step };
+  const isolated = puts.map(({ owner, id, desired }) => ({ member: owner.key, id, body: bodyDigest(desired) }));
+  return { nodes, step: { ...step, isolated, background: nodes.every(isSetAside) || undefined } };
 }
 
 /** Steps for the resources that no batch writes: the kind's commands, and further tries at refused deletions. */
@@ -72,16 +77,14 @@ export function otherSteps(
     )
     .map(({ id, owner, run, remember }): Step => ({ id, members: [owner], run, remember, repeatable: true }));
   const retries = refused
-    .filter((removal) => removal.active && isRetryDue(removal, context) && isFree(removal.id))
+    .filter(
+      ({ owner, key, active }) => active && isRetryDue(context.inventory.of(owner.key).get(key)?.refusal, context),
+    )
+    .filter(({ id }) => isFree(id))
     .map((removal): Step => {
       const { id, member } = removal;
       const write = writeOf([removal], context.live);
       return { id, write, action: "delete", members: [member], background: true, repeatable: true };
     });
   return [...runs, ...retries];
-}
-
-function isRetryDue({ owner, key }: Removal, { inventory, now, retry }: PlanContext): boolean {
-  const refusal = inventory.of(owner.key).get(key)?.refusal;
-  return !refusal || refusal.retryAt <= now || refusal.retry !== retry;
 }

@@ -26,7 +26,7 @@ export class Usage {
     this.context = context;
     this.unwanted = unwanted;
     this.changing = groupBy(
-      declarations.filter(({ change }) => change),
+      declarations.filter(({ change, failure }) => change && !failure),
       ({ key }) => key,
     );
     const nodes = context.live.all().flatMap(({ id }) => [...context.live.nodesOf(armId(id)).values()]);
@@ -69,10 +69,10 @@ export class Usage {
         ...(type.items?.(node.id, body) ?? []).flatMap((item) => (ours.has(item.key) ? [] : item.id)),
       );
     }
+    const known = new Set<ArmId | undefined>(referrers.map(({ key }) => key));
     for (const id of node.type.usedBy(node.body)) {
       const user = armId(id);
-      const isReferrer = referrers.some(({ key }) => key === user || key === parentOf(user));
-      if (isReferrer) continue;
+      if ([user, parentOf(user), resourceOf(user)].some((key) => known.has(key))) continue;
       // ARM's back-reference can outlive the reference by a moment.
       if (live.wasRead(user)) users.leaving.push(user);
       else users.attached.push(id);

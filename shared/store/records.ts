@@ -83,6 +83,8 @@ export type State = {
   driftRemedy?: string;
   foreign?: string[];
   notices?: string[];
+  /** Those that only a look at Azure shows. */
+  warnings?: Cause[];
   details?: JsonObject;
   lastGood?: Manifest;
   /** For a root that is no longer Ready: `details` as they were when it last was. */

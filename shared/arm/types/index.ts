@@ -4,7 +4,9 @@ import { textAt } from "../../model/json.ts";
 import { resourceOf, sameText, typeOf } from "../id.ts";
 import { loadBalancer } from "./load-balancer.ts";
 import { networkInterface, publicIp, routeTable, virtualNetwork } from "./network.ts";
+import { privateLinkService } from "./private-link-service.ts";
 import { type Body, defineType, type ResourceType, type TypeOptions } from "./resource-type.ts";
+import { scaleSet, scaleSetInstance } from "./scale-set.ts";
 import { securityGroup } from "./security-group.ts";
 import { virtualMachine } from "./virtual-machine.ts";
 
@@ -18,9 +20,12 @@ const described: Record<string, ResourceType> = {
   "Microsoft.Network/networkSecurityGroups": securityGroup,
   "Microsoft.Network/publicIPAddresses": publicIp,
   "Microsoft.Network/networkInterfaces": networkInterface,
+  "Microsoft.Network/privateLinkServices": privateLinkService,
   "Microsoft.Network/routeTables": routeTable,
   "Microsoft.Network/virtualNetworks": virtualNetwork,
   "Microsoft.Compute/virtualMachines": virtualMachine,
+  "Microsoft.Compute/virtualMachineScaleSets": scaleSet,
+  "Microsoft.Compute/virtualMachineScaleSets/virtualMachines": scaleSetInstance,
   "Microsoft.Compute/availabilitySets": fixedType({ noun: "availability set", attachments: ["virtualMachines"] }),
   "Microsoft.Compute/disks": fixedType({
     noun: "disk",

@@ -3,6 +3,7 @@ import type { FieldChange } from "../../model/change.ts";
 import { listAt, omit, textAt, valueAt } from "../../model/json.ts";
 import { sameText } from "../id.ts";
 import { sameSet } from "../overlay.ts";
+import { withPoolMembership } from "./pool-membership.ts";
 import { type Body, defineType, type FieldKey, type ResourceType } from "./resource-type.ts";
 
 export const publicIp: ResourceType = defineType({
@@ -29,11 +30,35 @@ export const publicIp: ResourceType = defineType({
 
 export const routeTable: ResourceType = defineType({ noun: "route table", attachments: ["subnets"] });
 
+/** Stands for a subnet's network policies. Its own endpoint needs fewer rights than a write of the whole network. */
+export function networkPoliciesId(subnetId: string): string {
+  return `${subnetId}/networkPolicies/*`;
+}
+
+const networkPolicies = defineType({
+  noun: "network policies",
+  write: "endpoint",
+  readOnly: [
+    "ipConfigurations",
+    "ipConfigurationProfiles",
+    "privateEndpoints",
+    "purpose",
+    "resourceNavigationLinks",
+    "serviceAssociationLinks",
+  ],
+  uses: (): [] => [],
+});
+
 export const virtualNetwork: ResourceType = defineType({
   noun: "virtual network",
   keepsChildren: true,
   children: {
-    subnets: defineType({ noun: "subnet", write: "inline", attachments: ["ipConfigurations"] }),
+    subnets: defineType({
+      noun: "subnet",
+      write: "inline",
+      attachments: ["ipConfigurations"],
+      children: { networkPolicies },
+    }),
     virtualNetworkPeerings: defineType({ noun: "peering", write: "inline" }),
   },
 });
@@ -51,10 +76,13 @@ function withoutOtherDns(live: Body, desired: Body): Body {
   return { ...live, properties: { ...live.properties, dnsSettings: { dnsServers: [] } } };
 }
 
-export const networkInterface: ResourceType = {
-  ...plainInterface,
-  diff: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): FieldChange[] =>
-    plainInterface.diff(desired, withoutOtherDns(live, desired), stale),
-  merge: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Body =>
-    plainInterface.merge(desired, withoutOtherDns(live, desired), stale),
-};
+export const networkInterface: ResourceType = withPoolMembership(
+  {
+    ...plainInterface,
+    diff: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): FieldChange[] =>
+      plainInterface.diff(desired, withoutOtherDns(live, desired), stale),
+    merge: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Body =>
+      plainInterface.merge(desired, withoutOtherDns(live, desired), stale),
+  },
+  { interfacesOf: (nic: Body): Body[] => [nic], part: plainInterface.writable },
+);

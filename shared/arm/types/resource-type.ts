@@ -22,9 +22,9 @@ export type ResourceType = {
   children: Record<string, ResourceType>;
   /**
    * `PUT` replaces the whole, and `PATCH` sends only what changes. A child is written `inline`, in its resource's PUT,
-   * or as a part of its parent at the parent's own `endpoint`.
+   * or as a part of its parent at the parent's own `endpoint`. With `DELETE`, a child is only ever removed, at its own URL.
    */
-  write: "PUT" | "PATCH" | "inline" | "endpoint";
+  write: "PUT" | "PATCH" | "inline" | "endpoint" | "DELETE";
   /** Azure refuses to remove the last of these children. */
   required?: true;
   /** The paths, in a diff, of the fields that are fixed at creation. */
@@ -103,8 +103,13 @@ export function defineType({ attachments = [], weakReferences = [], ...options }
   };
 }
 
-export function hasChildren({ children }: ResourceType): boolean {
-  return Object.keys(children).length > 0;
+export function inlineChildren({ children }: ResourceType): [list: string, type: ResourceType][] {
+  return Object.entries(children).filter(([, { write }]) => write === "inline");
+}
+
+/** Whether a PUT of it replaces children, which may be other people's. */
+export function hasChildren(type: ResourceType): boolean {
+  return inlineChildren(type).length > 0;
 }
 
 function idsIn(value: unknown, skipped: string[]): string[] {

@@ -1,3 +1,4 @@
+import { capped } from "../../model/capped.ts";
 // `diff`: plans a request with the reconciler's own planner, and stores nothing.
 
 import type { Reader } from "../../arm/azure.ts";
@@ -92,7 +93,12 @@ function withOutcome(decision: ObjectDecision, outcome: Outcome | undefined): Ob
   const blocks = outcome?.state === "blocked" ? [{ field, reason, message }] : [];
   const gaps = outages.map((message) => ({ field: "spec", reason: "TrafficInterrupted", message }));
   const causes = [...decision.result.causes, ...(outcome?.adoptable ? [] : blocks)];
-  const warnings = [...decision.result.warnings, ...(outcome?.adoptable ? blocks : []), ...gaps];
+  const warnings = [
+    ...decision.result.warnings,
+    ...(outcome?.adoptable ? blocks : []),
+    ...gaps,
+    ...capped(outcome?.warnings ?? []),
+  ];
   return {
     ...decision,
     result: { ...decision.result, action: undefined, allowed: causes.length === 0, causes, warnings, changes, foreign },
