@@ -1,6 +1,6 @@
 // A private link service as ARM sends it.
 import { listAt, textAt } from "../../model/json.ts";
-import { type ArmResource, sameText, typeOf } from "../id.ts";
+import { type ArmResource, sameText } from "../id.ts";
 import type { Child, Ref } from "./balancer.ts";
 
 export const privateLinkType = "Microsoft.Network/privateLinkServices";
@@ -18,7 +18,7 @@ export type PrivateLink = ArmResource<{
 export type Connection = { name: string; privateEndpoint: string | undefined; status: string };
 
 export function isPrivateLinkId(id: string): boolean {
-  return sameText(typeOf(id), privateLinkType);
+  return /\/privateLinkServices\/[^/]+$/i.test(id);
 }
 
 export function frontendsOf(link: unknown): string[] {

@@ -14,6 +14,8 @@ export type Side = (typeof sides)[number];
 
 export type PoolType = "ip" | "nic";
 
+export const poolTypeField = "loadBalancerBackendPoolConfigurationType";
+
 /** A Cluster's spec with its defaults filled in and its names turned into ids. */
 export type ClusterSettings = {
   name: string;
@@ -103,7 +105,7 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
     standard: !sameText(text("loadBalancerSku"), "Basic"),
     balancerIds: { public: balancerId, internal: `${balancerId}-internal` },
     poolName: text("backendPoolName") ?? name,
-    poolType: sameText(text("loadBalancerBackendPoolConfigurationType"), "nodeIPConfiguration") ? "nic" : "ip",
+    poolType: sameText(text(poolTypeField), "nodeIPConfiguration") ? "nic" : "ip",
     privateLinkGroup: { ...group, resourceGroup: text("privateLinkServiceResourceGroup") ?? group.resourceGroup },
     vnetId: idIn("vnetResourceGroup", "Microsoft.Network/virtualNetworks", text("vnetName") ?? "VNET"),
     subnetName: text("subnetName") ?? "SUBNET",

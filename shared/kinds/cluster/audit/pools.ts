@@ -1,15 +1,16 @@
 // Whether the pools that the Services send to hold the cluster's nodes.
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { addressOf, ipMembers } from "../../../arm/network/members.ts";
-import { moveHazard } from "../controller/nodes.ts";
-import { type Pool, poolsOf } from "../controller/pools.ts";
+import { planNicPools } from "../controller/nic-pools.ts";
+import { moveHazard } from "../controller/pool-choice.ts";
+import { type Pool, poolsOf, poolUsesOf } from "../controller/pools.ts";
 import type { Finding, PoolReport } from "./report.ts";
 import type { Survey } from "./survey.ts";
 
 export function auditPools({ view, services }: Survey): { pools: PoolReport[]; findings: Finding[] } {
   const placements = services.flatMap(({ placement, wasServed }) => (placement && wasServed ? placement : []));
-  const audited = poolsOf(placements, view)
-    .filter(({ live }) => live)
+  const audited = planNicPools(poolsOf(poolUsesOf(placements, view), view), view)
+    .pools.filter(({ live }) => live)
     .map((pool) => ({ ...pool, missingNodes: missingFrom(pool) }));
   return {
     pools: audited.map(({ id, members, missingNodes }) => ({ id, members, missingNodes })),

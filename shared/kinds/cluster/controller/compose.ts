@@ -14,13 +14,18 @@ import type {
 import { blocked } from "../../../graph/messages.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { adoptionBlocker, adoptionOf, unadoptedBlocker } from "./adoption.ts";
+import { clusterReport, unseenPools } from "./cluster-report.ts";
 import { driftRemedy } from "./drift-remedy.ts";
+import { planNicPools } from "./nic-pools.ts";
 import { workableSettings } from "./nodes.ts";
 import { type Located, locateAll, type Placement, place } from "./place.ts";
-import { declarePools, type Pool, poolsOf } from "./pools.ts";
+import { declarePools, type Pool, poolsOf, poolUsesOf } from "./pools.ts";
+import { removePrivateLinks } from "./private-link-removal.ts";
+import { withPrivateLink } from "./private-link-report.ts";
+import { declarePrivateLinks } from "./private-links.ts";
 import { declareWithdrawals } from "./provider-rules.ts";
 import { declarePublicIps, isSharedWithProvider, labelBlockers } from "./public-ips.ts";
-import { clusterReport, explain, serviceReport } from "./report.ts";
+import { explain, serviceReport } from "./report.ts";
 import { declareSecurity, type Guard } from "./security.ts";
 import type { Version } from "./service-state.ts";
 import {
@@ -38,12 +43,17 @@ import { type ClusterView, namesClaim, rulesNamed, viewOf } from "./view.ts";
 const madeFor = { "trimtab-made-for": "services" };
 
 export function compose(context: PlanContext<State>): Composition<State> {
-  const { settings, blocker } = workableSettings(context);
-  const view = viewOf(context, settings);
+  const workable = workableSettings(context);
+  const view = viewOf(context, workable.settings);
   const services = new Map(context.children.map((owner) => [owner.key, serviceStateOf(owner, context)]));
   const { placements, blockers } = placeAll([...services.values()], view);
-  const pools = poolsOf(placements, view);
-  const security = declareSecurity(placements, view);
+  const nics = planNicPools(poolsOf(poolUsesOf(placements, view), view), view);
+  const { pools } = nics;
+  const hasScaleSets = [...pools, ...unseenPools(view)].some(({ scaleSets }) => scaleSets);
+  const security = declareSecurity(placements, hasScaleSets, view);
+  const links = declarePrivateLinks(placements, view);
+  const found = [...blockers, ...security.blockers, ...links.blockers];
+  const unlinking = removePrivateLinks(links.resources, (key) => blockers.some(({ owner }) => owner === key), view);
   const placed = new Map(placements.map((placement) => [placement.service.key, placement]));
   return {
     resources: [
@@ -52,9 +62,12 @@ export function compose(context: PlanContext<State>): Composition<State> {
       ...security.resources,
       ...declareWithdrawals(placements, security.guards, view),
       ...declarePools(pools, view),
+      ...nics.resources,
+      ...links.resources,
+      ...unlinking.resources,
       ...declareCluster(view),
     ],
-    blockers: [...blockers, ...security.blockers],
+    blockers: [...found, ...unlinking.blockers],
     claims: placements.flatMap(({ service: { key, namePrefix }, intent }) =>
       intent.access ? { id: namesClaim(namePrefix, view), owner: key } : [],
     ),
@@ -68,8 +81,11 @@ export function compose(context: PlanContext<State>): Composition<State> {
     explain: (conflict, { key }) => explain(conflict, placed.get(key), services),
     report(owner: Owner<State>, progress: Progress): Report<State> {
       const service = services.get(owner.key);
-      if (!service) return clusterReport(blocker, progress, pools, view);
-      const report = serviceReport(service, placed.get(owner.key), progress, pools, view);
+      if (!service) return clusterReport(workable, progress, nics, view);
+      const { key } = owner;
+      const own = serviceReport(service, placed.get(key), progress, pools, view);
+      const link = { key, link: links.links.get(key), outages: unlinking.outages.get(key) };
+      const report = withPrivateLink(own, link, progress, view);
       return owner.settled ? { ...report, driftRemedy: driftRemedy(owner.object, progress.changes) } : report;
     },
   };
@@ -145,8 +161,14 @@ function declareService(
   const unfilled = own.filter(({ awaitsNodes }) => awaitsNodes);
   const sendsElsewhere = ({ child }: ListedChild): boolean =>
     !own.some(({ id }) => sameText(id, child.properties.backendAddressPool?.id));
+  const rules = rulesNamed(balancer, namePrefix);
   // Rules that carry traffic are not moved to a pool until that has members.
-  const pending = unfilled.length > 0 && rulesNamed(balancer, namePrefix).some(sendsElsewhere);
+  const pending = unfilled.length > 0 && rules.some(sendsElsewhere);
+  // An adopted Service already has the traffic of the members that were there.
+  const awaited = unfilled.filter(
+    ({ isManaged, isEmpty }) =>
+      pending || !isManaged || isEmpty || !(adoption.leftovers.length > 0 || service.owner.state?.adopted),
+  );
   const marks = frontends.flatMap(({ ip, address }) => ip?.id.split("/").at(-1) ?? address ?? []);
   const declared = children.map((listed): DesiredResource => {
     const { list, key, child } = listed;
@@ -167,8 +189,13 @@ function declareService(
     { id: balancer.id, owner, mode: "shared", initial, marker: madeFor, adopt: adoption.takesBalancer },
     ...declared,
     ...adoption.leftovers.map((id): DesiredResource => ({ id, owner, mode: "absent", adopt: true })),
-    ...unfilled.map(
-      ({ id }): DesiredResource => ({ id: membersId(id), owner, mode: "observed", pending: !service.owner.settled }),
+    ...awaited.map(
+      (pool): DesiredResource => ({
+        id: pool.awaited ?? membersId(pool.id),
+        owner,
+        mode: "observed",
+        pending: !service.owner.settled,
+      }),
     ),
   ];
 }

@@ -1,7 +1,7 @@
 // Where a Service's packets are addressed when they reach a node. With floating IP that is the Service's own address.
 // Without, it is the node's, so the security rules have to follow the nodes.
 
-import { isWithin, sameText } from "../../../arm/id.ts";
+import { armId, isWithin, sameText } from "../../../arm/id.ts";
 import { childId } from "../../../arm/network/balancer.ts";
 import {
   addressFamily,
@@ -18,6 +18,7 @@ import type { Owner } from "../../../graph/controller.ts";
 import { unique } from "../../../model/collections.ts";
 import { namePrefixIn } from "../service/names.ts";
 import type { Frontend, Placement } from "./place.ts";
+import { mayBeMember, membersOf } from "./rosters.ts";
 import { type ClusterView, type LiveBalancer, poolIn, securityRuleId, usersIn } from "./view.ts";
 
 export type NodeRule = { id: string; covers: (node: string) => boolean };
@@ -27,10 +28,18 @@ export function listedNodes({ settings }: ClusterView, family: Family): string[]
 }
 
 /** The addresses in these load balancers' pools. `onlyOurs` leaves out other people's members. */
-export function pooledNodes(balancers: LiveBalancer[], { inventory }: ClusterView, onlyOurs = false): string[] {
+export function pooledNodes(balancers: LiveBalancer[], view: ClusterView, onlyOurs = false): string[] {
   return balancers.flatMap(({ id, resource }) =>
     (resource?.properties.backendAddressPools ?? []).flatMap((pool) => {
-      const ours = inventory.fieldsOf(membersId(childId(id, "backendAddressPools", pool.name)));
+      const poolId = childId(id, "backendAddressPools", pool.name);
+      const joined = view.root.state?.pools?.find((known) => sameText(known.id, poolId))?.joined;
+      if (joined) {
+        const members = membersOf(pool);
+        return Object.entries(joined).flatMap(([key, address]) =>
+          mayBeMember(armId(key), members, view) ? address : [],
+        );
+      }
+      const ours = view.inventory.fieldsOf(membersId(poolId));
       return ipMembers(pool).flatMap((member) => (!onlyOurs || ours.has(memberKey(member)) ? addressOf(member) : []));
     }),
   );

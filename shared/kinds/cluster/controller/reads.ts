@@ -7,6 +7,11 @@ import type { Owner, PlanContext, Reads } from "../../../graph/controller.ts";
 import { groupBy } from "../../../model/collections.ts";
 import type { AddressSource } from "../service/addresses.ts";
 import type { Intent } from "../service/intent.ts";
+import type { ClusterSettings } from "../settings.ts";
+import { machineReads } from "./nic-pools.ts";
+import { workableSettings } from "./nodes.ts";
+import { poolsOf } from "./pools.ts";
+import { privateLinkReads } from "./private-link-reads.ts";
 import {
   asksForLoadBalancer,
   isBlocker,
@@ -16,14 +21,15 @@ import {
   versionOf,
 } from "./service-state.ts";
 import type { State } from "./state.ts";
+import { balancerFor, viewOf } from "./view.ts";
 
-/** From this many public IPs in one group, listing the group is cheaper than asking for each. */
+/** From this many resources in one collection, listing it is cheaper than asking for each. */
 const worthListing = 4;
 
 /** Of the version that it asks for, and of the one that it may fall back to. */
-function intentsOf({ spec, lastGood, settled, identity }: Owner<State>, { root }: PlanContext<State>): Intent[] {
+function intentsOf({ spec, lastGood, settled, identity }: Owner<State>, settings: ClusterSettings): Intent[] {
   const specs = (spec ? [spec, settled ? undefined : lastGood] : []).filter(asksForLoadBalancer);
-  const versions = specs.map((version) => versionOf(version, identity, settingsOf(root.object)));
+  const versions = specs.map((version) => versionOf(version, identity, settings));
   return versions.flatMap((version) => (isBlocker(version) ? [] : version.intent));
 }
 
@@ -39,7 +45,7 @@ export function select(context: PlanContext<State>): Set<string> {
       publicIpId?.toLowerCase() ?? address,
     ]);
   const pinsOf = (owner: Owner<State>): string[] =>
-    sourcesOf(intentsOf(owner, context)).flatMap((source) =>
+    sourcesOf(intentsOf(owner, settingsOf(context.root.object))).flatMap((source) =>
       "id" in source ? armId(source.id) : (source.address ?? []),
     );
   const unsettled = context.children.filter(({ settled }) => !settled);
@@ -52,10 +58,13 @@ export function select(context: PlanContext<State>): Set<string> {
 
 export function reads(context: PlanContext<State>): Reads {
   const { root, live, inventory } = context;
-  const settings = settingsOf(root.object);
+  const { settings } = workableSettings(context);
   const isComplete = (context.thorough || !root.settled) && root.goal !== "orphaned";
   const examined = context.children.filter(({ held }) => !held);
-  const services = examined.map((owner) => ({ ...serviceStateOf(owner, context), intents: intentsOf(owner, context) }));
+  const services = examined.map((owner) => ({
+    ...serviceStateOf(owner, context),
+    intents: intentsOf(owner, settings),
+  }));
   const intents = services.flatMap((service) => service.intents);
   // A new Service may have been set up by the Azure provider, on any load balancer.
   const newcomers = services.filter(({ hasNames, intents }) => !hasNames && intents.length > 0);
@@ -77,16 +86,15 @@ export function reads(context: PlanContext<State>): Reads {
     ),
     ...sources.flatMap((source) => ("id" in source ? source.id : [])),
   ]);
-  const crowded = [...groupBy(ipIds, (id) => armId(collectionOf(id))).values()].filter(
-    (ids) => ids.length >= worthListing,
-  );
   const trusted = untouchedIps(newcomers, context);
   const prefixes = sources.flatMap((source) =>
     source.from === "newIp" && source.prefixId && live.wasRead(source.id) && !live.get(source.id)
       ? source.prefixId
       : [],
   );
-  const nics = isComplete || newcomers.length > 0 ? nicsInPools(context) : [];
+  const nics = settings.poolType === "ip" && (isComplete || newcomers.length > 0) ? nicsInPools(context) : [];
+  const machines = machinesFor(intents, settings, context);
+  const links = privateLinkReads(services, settings, context);
   return {
     get: [
       ...balancers,
@@ -95,17 +103,48 @@ export function reads(context: PlanContext<State>): Reads {
       ...ipIds.filter((id) => !trusted.has(armId(id)) || !live.wasRead(id)),
       ...prefixes,
       ...nics,
+      ...machines.get,
+      ...links.get,
     ],
     list: [
-      ...crowded.map(([id = ""]) => collectionOf(id)),
+      ...crowdedCollections([...ipIds, ...machines.get]),
+      ...machines.list,
+      ...links.list,
       ...services.flatMap((service) => groupsToSearch(service, service.intents)),
       ...nics.map(collectionOf),
     ],
   };
 }
 
-export function usesNetwork({ side, families }: Intent): boolean {
-  return side === "internal" || families.some(({ floating }) => !floating);
+function crowdedCollections(ids: string[]): string[] {
+  const byCollection = groupBy(uniqueIds(ids), (id) => armId(collectionOf(id)));
+  return [...byCollection.values()].flatMap((those) =>
+    those.length >= worthListing ? collectionOf(those[0] ?? "") : [],
+  );
+}
+
+function machinesFor(intents: Intent[], settings: ClusterSettings, context: PlanContext<State>): Required<Reads> {
+  const { root, live, inventory } = context;
+  const hasNicPools = settings.poolType === "nic" || root.state?.pools?.some(({ byNic }) => byNic);
+  if (!hasNicPools || root.held) return { get: [], list: [] };
+  const view = viewOf(context, settings);
+  const uses = intents.flatMap((intent) =>
+    intent.families.map(({ poolName }) => ({ balancer: balancerFor(intent, view), name: poolName })),
+  );
+  const { get, list } = machineReads(
+    poolsOf(
+      uses.filter(({ balancer }) => live.wasRead(balancer.id)),
+      view,
+    ),
+    view,
+  );
+  // The machines that were just written are read in any case. Naming them now lets one list answer for them all.
+  const written = context.thorough || !root.settled ? [...inventory.of(root.key).values()].map(({ id }) => id) : [];
+  return { get: [...get, ...written.filter((id) => /\/(networkInterfaces|virtualMachines)\/[^/]+$/i.test(id))], list };
+}
+
+export function usesNetwork({ side, families, privateLink }: Intent): boolean {
+  return side === "internal" || privateLink !== undefined || families.some(({ floating }) => !floating);
 }
 
 /** An address never moves to another public IP, so only one that is new to a Service has to be searched for. */

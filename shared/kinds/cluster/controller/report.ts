@@ -1,15 +1,16 @@
-// What the statuses of a Cluster and its Services say.
-import { lastSegment, sameText } from "../../../arm/id.ts";
+// What the status of a Service says.
+import { sameText } from "../../../arm/id.ts";
 import { childKeyOf } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
-import { isPublicIpId } from "../../../arm/network/public-ip.ts";
-import type { Blocker, Conflict, Leftover, Progress, Report } from "../../../graph/controller.ts";
-import { nameOf, textOf } from "../../../graph/messages.ts";
+import { isPrivateLinkId } from "../../../arm/network/private-link.ts";
+import type { Blocker, Conflict, Progress, Report } from "../../../graph/controller.ts";
+import { nameOf } from "../../../graph/messages.ts";
 import { unique } from "../../../model/collections.ts";
 import { skipReason } from "../service/type.ts";
 import { isAdopted, notAdopted } from "./adoption.ts";
 import type { Placement } from "./place.ts";
 import type { Pool } from "./pools.ts";
+import { explainFixedField } from "./private-link-checks.ts";
 import type { ServiceState } from "./service-state.ts";
 import type { Address, State } from "./state.ts";
 import type { ClusterView } from "./view.ts";
@@ -20,6 +21,7 @@ export function explain(
   services: Map<string, ServiceState>,
 ): Partial<Blocker> {
   const { reason, target, property = "", rival, id = target, message } = conflict;
+  if (reason === "Immutable" && isPrivateLinkId(target)) return explainFixedField(conflict);
   if (reason === "NotOwned") return placement ? notAdopted(target) : { reason: "NotAdopted", field: "spec.nodes" };
   if (reason === "ClaimedElsewhere") return { remedy: "remove the Service there first" };
   if (reason === "LimitReached") return { field: "spec.ports" };
@@ -91,51 +93,4 @@ function outagesOf(placement: Placement | undefined): string[] {
       ({ address }) => !placement?.frontends.some((frontend) => canonicalAddress(frontend.address ?? "") === address),
     )
     .map(({ address }) => `the Service leaves the address ${address}, which cuts off the clients that use it`);
-}
-
-/** A public IP that only Azure's need of one frontend keeps would cost money for ever, with nobody to tell. */
-function strandedIp(leftovers: Leftover[], { balancers }: ClusterView): Blocker | undefined {
-  const last = leftovers.filter(({ usedBy, refusal }) => !refusal && balancers.some(({ id }) => sameText(id, usedBy)));
-  const frontendOf = ({ usedBy }: Leftover): Leftover | undefined => last.find(({ id }) => sameText(id, usedBy));
-  const ip = leftovers.find((leftover) => isPublicIpId(leftover.id) && frontendOf(leftover));
-  const message = ip && `${ip.id} is the last frontend of ${frontendOf(ip)?.usedBy}, which is not Trimtab's alone`;
-  return message ? { reason: "InUse", message, remedy: "delete that or give it another frontend" } : undefined;
-}
-
-export function clusterReport(
-  blocker: Blocker | undefined,
-  progress: Progress,
-  pools: Pool[],
-  view: ClusterView,
-): Report<State> {
-  const { root, live, network } = view;
-  const unseen = (root.state?.pools ?? []).filter(({ id }) => !live.wasRead(id));
-  const seen = pools.map(({ id, found, missingNodes, filling }) => ({ id, found, missingNodes, filling }));
-  const hadNetwork = root.state?.hadNetwork ?? (network && (true as const));
-  const state = { pools: [...unseen, ...seen].sort((a, b) => (a.id < b.id ? -1 : 1)), hadNetwork };
-  const leftovers = progress.leftovers.map(({ id }) => id);
-  const stranded = strandedIp(progress.leftovers, view);
-  const lacking = pools.find(({ missingNodes }) => missingNodes?.length);
-  const remark = lacking
-    ? {
-        reason: "NodesMissing",
-        message: `${lacking.missingNodes?.length} of the nodes get no traffic, as the pool ${lastSegment(lacking.id)} has NIC members and lacks them; set spec.backendPoolName to move to a pool of addresses`,
-      }
-    : stranded && { reason: "LeftInUse", message: textOf(stranded) };
-  const remedy = `${stranded?.remedy}, or delete the Cluster with --orphan to leave the address`;
-  const [unreadable] = pools.flatMap((pool) => pool.unreadable ?? []);
-  const shown = root.goal === "absent" ? stranded && { ...stranded, remedy } : (blocker ?? unreadable);
-  return {
-    ...remark,
-    state,
-    partial: unseen.length > 0,
-    blocker: progress.done || root.settled || root.frozen || shown?.unchecked ? shown : undefined,
-    // Another Cluster's Service may be what still uses them.
-    leftovers: root.force ? "abandon" : "deleteLater",
-    foreign: unique(pools.map(({ balancer }) => balancer.id)).flatMap(progress.foreignIn),
-    notices: progress.leftovers.flatMap(({ id, refusal }) =>
-      refusal ? [] : `${id} stays for now: someone else's rule or member needs it, or it is the last frontend`,
-    ),
-    status: { pools: pools.map(({ id, members, missingNodes }) => ({ id, members, missingNodes })), leftovers },
-  };
 }

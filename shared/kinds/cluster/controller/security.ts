@@ -34,14 +34,15 @@ type PlannedRule = { rule: DesiredSecurityRule; frontend: Frontend };
 /** With more nodes than this, a rule that names their subnet goes on doing so. */
 const fewNodes = 50;
 
-export function declareSecurity(placements: Placement[], view: ClusterView): Security {
+/** With `hasScaleSets`, instances join a pool before anyone has listed them, so only their subnets can be named in time. */
+export function declareSecurity(placements: Placement[], hasScaleSets: boolean, view: ClusterView): Security {
   const listeners = new Listeners(placements, view);
   const resting = restingRules(view);
   const planAll = (useSubnets: boolean): Map<Placement, PlannedRule[]> =>
     new Map(placements.map((placement) => [placement, planRules(placement, listeners, useSubnets, view)]));
   // A security group holds only so many addresses. Past that, the rules name the nodes' subnets instead.
   const listing = planAll(false);
-  const useSubnets = countDestinations(listing, resting, view) > securityLimits.addresses;
+  const useSubnets = hasScaleSets || countDestinations(listing, resting, view) > securityLimits.addresses;
   const guards = new Map<Placement, Guard>();
   const [waits, blockers]: [DesiredResource[], Security["blockers"]] = [[], []];
   for (const [placement, planned] of useSubnets ? planAll(true) : listing) {

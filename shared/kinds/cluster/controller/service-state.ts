@@ -66,9 +66,10 @@ export function versionOf(object: Manifest, identity: string, settings: ClusterS
   const { intent, causes, unallocated } = examine(object, settings, identity);
   const all = [...causes, ...unallocated.map((field) => required(field, "Azure needs this port; set it"))];
   const { profile, sharedProbe, disableOutboundSnat } = settings;
+  const poolType = settings.poolType === "nic" ? settings.poolType : undefined;
   const version =
     intent && all.length === 0
-      ? { intent, basis: { profile, sharedProbe, disableOutboundSnat } }
+      ? { intent, basis: { profile, sharedProbe, disableOutboundSnat, poolType } }
       : { reason: "Invalid", message: describeCauses(all), field: all[0]?.field };
   versionCache.set(object, { key: identity, settings, version });
   return version;
@@ -80,5 +81,7 @@ export function versionToServe({ owner }: ServiceState, spec: Manifest, settings
   const current = versionOf(spec, identity, settings);
   const basis = state?.served?.basis;
   if (!fallback || !basis || !(settled || isBlocker(current))) return current;
-  return versionOf(spec, identity, { ...settings, ...basis, sharedProbe: basis.sharedProbe });
+  // It follows the Cluster to the new pool, and only goes without a private link service.
+  const poolType = basis.poolType ? settings.poolType : "ip";
+  return versionOf(spec, identity, { ...settings, ...basis, sharedProbe: basis.sharedProbe, poolType });
 }

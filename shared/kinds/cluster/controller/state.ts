@@ -6,10 +6,22 @@ import type { ClusterSettings } from "../settings.ts";
 export type Address = { family: Family; address: string; publicIpId?: string; subnetId?: string };
 
 /** The Cluster's settings that can make a Service invalid when they are edited. */
-export type Basis = Pick<ClusterSettings, "profile" | "sharedProbe" | "disableOutboundSnat">;
+export type Basis = Pick<ClusterSettings, "profile" | "sharedProbe" | "disableOutboundSnat"> & { poolType?: "nic" };
 
-/** `found`: the addresses of the nodes that were in the pool before Trimtab listed them. `filling`: it was empty. */
-export type PoolState = { id: string; found?: string[]; missingNodes?: string[]; filling?: true };
+export type PoolState = {
+  id: string;
+  /** The nodes that were in the pool before Trimtab listed them: their addresses, or in a pool by NIC their ids. */
+  found?: string[];
+  missingNodes?: string[];
+  /** It was empty or new to the Cluster, and its nodes are still joining. */
+  filling?: true;
+  /** Trimtab keeps its members by NIC. */
+  byNic?: true;
+  /** By its id, the address of each NIC or instance that has been among the nodes and may be in the pool. */
+  joined?: Record<string, string>;
+  /** The scale sets that have had a node, and whose model may name the pool. */
+  scaleSets?: string[];
+};
 
 export type State = {
   /** A Service's: what it last served on. */
@@ -20,6 +32,8 @@ export type State = {
   addressTaken?: true;
   /** The Cluster's: the pools that its Services have sent to. */
   pools?: PoolState[];
+  /** It has begun to keep pools by NIC. */
+  poolType?: "nic";
   /** Its virtual network has been seen, so it is news if that is gone. */
   hadNetwork?: true;
 };

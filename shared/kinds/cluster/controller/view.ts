@@ -1,6 +1,6 @@
 // What was read of a Cluster's resources, indexed so that the work for one Service does not grow with the others.
 
-import { type ArmId, armId } from "../../../arm/id.ts";
+import { type ArmId, armId, isWithin } from "../../../arm/id.ts";
 import {
   type Balancer,
   type Child,
@@ -11,6 +11,7 @@ import {
   type ListedChild,
 } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { frontendsOf, isPrivateLinkId, type PrivateLink } from "../../../arm/network/private-link.ts";
 import { addressKey, isPublicIpId, type PublicIp } from "../../../arm/network/public-ip.ts";
 import { usersOf } from "../../../arm/network/references.ts";
 import type { SecurityGroup, SecurityRule } from "../../../arm/network/security-rule.ts";
@@ -42,6 +43,7 @@ export type ClusterView = PlanContext<State> & {
   network: Network | undefined;
   publicIps: PublicIp[];
   ipByAddress: Map<string, PublicIp>;
+  privateLinks: PrivateLink[];
 };
 
 export function balancerFor({ side }: Intent, { balancers, settings }: ClusterView): LiveBalancer {
@@ -59,6 +61,10 @@ export function usersIn({ users }: LiveBalancer, list: ChildList, name: string):
 
 export function rulesNamed({ byPrefix }: LiveBalancer, namePrefix: string): ListedChild[] {
   return (byPrefix.get(namePrefix) ?? []).filter(({ list }) => list === "loadBalancingRules");
+}
+
+export function privateLinksOn({ id }: LiveBalancer, { privateLinks }: ClusterView): PrivateLink[] {
+  return privateLinks.filter((link) => frontendsOf(link).some((frontend) => isWithin(frontend, id)));
 }
 
 export function securityRuleId({ settings }: ClusterView, name: string): string {
@@ -88,7 +94,8 @@ function liveBalancer(id: string, resource: Balancer | undefined): LiveBalancer 
 
 export function viewOf(context: PlanContext<State>, settings: ClusterSettings): ClusterView {
   const { live } = context;
-  const publicIps = live.all().flatMap(({ id, body }) => (isPublicIpId(id) ? (body as PublicIp) : []));
+  const all = live.all();
+  const publicIps = all.flatMap(({ id, body }) => (isPublicIpId(id) ? (body as PublicIp) : []));
   const securityGroup = live.get<SecurityGroup>(settings.securityGroupId);
   return {
     ...context,
@@ -99,5 +106,6 @@ export function viewOf(context: PlanContext<State>, settings: ClusterSettings): 
     network: live.get<Network>(settings.vnetId),
     publicIps,
     ipByAddress: new Map(publicIps.map((ip) => [canonicalAddress(ip.properties.ipAddress ?? ""), ip])),
+    privateLinks: all.flatMap(({ id, body }) => (isPrivateLinkId(id) ? ({ ...body, id } as PrivateLink) : [])),
   };
 }

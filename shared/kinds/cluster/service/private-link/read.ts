@@ -18,7 +18,7 @@ export type PrivateLinkIntent = {
   proxyProtocol: boolean;
   visibility: string[];
   autoApproval: string[];
-  /** The Service has an annotation other than `azure-pls-create`. */
+  /** The Service has an annotation with a setting. The group is none, since a Service that shares one has to name that too. */
   isConfigured: boolean;
 };
 
@@ -57,7 +57,7 @@ export function readPrivateLink(reading: Reading, syntax: Syntax): PrivateLinkIn
     proxyProtocol: isTrue(text(plsAnnotation.proxyProtocol)),
     visibility: visibility.includes("*") ? ["*"] : visibility,
     autoApproval: syntax.list(reading, plsAnnotation.autoApproval),
-    isConfigured: plsSettings.some((setting) => text(setting) !== undefined),
+    isConfigured: plsSettings.some((setting) => setting !== plsAnnotation.resourceGroup && text(setting) !== undefined),
   };
 }
 

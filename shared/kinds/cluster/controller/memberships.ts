@@ -1,0 +1,186 @@
+// The writes that put machines into pools by NIC, and take them out. Each machine is written once for all its pools.
+
+import { type ArmId, armId, resourceOf, typeOf } from "../../../arm/id.ts";
+import { canonicalAddress, type Family } from "../../../arm/network/ip.ts";
+import { hasFailed, provisioningState } from "../../../arm/provisioning.ts";
+import { resourceTypeOf } from "../../../arm/types/index.ts";
+import { configurationFor, type Membership, membershipBody } from "../../../arm/types/pool-membership.ts";
+import type { Body } from "../../../arm/types/resource-type.ts";
+import { instanceInterfaces } from "../../../arm/types/scale-set.ts";
+import type { DesiredResource } from "../../../graph/controller.ts";
+import { blocked } from "../../../graph/messages.ts";
+import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
+import { lastingFailure } from "../../../graph/retries.ts";
+import { groupBy, unique } from "../../../model/collections.ts";
+import { type NodeRule, rulesToNodes } from "./destinations.ts";
+import { absence, gone, grantNodesRole, nodesMissing, type Obstacle } from "./machines.ts";
+import { hasManualUpgrades, type Roster } from "./rosters.ts";
+import type { ClusterView } from "./view.ts";
+
+/** What one NIC, instance or scale set is asked for. */
+export type Request = {
+  id: string;
+  membership: Membership;
+  isModel: boolean;
+  /** The pools' own lists, or a write of Trimtab's, say that it needs a look. */
+  isInDoubt: boolean;
+  /** The pools that it has yet to join, each with its address there. A model has none. */
+  joining: { roster: Roster; address?: string }[];
+  scaleSetId?: string;
+};
+
+export type Verdict = {
+  /** There while it has a write to make or to finish. */
+  desired?: DesiredResource;
+  obstacle?: Obstacle;
+  /** Someone else's operation is running on it. */
+  isOthers?: boolean;
+  /** It was read, and needs no write. */
+  isCurrent?: boolean;
+  /** The families that it has no IP configuration of. */
+  lacks?: Family[];
+};
+
+/** Many network updates at once can fail inside Azure, and each running operation is stored. */
+const writesAtOnce = 100;
+/** An instance stays Failed for as long as one of its extensions does, which no write of Trimtab's mends. */
+const mostInstanceRewrites = 3;
+
+export function requestsOf(rosters: Roster[], view: ClusterView): Map<ArmId, Request> {
+  const requests = new Map<ArmId, Request>();
+  const written = view.inventory.of(view.root.key);
+  const of = (id: string, isModel = false): Request => {
+    const isInDoubt = isModel || written.has(armId(id));
+    const request = requests.get(armId(id)) ?? {
+      id,
+      isModel,
+      isInDoubt,
+      membership: { join: [], leave: [] },
+      joining: [],
+    };
+    requests.set(armId(id), request);
+    return request;
+  };
+  for (const roster of rosters) {
+    const { pool, members, state } = roster;
+    const joins = { id: pool.id, family: pool.family };
+    for (const id of roster.models) {
+      const { membership, joining } = of(id, true);
+      if (pool.isEmptied) membership.leave.push(pool.id);
+      else if (membership.join.push(joins)) joining.push({ roster });
+    }
+    for (const { id, keys, scaleSetId } of roster.join) {
+      const isMember = keys.some((key) => members.has(key));
+      if (isMember && !members.has(armId(id))) continue;
+      const request = Object.assign(of(id), { scaleSetId });
+      request.membership.join.push(joins);
+      request.isInDoubt ||= !isMember;
+      if (!isMember) request.joining.push({ roster, address: state.joined?.[armId(id)] });
+    }
+    for (const id of roster.leave) Object.assign(of(id), { isInDoubt: true }).membership.leave.push(pool.id);
+  }
+  return requests;
+}
+
+export function verdictsOn(requests: Map<ArmId, Request>, view: ClusterView): Map<ArmId, Verdict> {
+  const rules = new Map<Roster, NodeRule[] | undefined>();
+  const rulesOf = (roster: Roster): NodeRule[] | undefined => {
+    const { balancer, name, family } = roster.pool;
+    if (!rules.has(roster)) rules.set(roster, rulesToNodes(balancer, name, family, view));
+    return rules.get(roster);
+  };
+  const inDoubt = [...requests].filter(([, { isInDoubt }]) => isInDoubt);
+  const verdicts = new Map(inDoubt.map(([key, request]) => [key, verdictOn(request, view)]));
+  for (const [key, request] of inDoubt) {
+    const { desired } = verdicts.get(key) ?? {};
+    if (desired) Object.assign(desired, orderOf(request, verdicts, rulesOf, view));
+  }
+  const writable = [...verdicts.values()].filter(({ desired, isOthers }) => desired && !desired.pending && !isOthers);
+  const rank = ({ desired, obstacle }: Verdict): number =>
+    view.running.has(armId(desired?.id ?? ""))
+      ? 0
+      : requests.get(armId(desired?.id ?? ""))?.isModel
+        ? 1
+        : obstacle
+          ? 3
+          : 2;
+  for (const { desired } of writable.sort((a, b) => rank(a) - rank(b)).slice(writesAtOnce))
+    Object.assign(desired ?? {}, { pending: true });
+  return verdicts;
+}
+
+function verdictOn({ id, membership, isModel }: Request, view: ClusterView): Verdict {
+  const { live, root, inventory, running } = view;
+  const machine = live.get(id);
+  if (!machine) return { obstacle: absence(id, live) };
+  if (provisioningState(machine) === "Deleting") return { obstacle: gone(id) };
+  if (isModel && !hasManualUpgrades(id, view)) return {};
+  const entry = inventory.of(root.key).get(armId(id));
+  const isNic = /networkInterfaces$/i.test(typeOf(id));
+  // A write would try someone else's failed change again.
+  if (isNic && hasFailed(machine) && !entry && membership.leave.length === 0) {
+    return {
+      obstacle: blocked(nodesMissing, `${id} has failed`, `mend it, as with: az network nic update --ids ${id}`),
+    };
+  }
+  const body = membershipBody(membership);
+  const attempts = entry?.failedWrite?.attempts;
+  const rewrites = hasFailed(machine) && (isNic || (attempts !== undefined && attempts < mostInstanceRewrites));
+  const differs = resourceTypeOf(id).diff(body, machine, new Set()).length > 0;
+  const interfaces = isNic ? [machine] : instanceInterfaces(machine);
+  const lacks = membership.join.flatMap(({ family }) => (configurationFor(interfaces, family) ? [] : family));
+  if (!differs && !rewrites && !(entry && isChanging(view, id))) return { isCurrent: true, lacks };
+  const common = { id, owner: root.key, mode: "merged", body, secondary: true, isolated: true } as const;
+  const failure = lastingFailure(common, root, view);
+  const remedy = failure?.message.includes("AuthorizationFailed") ? grantNodesRole : undefined;
+  return {
+    desired: { ...common, ignoreFailure: !rewrites },
+    lacks,
+    obstacle: failure && blocked("AzureRefused", failure.message, remedy),
+    isOthers: differs && isChanging(view, id) && !running.has(armId(id)),
+  };
+}
+
+function orderOf(
+  { id, membership, joining, scaleSetId }: Request,
+  verdicts: Map<ArmId, Verdict>,
+  rulesOf: (roster: Roster) => NodeRule[] | undefined,
+  view: ClusterView,
+): Pick<DesiredResource, "after" | "pending" | "interim"> {
+  const { securityGroupId } = view.settings;
+  // Without floating IP, a node may join only once the security rules name it.
+  const security = joining.flatMap(({ roster, address }) => {
+    const rules = rulesOf(roster) ?? [];
+    if (rules.length > 0 && isUnfinished(view, securityGroupId)) return securityGroupId;
+    return rules.flatMap(({ id, covers }) => (address && covers(canonicalAddress(address)) ? [] : id));
+  });
+  // The model goes first, so that no instance is made from the old one meanwhile.
+  const setId = scaleSetId ?? /^.*\/virtualMachineScaleSets\/[^/]+(?=\/)/i.exec(id)?.[0];
+  const model = verdicts.get(armId(setId ?? ""));
+  const models = model?.desired && !model.isOthers && !model.obstacle ? [model.desired.id] : [];
+  const pools = joining.map(({ roster }) => roster.pool.id);
+  // A rule that looks removed serves until the load balancer's operation has ended.
+  const pending =
+    joining.some(({ roster }) => !rulesOf(roster)) || membership.leave.some((pool) => isUnfinished(view, pool));
+  return {
+    after: [...pools, ...security, ...models],
+    pending,
+    interim: oneBalancerAtATime(id, membership, pools, view),
+  };
+}
+
+/** Azure may refuse a machine for only one of the load balancers, as when it is already behind another internal one. */
+function oneBalancerAtATime(
+  id: string,
+  membership: Membership,
+  lacking: string[],
+  view: ClusterView,
+): Body | undefined {
+  const attempts = view.inventory.of(view.root.key).get(armId(id))?.failedWrite?.attempts;
+  const balancers = unique(lacking.map(resourceOf));
+  if (attempts === undefined || balancers.length < 2) return undefined;
+  const join = groupBy(membership.join, (pool) => resourceOf(pool.id)).get(
+    balancers[attempts % balancers.length] ?? "",
+  );
+  return membershipBody({ ...membership, join: join ?? [] });
+}
