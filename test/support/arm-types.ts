@@ -15,13 +15,17 @@ const OPEN_ENUM = /\.(vmSize|provisioningState)$/;
 /** What tests name a field that stands for one that Azure has yet to invent. */
 const INVENTED = /^(future|novelty)/;
 
-/** Azure sends these, and the definitions lack them. All but a pool member's are in the recordings. */
+/** Azure sends these, and the definitions lack them. All but a pool member's and an endpoint's are in the recordings. */
 const UNDOCUMENTED = [
   /networkInterfaces\.(kind|properties\.allowPort25Out)$/i,
+  /private(LinkServices|Endpoints)\.properties\.resourceGuid$/i,
   /natGateways\.(sku\.tier|properties\.type)$/i,
   /\.(enableDestinationServiceEndpoint|allowBackendPortConflict)$/,
   /\.loadBalancerBackendAddresses\[\]\.(id|properties\.provisioningState)$/,
 ];
+
+/** The definitions require this, and Azure was recorded to accept a PUT without it. */
+const OPTIONAL = /virtualMachineScaleSets\/virtualMachines\.location$/i;
 
 const loaded = new Map<string, { types; bodies: Map<string, object> }>();
 
@@ -73,7 +77,8 @@ export function faultsIn(type: string, body: unknown, use: Use): string[] | unde
       const { flags } = properties[name];
       // A resource's own name is in its address.
       const isNeeded = flags & REQUIRED && !(flags & WRITE_ONLY && use === "reply") && `${path}.${name}` !== ".name";
-      if (isNeeded && (value[name] ?? undefined) === undefined) found.push(`${path}.${name} is required`);
+      if (isNeeded && !OPTIONAL.test(`${type}${path}.${name}`) && (value[name] ?? undefined) === undefined)
+        found.push(`${path}.${name} is required`);
     }
   }
 

@@ -3,7 +3,7 @@ import type * as z from "zod";
 import type { Cloud } from "./cloud.ts";
 import { lastSegment, same } from "./ids.ts";
 import { asJson, firstClash, isJson, type Json, without, withoutNulls } from "./json.ts";
-import { checkReferences } from "./references.ts";
+import { checkReferences, touchNeighbours } from "./references.ts";
 import { Refusal, refuse } from "./refusal.ts";
 import { regions, zonesOf } from "./regions.ts";
 import type { ReadOnly, ResourceType, Write } from "./resource-type.ts";
@@ -11,7 +11,7 @@ import { NETWORK_NAME } from "./schema.ts";
 import { childrenOf, isNetwork } from "./view.ts";
 import type { Body, Resource } from "./world.ts";
 
-export type Proposal = Pick<Write, "id" | "before" | "sent" | "child"> & { body: Json };
+export type Proposal = Pick<Write, "id" | "before" | "sent" | "child" | "apiVersion"> & { body: Json };
 
 function writableFields(object: Json, { readOnly = [], backReferences = {} }: ReadOnly): Json & { properties: Json } {
   const ignored = ["provisioningState", "resourceGuid", ...readOnly, ...Object.keys(backReferences)];
@@ -130,4 +130,19 @@ export function admit(type: ResourceType, proposal: Proposal, cloud: Cloud): Res
   const { body, hidden, claims } = write;
   const base = before ?? newResource(id, type.type, body, cloud);
   return { ...base, body, hidden, claims, revision: base.revision + 1 };
+}
+
+/** Stores a resource that Azure writes by itself, such as the interface of a new instance. It is done at once. */
+export function provision(type: ResourceType, id: string, sent: Json, cloud: Cloud, facts: Json = {}): Resource {
+  const before = cloud.world.get(id);
+  const hidden = { ...before?.hidden, ...facts };
+  const write: Write = { id, before, sent, body: parsed(type, id, sent), hidden, claims: [] };
+  type.admit?.(write, cloud);
+  const { body, claims } = write;
+  const base = before ?? newResource(id, type.type, body, cloud);
+  const resource = { ...base, body, hidden, claims, provisioned: true, revision: base.revision + 1 };
+  cloud.world.put(resource);
+  touchNeighbours(before, resource, cloud.world);
+  type.stored?.(resource, before, cloud);
+  return resource;
 }

@@ -1,6 +1,8 @@
 import { availabilitySet } from "./compute/availability-set.ts";
 import { disk } from "./compute/disk.ts";
 import { machineExtension } from "./compute/extension.ts";
+import { scaleSetInstance } from "./compute/instance.ts";
+import { instanceInterface } from "./compute/instance-interface.ts";
 import { virtualMachine } from "./compute/machine.ts";
 import { managedRunCommand } from "./compute/run-command.ts";
 import { scaleSet } from "./compute/scale-set.ts";
@@ -9,6 +11,8 @@ import { userAssignedIdentity } from "./identity/managed-identity.ts";
 import { roleAssignment } from "./identity/roles.ts";
 import { loadBalancer } from "./network/load-balancer.ts";
 import { networkInterface } from "./network/network-interface.ts";
+import { privateEndpoint } from "./network/private-endpoint.ts";
+import { privateLinkService } from "./network/private-link-service.ts";
 import { publicIp, publicIpPrefix } from "./network/public-ip.ts";
 import { securityGroup } from "./network/security-group.ts";
 import { natGateway, routeTable, virtualNetwork } from "./network/virtual-network.ts";
@@ -21,6 +25,8 @@ export const catalogue: ResourceType[] = [
   loadBalancer,
   natGateway,
   networkInterface,
+  privateEndpoint,
+  privateLinkService,
   publicIp,
   publicIpPrefix,
   routeTable,
@@ -31,6 +37,8 @@ export const catalogue: ResourceType[] = [
   machineExtension,
   managedRunCommand,
   scaleSet,
+  scaleSetInstance,
+  instanceInterface,
   virtualMachine,
   roleAssignment,
   userAssignedIdentity,

@@ -30,6 +30,8 @@ const handlers: Record<string, (controls: Controls, request: Request, id?: strin
   "DELETE faults": ({ faults }, _, id) => faults.clear(id),
   "GET journal": ({ journal }) => journal,
   "DELETE journal": ({ journal }) => void journal.splice(0),
+  "GET disruptions": ({ cloud }) => cloud.world.disruptions,
+  "DELETE disruptions": ({ cloud }) => void cloud.world.disruptions.splice(0),
   "GET resources": ({ cloud }) => cloud.world.save().resources.map((resource) => viewOf(resource, cloud)),
 };
 

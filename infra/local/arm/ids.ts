@@ -1,5 +1,7 @@
 export const GUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 export const GROUP_TYPE = "microsoft.resources/resourcegroups";
+/** Matches an IP configuration of a network interface, also of a scale set instance's. */
+export const NIC_CONFIGURATION = /\/networkInterfaces\/[^/]+\/ipConfigurations\/[^/]+$/i;
 
 /** What an ARM path names. A path that ends in a type, such as a list or an action, has no `name`. */
 export type Address = {

@@ -58,6 +58,8 @@ function checkVersion(call: Call, type: string): void {
       `The resource type '${rest.join("/")}' could not be found in the namespace '${provider}' for api version '${version}'. The supported api-versions are '${served.join(",")}'.`,
       404,
     );
+  // The Network SDKs read the interfaces of scale sets at this version, whatever their own.
+  if (version === "2018-10-01" && /\/virtualMachineScaleSets\/(.*\/)?networkInterfaces/i.test(type)) return;
   // Other callers may use any version, so that older tools and recorded traffic still work.
   if (key && same(call.principal, DEPLOYED_PRINCIPAL) && !servedVersions(type).includes(version))
     refuseEverywhere(servedVersions(type));

@@ -1,4 +1,4 @@
-import { collectionOf, isWithin, lastSegment, parseAddress, same, topLevelOf } from "./ids.ts";
+import { collectionOf, isWithin, lastSegment, NIC_CONFIGURATION, parseAddress, same, topLevelOf } from "./ids.ts";
 import { refuse, refuseForNow } from "./refusal.ts";
 import type { ResourceType, Write } from "./resource-type.ts";
 import { typeNamed } from "./types.ts";
@@ -37,7 +37,8 @@ export function checkReferences(type: ResourceType, write: Write, world: World):
     const { holder, target } = reference;
     if (own.has(target.toLowerCase())) continue;
     if (isWithin(target, write.id)) refuseDangling(type, reference);
-    if (!isSimulated(target)) continue;
+    // A pool lists its interfaces, which join and leave from their own side.
+    if (!isSimulated(target) || NIC_CONFIGURATION.test(target)) continue;
     const found = resolve(target, world);
     if (!found || found.body.location !== write.body.location) refuseDangling(type, reference);
     if (found.state === "Succeeded") continue;

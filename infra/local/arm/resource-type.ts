@@ -13,6 +13,8 @@ export type Write<B extends Body = Body> = {
   before?: Resource<B>;
   /** The body as it arrived, read-only fields included. */
   sent: Json;
+  /** Absent for a write that Azure makes by itself. */
+  apiVersion?: string;
   /** Set when the request went to an inline child's own address. `sent` is then the child. */
   child?: { list: string; name: string };
 };
@@ -38,6 +40,10 @@ export type ResourceType<B extends Body = Body> = ReadOnly & {
   /** Whether a write is done when it is answered. `before` is absent for a creation. */
   isSynchronous?(before: Resource<B> | undefined, cloud: Cloud): boolean;
   createdStatus?: number;
+  /** Refuses a request by its method and address, before its resource is looked up. */
+  checkRequest?(call: Call): void;
+  /** For a type whose PUT keeps what it leaves out: the whole body that the request stands for. */
+  complete?(sent: Json, before: Resource<B>): Json;
   /** Checks the rights that a write needs beyond the one to write. */
   authorize?(call: Call, body: Json): void;
   /** Checks a write against the rest of the world, and allocates what it needs. */

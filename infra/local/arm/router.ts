@@ -1,4 +1,5 @@
 import type { Call } from "./call.ts";
+import { listScaleSetInterfaces } from "./compute/instance-interface.ts";
 import { jsonBody, type Reply } from "./http.ts";
 import { authorize, filterByAccess, listPermissions } from "./identity/authorize.ts";
 import { listRoleAssignments } from "./identity/roles.ts";
@@ -27,6 +28,7 @@ const routes: [RegExp, (call: Call) => Reply][] = [
     /^GET microsoft\.authorization\/roleassignments$/,
     (call): Reply => (call.address.name ? getResource(call) : listRoleAssignments(call)),
   ],
+  [/^GET microsoft\.compute\/virtualmachinescalesets\/networkinterfaces$/, listScaleSetInterfaces],
   [/^GET microsoft\.keyvault\/(locations\/)?deletedvaults$/, getDeletedVaults],
   [/^POST microsoft\.keyvault\/checknameavailability$/, checkVaultName],
   [/^GET [^/]+$/, getProvider],
@@ -53,6 +55,7 @@ function serveResource(call: Call, type: ResourceType): Reply {
   const { method, address, path } = call;
   const isNested = type.type.split("/").length > 2;
   if (isNested) existing(call, address.name ? parentOf(path) : collectionOf(path));
+  type.checkRequest?.(call);
   if (!address.name) return method === "GET" ? listResources(call) : notAllowed(call);
   if (!address.group && !type.type.startsWith("Microsoft.Authorization/")) notAllowed(call);
   if (method === "GET") return getResource(call);

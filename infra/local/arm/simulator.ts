@@ -14,7 +14,7 @@ import { type Operation, Operations } from "./operations.ts";
 import { defaultSettings, type Settings } from "./settings.ts";
 import { readState, StateFile } from "./state-file.ts";
 import { registerTypes } from "./types.ts";
-import { World } from "./world.ts";
+import { type Disruption, World } from "./world.ts";
 
 export type { ResourceEvent, TokenRequest };
 
@@ -36,6 +36,7 @@ export type Simulator = {
   jwksUrl: string;
   subscriptionId: string;
   mintToken(request: TokenRequest): Promise<string>;
+  disruptions(): Disruption[];
   stop(): Promise<void>;
 };
 
@@ -102,6 +103,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     jwksUrl: entra.jwksUrl,
     subscriptionId: SUBSCRIPTION_ID,
     mintToken: (request) => entra.mint(request),
+    disruptions: () => [...cloud.world.disruptions],
     async stop(): Promise<void> {
       operations.stop();
       await close();

@@ -1,5 +1,5 @@
 import type { Request } from "./http.ts";
-import { type Address, topLevelOf } from "./ids.ts";
+import type { Address } from "./ids.ts";
 import { type ArmError, Refusal } from "./refusal.ts";
 
 type Verb = "reads" | "writes" | "deletes";
@@ -38,7 +38,7 @@ function computeLimits(verb: Verb, path: string, { type, name }: Address): Limit
     error: BY_COMPUTE,
   });
   if (type.includes("/locations/operation")) return [limit(`polls ${name}`, 45, 15)];
-  const machine = /\/virtualmachines\/./i.test(path) ? topLevelOf(path) : undefined;
+  const machine = /^.*?\/virtualmachines\/[^/]+/i.exec(path)?.[0];
   if (verb !== "reads") return [limit("writes", 1500, 500), ...(machine ? [limit(`writes ${machine}`, 12, 4)] : [])];
   if (machine) return [limit(`reads ${machine}`, 36, 12)];
   return name ? [] : [limit("lists", 900, 300)];

@@ -9,9 +9,12 @@ export function isNetwork(type: string): boolean {
   return type.toLowerCase().startsWith("microsoft.network/");
 }
 
-export function etagOf({ type, guid, revision }: Resource): string | undefined {
-  if (isNetwork(type)) return `W/"${revision.toString(16).padStart(8, "0")}${guid.slice(8)}"`;
-  return /^microsoft\.compute\/virtualmachine(scaleset)?s$/.test(type) ? `"${revision}"` : undefined;
+export function etagOf({ type, guid, revision, hidden }: Resource): string | undefined {
+  if (isNetwork(type) || type.endsWith("/networkinterfaces"))
+    return `W/"${revision.toString(16).padStart(8, "0")}${guid.slice(8)}"`;
+  // That of a scale set or an instance moves only when its content does.
+  if (type.startsWith("microsoft.compute/virtualmachinescalesets")) return `"${hidden.version ?? 1}"`;
+  return type === "microsoft.compute/virtualmachines" ? `"${revision}"` : undefined;
 }
 
 export function childrenOf(body: Json, list: string): Json[] {

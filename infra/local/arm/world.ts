@@ -72,10 +72,18 @@ function listsHolding({ id, type }: Resource): string[] {
   return [collectionOf(id), `${subscription}/providers/${type}`, `${subscription}/resources`, ...inGroup];
 }
 
+/** Harm to a running machine. A `modelChange` is that of a scale set, whose next upgrade would do such harm. */
+export type Disruption = {
+  id: string;
+  kind: "restart" | "reimage" | "replacement" | "extensionRun" | "modelChange";
+  cause: string;
+};
+
 export type SavedWorld = { resources: Resource[]; counters: Record<string, number> };
 
 /** Every resource, indexed so that no request has to look at all of them. Ids are compared without case. */
 export class World {
+  readonly disruptions: Disruption[] = [];
   readonly #resources = new Map<string, Resource>();
   readonly #lists = new Index<string>();
   readonly #holders = new Index<string>();

@@ -51,8 +51,9 @@ function store(call: Call, type: ResourceType, proposal: Proposal): Record<strin
   const { cloud, operations } = call;
   const { before } = proposal;
   const state = before || isNetwork(type.type) ? "Updating" : "Creating";
+  const apiVersion = call.query.get("api-version") ?? undefined;
   const isIgnored = before && call.mishap?.effect.type === "ignoreWrite";
-  const resource: Resource = { ...(isIgnored ? before : admit(type, proposal, cloud)), state };
+  const resource: Resource = { ...(isIgnored ? before : admit(type, { ...proposal, apiVersion }, cloud)), state };
   cloud.world.put(resource);
   touchNeighbours(before, resource, cloud.world);
   type.stored?.(resource, before, cloud);
@@ -76,7 +77,8 @@ export function putResource(call: Call, type: ResourceType, body = jsonBody(call
   checkPreconditions(call, before, before !== undefined);
   checkNotBusy(call, before);
   const id = before?.id ?? canonicalId(call, type);
-  const polling = store(call, type, { id, before, body, sent: jsonBody(call) });
+  const whole = before && type.complete ? type.complete(body, before) : body;
+  const polling = store(call, type, { id, before, body: whole, sent: jsonBody(call) });
   const resource = existing(call, id);
   const headers = { ...polling, ...(!isNetwork(type.type) && etagHeader(resource)) };
   return { status: before ? 200 : (type.createdStatus ?? 201), headers, body: viewOf(resource, call.cloud) };

@@ -1,4 +1,5 @@
-import { type ArmClient, groupId, networkId } from "../../support/arm.ts";
+import { type ArmClient, networkId } from "../../support/arm.ts";
+import { uniformScaleSet } from "../../support/machines.ts";
 import { startArm } from "../../support/simulator.ts";
 
 const location = "westeurope";
@@ -272,10 +273,8 @@ describe("a load balancer", () => {
     expect(await codeOf("DELETE", frontend.publicIPAddress.id)).toBe("PublicIPAddressCannotBeDeleted");
     expect(await codeOf("DELETE", poolId)).toBe("InvalidResourceReference");
     expect(await codeOf("PUT", id, { location, sku })).toBe("LoadBalancerMustHaveFrontendIPConfiguration");
-    const scaleSet = `${groupId("net")}/providers/Microsoft.Compute/virtualMachineScaleSets/agents`;
-    const ipConfigurations = [{ name: "ip", properties: { loadBalancerBackendAddressPools: [{ id: poolId }] } }];
-    const networkProfile = { networkInterfaceConfigurations: [{ name: "nic", properties: { ipConfigurations } }] };
-    await arm.put(scaleSet, { location, properties: { virtualMachineProfile: { networkProfile } } });
+    const agents = uniformScaleSet({ name: "agents", subnetId: network.subnetId, capacity: 0, pools: [poolId] });
+    const { id: scaleSet } = await arm.put(agents.id, agents.body);
     expect(await codeOf("DELETE", id)).toBe("LoadBalancerInUseByVirtualMachineScaleSet");
     for (const gone of [scaleSet, id, frontend.publicIPAddress.id]) await arm.delete(gone);
   });

@@ -26,15 +26,19 @@ const LEFT_OUT = {
 /** Statuses that differ from those of the same request in every other recording. */
 const ODD_STATUSES = { "vnet-crud 5": 200, "nic-crud 10": 202, "nat-gateway 1": 201, "nat-gateway 2": 201 };
 
-/** Only the status and headers count. That address was left from an earlier run, and scale sets are stored as sent. */
-const BODY_UNJUDGED = /^nat-gateway 2 |\/virtualMachineScaleSets(\/[^/]+)?$/;
+/** Only the status and headers count. That address was left from an earlier run. */
+const BODY_UNJUDGED = /^nat-gateway 2 /;
+
+/** The recordings have zeroes for the GUID in an alias, and in the name of a private link service's interface. */
+const withoutGuid = (value) =>
+  typeof value === "string" ? value.replace(/(?<=\.)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/, "GUID") : value;
 
 /** A policy of the recorded subscription stamps each group. */
 const BY_POLICY = /^\.tags\.created(At)?$/i;
 
 /** Only the type is compared: ids, clocks, prose, and states, since the simulator never finishes a write early. */
 const VOLATILE =
-  /\.(etag|resourceGuid|vmId|message|description|provisioningState|ipAddress|macAddress|internalDomainNameSuffix|exactVersion|timeCreated|startTime|endTime)$|osDisk\.(name|managedDisk\.id)$/;
+  /\.(etag|resourceGuid|vmId|message|description|provisioningState|ipAddress|macAddress|internalDomainNameSuffix|exactVersion|timeCreated|startTime|endTime|time|osName|osVersion|vmAgentVersion)$|^\.disks\.\d+\.name$|osDisk\.(name|managedDisk\.id)$/;
 
 /** Where recordings from before 2022 differ from today's, which the simulator follows. */
 const OUTDATED =
@@ -57,7 +61,7 @@ function differences(recorded, simulated, isRecent) {
       new Map(
         leaves(body || undefined).map(([path, value]) => [
           path,
-          VOLATILE.test(path) || GUID.test(value) ? typeof value : value,
+          VOLATILE.test(path) || GUID.test(value) ? typeof value : withoutGuid(value),
         ]),
       ),
   );
@@ -201,7 +205,7 @@ const second = scenariosIn("arm-exchanges-2.jsonl").map(([name, steps]) => [name
 (second.length > 0 ? describe : describe.skip)("and as in the second recording, for the types that it has", () => {
   const [all, replayed] = [1, 2].map((column) => second.flatMap((row) => row[column]).length);
 
-  test(`which is ${replayed} of ${all} exchanges`, () => expect(replayed).toBeGreaterThanOrEqual(100));
+  test(`which is ${replayed} of ${all} exchanges`, () => expect(replayed).toBeGreaterThanOrEqual(120));
 
   for (const [name, steps, kept] of second) testReplay(name, kept, `${kept.length} of ${steps.length}`);
 });

@@ -79,12 +79,15 @@ function rulesFor(machine: Resource<Machine>, list: string, world: World): { rul
   });
 }
 
-/** Subnets are private by default, so it takes an outbound rule or a NAT gateway. */
+/** It takes an outbound rule or a NAT gateway, if the subnet is private or the machine is in a pool. */
 function hasWayOut({ machine, cloud: { world } }: Booting): boolean {
   const subnetId = idOf(primaryOf(machine, world).subnet);
   const subnets = asList(world.get(parentOf(subnetId))?.body.properties.subnets);
   const subnet = subnets.find((candidate) => same(idOf(candidate), subnetId));
-  return rulesFor(machine, "outboundRules", world).length > 0 || propertiesOf(subnet).natGateway !== undefined;
+  const { natGateway, defaultOutboundAccess } = propertiesOf(subnet);
+  const isInPool = asList(primaryOf(machine, world).loadBalancerBackendAddressPools).length > 0;
+  if (defaultOutboundAccess !== false && !isInPool) return true;
+  return rulesFor(machine, "outboundRules", world).length > 0 || natGateway !== undefined;
 }
 
 function readsAuthorities({ machine, cloud, setting }: Booting): boolean {

@@ -9,7 +9,7 @@ const RESERVED_USERS = `administrator admin user user1 test user2 test1 user3 ad
 
 const PUBLIC_KEY = /^\s*ssh-(rsa [A-Za-z0-9+/]{360,}|ed25519 [A-Za-z0-9+/]{68})={0,2}(\s|$)/;
 
-function checkLogin(
+export function checkLogin(
   { adminUsername, adminPassword, computerName, linuxConfiguration }: OsProfile,
   isLinux: boolean,
 ): void {

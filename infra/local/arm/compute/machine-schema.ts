@@ -21,7 +21,7 @@ const dataDisk = z.looseObject({ ...attachment, lun: between(0, 63) });
 
 const publicKey = z.object({ path: z.string(), keyData: z.string() });
 
-const osProfile = z.looseObject({
+export const osProfile = z.looseObject({
   computerName: z.string(),
   adminUsername: z.string().max(64),
   adminPassword: z.string().optional(),
@@ -37,7 +37,7 @@ const osProfile = z.looseObject({
   requireGuestProvisionSignal: z.boolean().default(true),
 });
 
-const imageReference = z.looseObject({
+export const imageReference = z.looseObject({
   publisher: z.string().optional(),
   offer: z.string().optional(),
   sku: z.string().optional(),
@@ -62,6 +62,7 @@ export const machineSchema = z.looseObject({
     osProfile: osProfile.optional(),
     networkProfile: z.looseObject({ networkInterfaces: z.array(nic).min(1) }),
     availabilitySet: ref("availabilitySets").optional(),
+    virtualMachineScaleSet: ref("virtualMachineScaleSets").optional(),
     additionalCapabilities: z.looseObject({ ultraSSDEnabled: z.boolean().optional() }).optional(),
   }),
 });

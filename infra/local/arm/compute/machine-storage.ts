@@ -10,10 +10,10 @@ import { type Disk, disk as diskType } from "./disk.ts";
 import { type Attachment, attachmentsOf, type Machine } from "./machine-schema.ts";
 import { checkUnchanged, refuseOperation, refuseParameter } from "./refusals.ts";
 
-const IMAGE_SIZE_GB = { Linux: 30, Windows: 127 };
+export const IMAGE_SIZE_GB = { Linux: 30, Windows: 127 };
 
-function hasPremiumStorage({ properties }: Machine): boolean {
-  return /^Standard_([A-Z]*S\d|B\d|[A-Z]+[\d-]+[a-z]*s)/i.test(properties.hardwareProfile.vmSize);
+export function hasPremiumStorage(vmSize: string): boolean {
+  return /^Standard_([A-Z]*S\d|B\d|[A-Z]+[\d-]+[a-z]*s)/i.test(vmSize);
 }
 
 function keep(attachment: Attachment, old: Attachment, field: string): void {
@@ -56,7 +56,9 @@ function plan(attachment: Attachment, field: string, { id, body }: Write<Machine
     refuse("ConflictingUserInput", `Disk ${attachment.name} already exists. Only createOption Attach can use it.`, 409);
   }
   attachment.managedDisk.id = withUpperCaseGroup(diskId);
-  attachment.managedDisk.storageAccountType ??= hasPremiumStorage(body) ? "Premium_LRS" : "Standard_LRS";
+  attachment.managedDisk.storageAccountType ??= hasPremiumStorage(body.properties.hardwareProfile.vmSize)
+    ? "Premium_LRS"
+    : "Standard_LRS";
 }
 
 function admitDisk(
@@ -71,7 +73,7 @@ function admitDisk(
   else plan(attachment, field, write, world);
   const sku = attachment.managedDisk.storageAccountType ?? "";
   attachment.caching ??= field === "osDisk" ? "ReadWrite" : sku === "Premium_LRS" ? "ReadOnly" : "None";
-  if (/^(Premium|Ultra)/.test(sku) && !hasPremiumStorage(write.body)) {
+  if (/^(Premium|Ultra)/.test(sku) && !hasPremiumStorage(write.body.properties.hardwareProfile.vmSize)) {
     refuseParameter(`${field}.managedDisk.storageAccountType`, `The size of the VM does not support ${sku}.`);
   }
   if (/^(PremiumV2|Ultra)/.test(sku) && attachment.caching !== "None") {

@@ -1,9 +1,10 @@
 import type { Cloud } from "../cloud.ts";
 import { admitIdentity } from "../identity/managed-identity.ts";
-import { collectionOf, lastSegment, same, subscriptionOf } from "../ids.ts";
+import { collectionOf, lastSegment, same } from "../ids.ts";
 import { asJson, type Json, without } from "../json.ts";
+import { balancersOfMachine, checkSetOfMachine } from "../network/pool-joins.ts";
 import { refuse } from "../refusal.ts";
-import type { Action, ResourceType, Write } from "../resource-type.ts";
+import type { ResourceType, Write } from "../resource-type.ts";
 import { removeResource } from "../types.ts";
 import type { Resource, World } from "../world.ts";
 import type { AvailabilitySet } from "./availability-set.ts";
@@ -13,34 +14,16 @@ import { checkBoots } from "./machine-boot.ts";
 import { admitLogin } from "./machine-login.ts";
 import { attachmentsOf, type Machine, machineSchema } from "./machine-schema.ts";
 import { admitStorage, makeDisks } from "./machine-storage.ts";
+import { powerActions, statusesOf } from "./power.ts";
+import { checkQuota, coresOf } from "./quota.ts";
 import { checkUnchanged, refuseOperation, refuseParameter } from "./refusals.ts";
 import { runCommandAction } from "./run-command.ts";
+import { changeCapacity, isFlexible, type ScaleSet } from "./scale-set-schema.ts";
 
 const TYPE = "Microsoft.Compute/virtualMachines";
 
 // Azure reserves an interface for 180 s, which is a few times as long as it takes to create a machine.
 const RESERVATION_IN_OPERATIONS = 4;
-
-/** Read from the size's name, which is right for all but the oldest series. */
-function coresOf({ location, properties }: Machine): number {
-  const { vmSize } = properties.hardwareProfile;
-  const cores = /^Standard_[A-Z]{1,3}(\d+)[\w-]*$/i.exec(vmSize)?.[1];
-  if (!cores) refuse("SkuNotAvailable", `The size ${vmSize} is not available in ${location}.`, 409);
-  return Math.max(1, Number(cores));
-}
-
-function checkQuota({ id, body, before }: Write<Machine>, { world, settings }: Cloud): void {
-  const wanted = coresOf(body) - (before ? coresOf(before.body) : 0);
-  const inUse = world
-    .list<Machine>(`${subscriptionOf(id)}/providers/${TYPE}`)
-    .filter((other) => other.body.location === body.location && other.hidden.power !== "deallocated")
-    .reduce((sum, other) => sum + coresOf(other.body), 0);
-  if (wanted > 0 && inUse + wanted > settings.coreQuota) {
-    refuseOperation(
-      `The quota of cores would be exceeded. Limit: ${settings.coreQuota}, in use: ${inUse}, requested: ${wanted}.`,
-    );
-  }
-}
 
 function fixedFields({ zones, properties }: Machine): Json {
   const image = without(asJson(properties.storageProfile.imageReference), ["exactVersion"]);
@@ -48,6 +31,7 @@ function fixedFields({ zones, properties }: Machine): Json {
     zones,
     imageReference: Object.entries(image).sort(),
     "availabilitySet.id": properties.availabilitySet?.id,
+    "virtualMachineScaleSet.id": properties.virtualMachineScaleSet?.id,
     priority: properties.priority ?? "Regular",
   };
 }
@@ -68,6 +52,10 @@ function checkNeedsDeallocation({ body, before }: Write<Machine>): void {
 function admitPlacement({ body: { zones = [], properties } }: Write<Machine>, world: World): void {
   if (zones.length > 1) refuseParameter("zones", "A VM is in one zone.");
   const setId = properties.availabilitySet?.id;
+  const scaleSet = world.get<ScaleSet>(properties.virtualMachineScaleSet?.id ?? "");
+  if (scaleSet && (setId || !isFlexible(scaleSet.body))) {
+    refuseParameter("virtualMachineScaleSet", "A VM can join a Flexible scale set, if it is in no availability set.");
+  }
   if (!setId) return;
   if (zones.length > 0) refuseParameter("availabilitySet", "A VM cannot have both a zone and an availability set.");
   if (world.get<AvailabilitySet>(setId)?.body.sku.name !== "Aligned") {
@@ -90,10 +78,12 @@ function checkInterfaces({ id, body }: Write<Machine>, world: World): void {
 function admit(write: Write<Machine>, cloud: Cloud): void {
   const { body, before, hidden } = write;
   if (before) checkUnchanged(fixedFields(before.body), fixedFields(body));
-  checkQuota(write, cloud);
+  const cores = ({ location, properties }: Machine): number => coresOf(properties.hardwareProfile.vmSize, location);
+  checkQuota(write, cores(body) - (before ? cores(before.body) : 0), cloud);
   checkBoots(write);
   admitPlacement(write, cloud.world);
   checkInterfaces(write, cloud.world);
+  if (!before && !hidden.model) checkSetOfMachine(body, balancersOfMachine(body, cloud.world), cloud.world);
   admitStorage(write, cloud.world);
   admitLogin(write);
   admitIdentity(write, cloud);
@@ -103,14 +93,25 @@ function admit(write: Write<Machine>, cloud: Cloud): void {
 
 function stored(machine: Resource<Machine>, before: Resource<Machine> | undefined, cloud: Cloud): void {
   makeDisks(machine, cloud);
+  const { hardwareProfile, virtualMachineScaleSet } = machine.body.properties;
+  if (
+    before?.hidden.power === "running" &&
+    !same(before.body.properties.hardwareProfile.vmSize, hardwareProfile.vmSize)
+  ) {
+    cloud.world.disruptions.push({ id: machine.id, kind: "restart", cause: "vmSize" });
+  }
   if (before) return;
+  // One that the scale set made from its model is in its capacity already.
+  if (virtualMachineScaleSet && !machine.hidden.model) changeCapacity(virtualMachineScaleSet.id, 1, cloud.world);
   const reservedUntil = Date.now() + RESERVATION_IN_OPERATIONS * cloud.settings.operationMs;
   for (const { id } of machine.body.properties.networkProfile.networkInterfaces) {
     cloud.world.remember(id, { reservedUntil, reservedFor: machine.id });
   }
 }
 
-function removed({ id, body }: Resource<Machine>, cloud: Cloud): void {
+function removed({ id, body, state }: Resource<Machine>, cloud: Cloud): void {
+  const scaleSet = body.properties.virtualMachineScaleSet;
+  if (scaleSet && state === "Deleting") changeCapacity(scaleSet.id, -1, cloud.world);
   const nics = body.properties.networkProfile.networkInterfaces;
   const going = [
     ...cloud.world.list(`${id}/runCommands`),
@@ -128,34 +129,14 @@ function failureOf({ id, state, hidden }: Resource<Machine>, world: World): Json
 
 function instanceView(machine: Resource<Machine>, { world }: Cloud): Json {
   const { id, body, hidden } = machine;
-  const failure = failureOf(machine, world);
-  const state = failure ? "Failed" : machine.state;
   const extensions = extensionsOf(id, world).map(extensionView);
-  const provisioning = {
-    code: `ProvisioningState/${state.toLowerCase()}${failure?.code ? `/${failure.code}` : ""}`,
-    level: failure ? "Error" : "Info",
-    displayStatus: `Provisioning ${state.toLowerCase()}`,
-    message: failure?.message,
-  };
-  const power = hidden.power
-    ? [{ code: `PowerState/${hidden.power}`, level: "Info", displayStatus: `VM ${hidden.power}` }]
-    : [];
   const agent = { statuses: [{ code: "ProvisioningState/succeeded", level: "Info", displayStatus: "Ready" }] };
   return {
     computerName: body.properties.osProfile?.computerName,
     ...(hidden.power === "running" && { vmAgent: agent }),
     disks: attachmentsOf(body).map(({ name }) => ({ name })),
     ...(extensions.length > 0 && { extensions }),
-    statuses: [provisioning, ...power],
-  };
-}
-
-function powerAction(power: string): Action<Machine> {
-  return {
-    admit({ id, provisioned }): void {
-      if (!provisioned) refuseOperation(`${id} was never provisioned.`);
-    },
-    run: ({ id }, _, { world }) => void world.remember(id, { power }),
+    statuses: statusesOf(machine, failureOf(machine, world)),
   };
 }
 
@@ -182,9 +163,6 @@ export const virtualMachine: ResourceType<Machine> = {
   reads: { instanceview: { read: instanceView } },
   actions: {
     runcommand: runCommandAction,
-    start: powerAction("running"),
-    restart: powerAction("running"),
-    poweroff: powerAction("stopped"),
-    deallocate: powerAction("deallocated"),
+    ...powerActions,
   },
 };

@@ -14,14 +14,17 @@ const VERBS: Record<string, string> = { GET: "read", HEAD: "read", DELETE: "dele
 const LINKED_VERBS: [RegExp, string | undefined][] = [
   [/\/virtualNetworks\S* > \S*\/virtualNetworks$/i, "peer/action"],
   [/\/virtualNetworks$/i, "joinLoadBalancer/action"],
-  [/\/networkInterfaces > \S*\/applicationSecurityGroups$/i, "joinIpConfiguration/action"],
+  [/\/(networkInterfaces|virtualMachineScaleSets\S*) > \S*\/applicationSecurityGroups$/i, "joinIpConfiguration/action"],
   [/\/applicationSecurityGroups$/i, "joinNetworkSecurityRule/action"],
   [/\/userAssignedIdentities$/i, "assign/action"],
   [/\/vaults$/i, "deploy/action"],
-  [/\/(availabilitySets|disks|proximityPlacementGroups)$/i, "write"],
+  [/\/(availabilitySets|disks|proximityPlacementGroups|virtualMachineScaleSets)$/i, "write"],
   [/\/images(\/versions)?$/i, "read"],
   // ARM fills these in by itself, and ignores them in a request.
-  [/\/(ipConfigurations|virtualMachines)$|\/virtualNetworks\S* > \S*\/frontendIPConfigurations$/i, undefined],
+  [
+    /\/(ipConfigurations|virtualMachines|privateEndpoints)$|\/virtualNetworks\S* > \S*\/frontendIPConfigurations$/i,
+    undefined,
+  ],
 ];
 
 /** `…/providers/Microsoft.Network/loadBalancers/edge/probes` is of the type `Microsoft.Network/loadBalancers/probes`. */

@@ -30,6 +30,7 @@ const memberSchema = z.looseObject({
   name: z.string(),
   properties: z.looseObject({
     ipAddress: z.string().optional(),
+    networkInterfaceIPConfiguration: z.object({ id: z.string() }).optional(),
     virtualNetwork: ref("virtualNetworks").optional(),
     subnet: ref("subnets").optional(),
   }),

@@ -1,6 +1,6 @@
 import { checkZones } from "../admission.ts";
 import type { Cloud } from "../cloud.ts";
-import { parentOf, same, subscriptionOf, topLevelOf } from "../ids.ts";
+import { NIC_CONFIGURATION, parentOf, same, subscriptionOf, topLevelOf } from "../ids.ts";
 import { asJson, firstClash } from "../json.ts";
 import { refuse } from "../refusal.ts";
 import type { ResourceType, Write } from "../resource-type.ts";
@@ -9,8 +9,10 @@ import type { Resource, World } from "../world.ts";
 import { admitRules } from "./load-balancer-rules.ts";
 import { type Frontend, isInternal, type LoadBalancer, loadBalancerSchema } from "./load-balancer-schema.ts";
 import { dropLostMemberships } from "./network-interface.ts";
-import { admitPools, checkMembersCanServe, MACHINE_MEMBER } from "./pools.ts";
+import { checkMembersFit } from "./pool-joins.ts";
+import { admitPools, checkMembersCanServe, listInterfacesAsAddresses } from "./pools.ts";
 import { assignPrivateAddresses } from "./private-addresses.ts";
+import { checkPrivateLinksStay, privateLinksOn } from "./private-link-frontends.ts";
 import { checkPublicIpIsFree, type PublicIp } from "./public-ip.ts";
 
 const TYPE = "Microsoft.Network/loadBalancers";
@@ -70,6 +72,10 @@ function admitFrontends(write: Write<LoadBalancer>, world: World): void {
   assignPrivateAddresses(write, frontends, previous, world);
 }
 
+function usableByScaleSets({ properties }: LoadBalancer): { id: string }[] {
+  return [...properties.backendAddressPools, ...properties.inboundNatPools, ...properties.probes];
+}
+
 function checkScaleSetsStay(leaving: { id: string }[], world: World): void {
   const [user] = leaving.flatMap(({ id }) => world.holdersOf(id, /\/virtualMachineScaleSets\//i));
   if (user) refuse("LoadBalancerInUseByVirtualMachineScaleSet", `The load balancer is in use by ${user}.`);
@@ -86,21 +92,22 @@ function admit(write: Write<LoadBalancer>, cloud: Cloud): void {
   } else if (before.body.sku.name !== body.sku.name || before.body.sku.tier !== body.sku.tier) {
     refuse("LoadBalancerSkuCannotBeChanged", `The sku of ${id} cannot be changed from ${before.body.sku.name}.`);
   }
-  const pools = body.properties.backendAddressPools;
-  const oldPools = before?.body.properties.backendAddressPools ?? [];
-  checkScaleSetsStay(
-    oldPools.filter((old) => !pools.some((pool) => same(pool.id, old.id))),
-    world,
-  );
+  const kept = new Set(usableByScaleSets(body).map((child) => child.id.toLowerCase()));
+  const leaving = before ? usableByScaleSets(before.body).filter((old) => !kept.has(old.id.toLowerCase())) : [];
+  checkScaleSetsStay(leaving, world);
   admitFrontends(write, world);
   admitPools(write, cloud);
   admitRules(id, body);
   checkMembersCanServe(body, world);
+  checkMembersFit(body, world);
+  checkPrivateLinksStay(write, world);
 }
 
 /** Every write moves the etags of member interfaces, and takes them out of the pools and NAT rules that it dropped. */
 function updateMembers(childIds: string[], { world }: Cloud): void {
-  const members = childIds.flatMap((id) => world.holdersOf(id, /\/networkInterfaces\//i)).map(topLevelOf);
+  const members = childIds
+    .flatMap((id) => world.holdersOf(id, /\/Microsoft\.Network\/networkInterfaces\//i))
+    .map(topLevelOf);
   for (const member of new Set(members)) dropLostMemberships(member, world);
 }
 
@@ -122,7 +129,7 @@ export const loadBalancer: ResourceType<LoadBalancer> = {
       writable: true,
       backReferences: {
         ...usedBy("loadBalancingRules", "inboundNatRules", "outboundRules"),
-        backendIPConfigurations: MACHINE_MEMBER,
+        backendIPConfigurations: NIC_CONFIGURATION,
       },
     },
     loadBalancingRules: {},
@@ -134,9 +141,14 @@ export const loadBalancer: ResourceType<LoadBalancer> = {
   whenBusy: "overtake",
   admit,
   stored: (_, before, cloud) => updateMembers(before ? joinable(before) : [], cloud),
-  admitDelete: ({ body }, { world }) => checkScaleSetsStay(body.properties.backendAddressPools, world),
+  admitDelete({ id, body }, { world }): void {
+    const [service] = privateLinksOn(body, world);
+    if (service) refuse("CannotDeleteLoadBalancerWithPrivateLinkService", `${id} is referenced by ${service}.`);
+    checkScaleSetsStay(usableByScaleSets(body), world);
+  },
   removed: (resource, cloud) => updateMembers(joinable(resource), cloud),
-  present(view, _, { world }): void {
+  present(view, { body }, { world }): void {
+    if (body.sku.name !== "Basic") childrenOf(view, "backendAddressPools").forEach(listInterfacesAsAddresses);
     for (const rule of childrenOf(view, "inboundNatRules")) {
       const [target] = world.holdersOf(String(rule.id));
       if (target) asJson(rule.properties).backendIPConfiguration = { id: target };

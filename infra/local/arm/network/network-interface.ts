@@ -6,9 +6,9 @@ import { refuseInUse } from "../references.ts";
 import { refuse } from "../refusal.ts";
 import type { ResourceType, Write } from "../resource-type.ts";
 import { named, type Ref, ref, tracked } from "../schema.ts";
-import type { World } from "../world.ts";
-import { isInternal, type LoadBalancer } from "./load-balancer-schema.ts";
-import { checkRuleCount, checkRulesReaching, refuseMixedPool, rulesOfPool } from "./pools.ts";
+import type { Resource, World } from "../world.ts";
+import type { LoadBalancer } from "./load-balancer-schema.ts";
+import { checkJoins, checkOneOfEachType, checkSetOfMachine } from "./pool-joins.ts";
 import { addressFields, assignPrivateAddresses } from "./private-addresses.ts";
 import { checkPublicIpIsFree, type PublicIp } from "./public-ip.ts";
 
@@ -42,7 +42,7 @@ const schema = z.looseObject({
 });
 
 type Configuration = z.infer<typeof configurationSchema>;
-type NetworkInterface = z.infer<typeof schema>;
+export type NetworkInterface = z.infer<typeof schema>;
 
 const FIXED = {
   hostedWorkloads: [],
@@ -65,33 +65,16 @@ function balancersOf(configurations: Configuration[], world: World): LoadBalance
   return [...ids].flatMap((id) => world.get<LoadBalancer>(id)?.body ?? []);
 }
 
-function checkMemberships(configuration: Configuration, nicId: string, world: World): number {
-  let count = 0;
-  for (const balancer of balancersOf([configuration], world)) {
-    const pools = balancer.properties.backendAddressPools.filter((pool) =>
-      poolsOf(configuration).some(({ id }) => same(id, pool.id)),
-    );
-    for (const { id, properties } of pools) if (properties.loadBalancerBackendAddresses?.length) refuseMixedPool(id);
-    const rules = pools.flatMap(({ id }) => rulesOfPool(balancer, id));
-    checkRulesReaching(configuration.id, rules);
-    count += rules.length;
-  }
-  for (const { id } of configuration.properties.loadBalancerInboundNatRules ?? []) {
+function checkNatRulesAreFree({ properties }: Configuration, nicId: string, world: World): void {
+  for (const { id } of properties.loadBalancerInboundNatRules ?? []) {
     const user = world.holdersOf(id).find((holder) => !isWithin(holder, nicId));
     if (user) refuse("InboundNatRuleInUse", `${id} already leads to ${user}.`);
   }
-  return count;
 }
 
 function checkBalancers(id: string, configurations: Configuration[], world: World): void {
   const balancers = balancersOf(configurations, world);
-  const internal = balancers.filter(isInternal).length;
-  if (internal > 1 || balancers.length - internal > 1) {
-    refuse(
-      "NetworkInterfaceUsesMultipleLoadBalancersOfSameType",
-      `${id} takes one public and one internal load balancer.`,
-    );
-  }
+  checkOneOfEachType("NetworkInterfaceUsesMultipleLoadBalancersOfSameType", id, balancers);
   const addresses = configurations.flatMap(({ properties }) => properties.publicIPAddress?.id ?? []);
   for (const address of addresses) checkPublicIpIsFree(address, id, world);
   const skus = [...balancers, ...addresses.map((address) => world.get<PublicIp>(address)?.body)].map(
@@ -100,10 +83,34 @@ function checkBalancers(id: string, configurations: Configuration[], world: Worl
   if (new Set(skus).size > 1) {
     refuse("DifferentSkuLoadBalancersAndPublicIPAddressNotAllowed", `${id} is used with both Basic and Standard.`);
   }
-  checkRuleCount(
-    id,
-    configurations.reduce((sum, one) => sum + checkMemberships(one, id, world), 0),
+  for (const configuration of configurations) checkNatRulesAreFree(configuration, id, world);
+  checkJoins(id, configurations, world);
+}
+
+/** A PUT of its present settings repairs a failed interface. One that also joins a pool is refused. */
+function checkNewPools({ id, body, before }: Write<NetworkInterface>, world: World): void {
+  if (!before) return;
+  const [had, has] = [before.body, body].map(({ properties }) => properties.ipConfigurations.flatMap(poolsOf));
+  const joined = has?.filter((pool) => !had?.some((old) => same(old.id, pool.id))) ?? [];
+  if (joined.length === 0) return;
+  if (before.state === "Failed") refuse("NetworkInterfaceInFailedState", `${id} is Failed, and cannot join a pool.`);
+  const machine = world.get(world.holdersOf(id)[0] ?? "");
+  if (machine)
+    checkSetOfMachine(
+      machine.body,
+      joined.map((pool) => parentOf(pool.id)),
+      world,
+    );
+}
+
+/** Azure restarts a running machine to give it another primary address. */
+function noteRestart({ id, body }: Resource<NetworkInterface>, before: NetworkInterface, world: World): void {
+  const [was, is] = [before, body].map(
+    ({ properties }) => properties.ipConfigurations.find((one) => one.properties.primary)?.properties.privateIPAddress,
   );
+  const machine = world.get(world.holdersOf(id)[0] ?? "");
+  if (was === is || machine?.hidden.power !== "running") return;
+  world.disruptions.push({ id: machine.id, kind: "restart", cause: "privateIPAddress" });
 }
 
 function admit(write: Write<NetworkInterface>, { world }: Cloud): void {
@@ -116,6 +123,7 @@ function admit(write: Write<NetworkInterface>, { world }: Cloud): void {
     refuse("NetworkInterfaceMustHaveOnePrimaryIpConfiguration", `Exactly one IP configuration of ${id} is primary.`);
   }
   checkBalancers(id, configurations, world);
+  checkNewPools(write, world);
   assignPrivateAddresses(write, configurations, before?.body.properties.ipConfigurations ?? [], world);
 }
 
@@ -144,7 +152,13 @@ export const networkInterface: ResourceType<NetworkInterface> = {
   // Only an interface that a machine is using takes time to change.
   isSynchronous: (before, { world }) => !before || world.holdersOf(before.id).length === 0,
   admit,
-  stored({ id, body }, _, { world }): void {
+  checkRequest({ cloud, method, path }): void {
+    const owner = cloud.world.get(path)?.hidden.owner;
+    if (owner && method !== "GET") refuse("CannotModifyNicAttachedToPrivateLink", `${path} belongs to ${owner}.`);
+  },
+  stored(nic, before, { world }): void {
+    const { id, body } = nic;
+    if (before) noteRestart(nic, before.body, world);
     const pools = body.properties.ipConfigurations.flatMap(poolsOf);
     const neighbours = pools.flatMap((pool) => [pool.id, ...world.holdersOf(pool.id)]).map(topLevelOf);
     for (const other of new Set(neighbours)) if (!same(other, id)) world.update(other);
@@ -155,7 +169,9 @@ export const networkInterface: ResourceType<NetworkInterface> = {
       refuse("NicReservedForAnotherVm", `${id} is reserved for the virtual machine that was created with it.`);
     }
   },
-  present({ properties }, { id, guid }, { world }): void {
+  present({ properties }, { id, guid, hidden: { owner } }, { world }): void {
+    const ownerField = /\/privateEndpoints\//i.test(`${owner}`) ? "privateEndpoint" : "privateLinkService";
+    if (owner) properties[ownerField] = { id: owner };
     const [machine] = world.holdersOf(id);
     const macAddress = `00-0D-3A-${guid.slice(0, 6).toUpperCase().match(/../g)?.join("-")}`;
     const dns = { appliedDnsServers: [], internalDomainNameSuffix: "simulated.internal.invalid" };

@@ -1,6 +1,7 @@
+import { createHash } from "node:crypto";
 import { isIP } from "node:net";
 import type { Cloud } from "../cloud.ts";
-import { same, topLevelOf } from "../ids.ts";
+import { lastSegment, NIC_CONFIGURATION, parentOf, parseAddress, same } from "../ids.ts";
 import { asJson, asList, firstClash, type Json, without } from "../json.ts";
 import { refuse } from "../refusal.ts";
 import type { Write } from "../resource-type.ts";
@@ -8,8 +9,8 @@ import { childrenOf } from "../view.ts";
 import type { World } from "../world.ts";
 import type { LoadBalancer, Pool, Rule } from "./load-balancer-schema.ts";
 
-/** Matches the IP configuration of a network interface, or a scale set. */
-export const MACHINE_MEMBER = /\/(networkInterfaces|virtualMachineScaleSets)\//i;
+/** Matches the IP configuration of a network interface, a scale set or an instance. */
+const MACHINE_MEMBER = /\/(networkInterfaces|virtualMachineScaleSets)\//i;
 
 const MAX_MEMBERS = 5000;
 const MAX_RULES_PER_MEMBER = 300;
@@ -18,24 +19,19 @@ export function refuseMixedPool(id: string): never {
   return refuse("BackendAddressPoolCannotMixNicAndIpMembers", `${id} cannot hold both interfaces and IP addresses.`);
 }
 
-function sentNicMembers(pool: Json): string[] {
+function nicMembersOf(pool: Json): string[] {
   return asList(asJson(pool.properties).backendIPConfigurations).map((member) => String(asJson(member).id));
 }
 
 function admitMembers(pool: Pool, write: Write<LoadBalancer>, world: World): void {
   const { id, properties } = pool;
-  const members = properties.loadBalancerBackendAddresses ?? [];
-  const nics = world.holdersOf(id, MACHINE_MEMBER);
-  const key = (ids: string[]): string =>
-    ids
-      .map((one) => one.toLowerCase())
-      .sort()
-      .join();
-  if (nics.length > 0 && members.some((member) => member.properties.ipAddress)) refuseMixedPool(id);
-  if (
-    key(nics) !== key(sentNicMembers(write.sent)) ||
-    members.some((one) => one.properties.networkInterfaceIPConfiguration)
-  ) {
+  const listed = properties.loadBalancerBackendAddresses ?? [];
+  const members = listed.filter((one) => !one.properties.networkInterfaceIPConfiguration);
+  const echoed = listed.flatMap((one) => one.properties.networkInterfaceIPConfiguration?.id ?? []);
+  const key = (ids: string[]): string => [...new Set(ids.map((one) => one.toLowerCase()))].sort().join();
+  const isForMachines = world.holdersOf(id, MACHINE_MEMBER).length > 0;
+  if (isForMachines && members.some((member) => member.properties.ipAddress)) refuseMixedPool(id);
+  if (key(world.holdersOf(id, NIC_CONFIGURATION)) !== key([...nicMembersOf(write.sent), ...echoed])) {
     refuse("ModificationOfNICIpConfigBackendPoolNotSupported", `Interfaces join and leave ${id} by their own PUT.`);
   }
   if (members.length > 0 && write.body.sku.name === "Basic") refuse("IpBasedPoolNeedsStandardSku", `${id} is Basic.`);
@@ -61,7 +57,7 @@ function admitMembers(pool: Pool, write: Write<LoadBalancer>, world: World): voi
 /** IP members change only through the pool's own address. In the load balancer's body they are ignored. */
 export function admitPools(write: Write<LoadBalancer>, { world, settings }: Cloud): void {
   const { body, before, child, sent } = write;
-  const echo = childrenOf(sent, "backendAddressPools").find((pool) => sentNicMembers(pool).length > 0);
+  const echo = childrenOf(sent, "backendAddressPools").find((pool) => nicMembersOf(pool).length > 0);
   if (echo)
     refuse("InvalidRequestFormat", `Cannot parse the request. backendIPConfigurations of ${echo.name} is read-only.`);
   for (const pool of body.properties.backendAddressPools) {
@@ -101,7 +97,7 @@ export function checkMembersCanServe(balancer: LoadBalancer, world: World): void
   for (const { id, properties } of balancer.properties.backendAddressPools) {
     const rules = rulesOfPool(balancer, id);
     const addresses = (properties.loadBalancerBackendAddresses ?? []).map((one) => `${one.properties.ipAddress}`);
-    for (const member of [...world.holdersOf(id, MACHINE_MEMBER), ...addresses]) {
+    for (const member of [...world.holdersOf(id, NIC_CONFIGURATION), ...addresses]) {
       const earlier = reaching.get(member);
       reaching.set(member, earlier ? [...earlier, ...rules] : rules);
       if (earlier) checkRulesReaching(member, [...earlier, ...rules]);
@@ -109,8 +105,30 @@ export function checkMembersCanServe(balancer: LoadBalancer, world: World): void
   }
   const counts = new Map<string, number>();
   for (const [member, rules] of reaching) {
-    const count = (counts.get(topLevelOf(member)) ?? 0) + rules.length;
-    counts.set(topLevelOf(member), count);
+    const nic = isIP(member) ? member : parentOf(member);
+    const count = (counts.get(nic) ?? 0) + rules.length;
+    counts.set(nic, count);
     checkRuleCount(member, count);
   }
+}
+
+/** Azure names the entry of an interface after it, and that of an instance with a GUID. */
+function entryName(configurationId: string): string {
+  if (!/\/virtualMachineScaleSets\//i.test(configurationId)) {
+    const nic = lastSegment(parentOf(configurationId));
+    return `${parseAddress(configurationId)?.group}_${nic}${lastSegment(configurationId)}`;
+  }
+  const digest = createHash("sha256").update(configurationId).digest("hex");
+  return digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+}
+
+/** A Standard pool shows its interfaces a second time, among its addresses. */
+export function listInterfacesAsAddresses(pool: Json): void {
+  const members = nicMembersOf(pool);
+  if (members.length === 0) return;
+  asJson(pool.properties).loadBalancerBackendAddresses = members.map((id) => {
+    const name = entryName(id);
+    const properties = { provisioningState: "Succeeded", networkInterfaceIPConfiguration: { id } };
+    return { name, id: `${pool.id}/loadBalancerBackendAddresses/${name}`, properties };
+  });
 }

@@ -4,7 +4,7 @@ import { parentOf, same } from "../ids.ts";
 import { refuseInUse } from "../references.ts";
 import { refuse } from "../refusal.ts";
 import type { ResourceType, Write } from "../resource-type.ts";
-import { between, named, networkSku, ref, tracked } from "../schema.ts";
+import { between, named, networkSku, oneOf, ref, tracked } from "../schema.ts";
 import type { World } from "../world.ts";
 import { anyOverlap, contains, parseRange, type Range } from "./cidr.ts";
 import { checkPublicIpIsFree } from "./public-ip.ts";
@@ -19,7 +19,8 @@ const subnetSchema = z.looseObject({
     natGateway: ref("natGateways").optional(),
     delegations: z.array(z.unknown()).default([]),
     privateEndpointNetworkPolicies: z.string().default("Disabled"),
-    privateLinkServiceNetworkPolicies: z.string().default("Enabled"),
+    privateLinkServiceNetworkPolicies: oneOf("Enabled", "Disabled").default("Enabled"),
+    defaultOutboundAccess: z.boolean().optional(),
   }),
 });
 
@@ -37,7 +38,9 @@ const schema = z.looseObject({
 type Subnet = z.infer<typeof subnetSchema>;
 type VirtualNetwork = z.infer<typeof schema>;
 
-const ADDRESS_HOLDER = /\/(frontendIPConfigurations|ipConfigurations)\/[^/]+$/i;
+const ADDRESS_HOLDER = /\/(frontendIPConfigurations|networkInterfaces\/[^/]+\/ipConfigurations)\/[^/]+$/i;
+/** The first API version that was released after 2026-03-31. */
+const PRIVATE_SUBNETS_FROM = "2025-07-01";
 const SUBNET = /\/subnets\/[^/]+$/i;
 
 function rangeOf(prefix: string, id: string): Range {
@@ -50,8 +53,12 @@ function rangesOf({ id, properties: { addressPrefix, addressPrefixes = [] } }: S
   return prefixes.map((prefix) => rangeOf(prefix, id));
 }
 
+export function subnetAt(id: string, world: World): Subnet | undefined {
+  return world.get<VirtualNetwork>(parentOf(id))?.body.properties.subnets?.find((one) => same(one.id, id));
+}
+
 export function subnetRanges(id: string, world: World): Range[] {
-  const subnet = world.get<VirtualNetwork>(parentOf(id))?.body.properties.subnets?.find((one) => same(one.id, id));
+  const subnet = subnetAt(id, world);
   return subnet ? rangesOf(subnet) : [];
 }
 
@@ -78,10 +85,29 @@ function checkSubnetsInUse(before: Subnet[], after: Subnet[], world: World): voi
     if (!rangesOf(old).every((range) => rangesOf(kept).some((outer) => contains(outer, range)))) {
       refuse("InUseSubnetCannotBeUpdated", `Subnet ${old.name} is in use by ${user} and cannot lose addresses.`);
     }
+    const [service] = world.holdersOf(old.id, /\/privateLinkServices\//i);
+    if (service && kept.properties.privateLinkServiceNetworkPolicies !== "Disabled") {
+      const message = `privateLinkServiceNetworkPolicies of ${old.id} must stay Disabled for ${service}.`;
+      refuse("PrivateLinkServiceNetworkPoliciesCannotBeEnabledOnPrivateLinkServiceSubnet", message);
+    }
   }
 }
 
-function admit({ id, body: { properties }, before }: Write<VirtualNetwork>, { world }: Cloud): void {
+/** A new subnet is private if both it and its network are created at a recent version. An old one keeps its value. */
+function admitOutboundAccess({ body, before, hidden, apiVersion = "" }: Write<VirtualNetwork>): void {
+  const isRecent = apiVersion >= PRIVATE_SUBNETS_FROM;
+  if (!before && isRecent) hidden.hasPrivateSubnets = true;
+  const initial = isRecent && hidden.hasPrivateSubnets ? false : undefined;
+  for (const { id, properties } of body.properties.subnets ?? []) {
+    const old = before?.body.properties.subnets?.find((one) => same(one.id, id));
+    const value = properties.defaultOutboundAccess ?? (old ? old.properties.defaultOutboundAccess : initial);
+    if (value !== undefined) properties.defaultOutboundAccess = value;
+  }
+}
+
+function admit(write: Write<VirtualNetwork>, { world }: Cloud): void {
+  const { id, before } = write;
+  const { properties } = write.body;
   const previous = before?.body.properties.subnets ?? [];
   // Keeping them when the key is absent is promised for some regions only, so this takes the harsher reading.
   const subnets = properties.subnets ?? [];
@@ -90,13 +116,19 @@ function admit({ id, body: { properties }, before }: Write<VirtualNetwork>, { wo
   for (const subnet of subnets) checkSubnet(subnet, space);
   if (anyOverlap(subnets.flatMap(rangesOf))) refuse("NetcfgSubnetRangesOverlap", `Two subnets of ${id} overlap.`);
   checkSubnetsInUse(previous, subnets, world);
+  admitOutboundAccess(write);
 }
 
 export const virtualNetwork: ResourceType<VirtualNetwork> = {
   type: "Microsoft.Network/virtualNetworks",
   schema,
   namePattern: /^[a-z0-9][\w.-]{0,62}\w$/i,
-  children: { subnets: { writable: true, backReferences: { ipConfigurations: ADDRESS_HOLDER } } },
+  children: {
+    subnets: {
+      writable: true,
+      backReferences: { ipConfigurations: ADDRESS_HOLDER, privateEndpoints: /\/privateEndpoints\/[^/]+$/i },
+    },
+  },
   whenBusy: "conflict",
   admit,
   admitDelete({ id, body }, { world }): void {
