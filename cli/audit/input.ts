@@ -48,7 +48,9 @@ export function clusterIn(objects: unknown[], name: string | undefined): Manifes
 const nodeSchema = once(() =>
   z.object({
     metadata: z.looseObject({ name: z.string(), labels: z.record(z.string(), z.string()).nullish() }),
-    spec: z.object({ taints: z.array(z.object({ key: z.string() })).nullish() }).nullish(),
+    spec: z
+      .object({ providerID: z.string().nullish(), taints: z.array(z.object({ key: z.string() })).nullish() })
+      .nullish(),
     status: z.object({ addresses: z.array(z.object({ type: z.string(), address: z.string() })).nullish() }).nullish(),
   }),
 );

@@ -21,7 +21,7 @@ export function summaryLines({
   findings,
 }: Report): Span[][] {
   const blocking = findings.filter(({ blocksMove }) => blocksMove).length;
-  const otherwise = poolMoveHazard ? "as things stand, a move needs --keep-pool" : "nothing blocks a move";
+  const otherwise = poolMoveHazard ? "as things stand, a move must keep the pools by NIC" : "nothing blocks a move";
   const verdict = blocking > 0 ? `${counted(blocking, "finding")} would block a move` : otherwise;
   const lines = [
     `Cluster ${cluster}: ${matches[profile]} of ${counted(services, "Service")} match the profile ${profile}.`,

@@ -1,5 +1,6 @@
 // Keeps a Cluster's node list in step with the cluster's nodes.
-import { sameNodes } from "../../shared/kinds/cluster/node-list.ts";
+import { sameNodes, withKnownMachines } from "../../shared/kinds/cluster/node-list.ts";
+import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import type { ClusterSnapshot } from "../../shared/model/contract.ts";
 import { digest } from "../../shared/model/digest.ts";
 import { ApiError, type Client } from "../client.ts";
@@ -30,7 +31,7 @@ export class NodeSync {
   work(stored: ClusterSnapshot | undefined, cached: KubeNode[] | undefined): string[] {
     if (!cached) return [];
     const nodes = poolNodes(cached, this.#options);
-    if (nodes.length > 0) return stored?.bridged && sameNodes(stored.nodes, nodes) ? [] : [digest(nodes)];
+    if (nodes.length > 0) return stored && isStored(nodes, stored) ? [] : [digest(nodes)];
     this.#options.warn("no node is eligible, so the pools are left as they are");
     return [];
   }
@@ -55,9 +56,13 @@ export class NodeSync {
   async #send(stored: ClusterSnapshot, signal: AbortSignal): Promise<void> {
     const { kube, client, cluster, log } = this.#options;
     const nodes = poolNodes((await kube.nodes.list()).items, this.#options);
-    if (nodes.length === 0 || (stored.bridged && sameNodes(stored.nodes, nodes))) return;
+    if (nodes.length === 0 || isStored(nodes, stored)) return;
     await client.request("PUT", `${clusterPath(cluster)}/nodes`, { body: { nodes }, signal });
     Object.assign(stored, { nodes, bridged: true });
     log(`nodes: ${counted(new Set(nodes.map(({ name }) => name)).size, "node")}`);
   }
+}
+
+function isStored(nodes: Node[], stored: ClusterSnapshot): boolean {
+  return stored.bridged && sameNodes(stored.nodes, withKnownMachines(nodes, stored.nodes));
 }

@@ -23,11 +23,12 @@ function isExcluded({ metadata, spec }: KubeNode, { includeControlPlane }: NodeO
 }
 
 /** A node's first address of each family is its own. With Azure CNI the later ones are its pods'. */
-function entriesOf({ metadata: { name }, status }: KubeNode): Node[] {
+function entriesOf({ metadata: { name }, spec, status }: KubeNode): Node[] {
+  const machine = /^azure:\/\//i.test(spec?.providerID ?? "") ? { providerID: spec?.providerID } : {};
   const internal = (status?.addresses ?? []).filter(({ type }) => type === "InternalIP").map(({ address }) => address);
   return ["IPv4", "IPv6"].flatMap((family) => {
     const address = internal.find((candidate) => addressFamily(candidate) === family);
-    return address ? { name, address: canonicalAddress(address) } : [];
+    return address ? { name, address: canonicalAddress(address), ...machine } : [];
   });
 }
 
@@ -44,7 +45,7 @@ export function slimNode({ metadata, spec, status }: KubeNode): KubeNode {
   const { name, uid, creationTimestamp, deletionTimestamp, labels } = metadata;
   return {
     metadata: { name, uid, resourceVersion: "", creationTimestamp, deletionTimestamp, labels },
-    spec: { taints: spec?.taints?.map(({ key }) => ({ key })) },
+    spec: { providerID: spec?.providerID, taints: spec?.taints?.map(({ key }) => ({ key })) },
     status: { addresses: status?.addresses },
   };
 }

@@ -25,7 +25,7 @@ export type KubeService = KubeObject & {
 };
 
 export type KubeNode = KubeObject & {
-  spec?: { taints?: { key: string }[] };
+  spec?: { providerID?: string; taints?: { key: string }[] };
   status?: { addresses?: { type: string; address: string }[] };
 };
 

@@ -12,7 +12,7 @@ import { ask } from "../prompt.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 import { poll } from "../waiting.ts";
 import type { MoveFlags } from "./forward.ts";
-import { poolNameOf, withPool } from "./plan.ts";
+import { keepsNics, poolNameOf, withPool } from "./plan.ts";
 import {
   auditThrough,
   heading,
@@ -42,7 +42,8 @@ export async function moveBack(context: MigrationContext, flags: MoveFlags): Pro
   const uids = services.filter(isClassless).map(({ metadata }) => metadata.uid);
   const handed = stored.filter(({ metadata }) => uids.includes(metadata.uid));
   const mayMovePool = poolNameOf(cluster) !== undefined && handed.length > 0;
-  const movesPool = mayMovePool && (await providerPoolHasAllNodes(cluster, services, context, flags));
+  const movesPool =
+    mayMovePool && (keepsNics(cluster) || (await providerPoolHasAllNodes(cluster, services, context, flags)));
   printPlan(handed.length, stored.length - handed.length, mayMovePool ? movesPool : undefined);
   if (flags.dryRun) return 0;
   if (!flags.yes && !(await ask("Go on?"))) throw new Failure("nothing was changed; to go on, add --yes", 1);
@@ -76,7 +77,7 @@ async function providerPoolHasAllNodes(
 
 function printPlan(handed: number, staying: number, movesPool: boolean | undefined): void {
   const poolStep = movesPool
-    ? "Send the rules back to the provider's pool, which has every node."
+    ? "Send the rules back to the provider's pool, once that has every node."
     : "Leave the rules on Trimtab's pool, as the provider's lacks nodes. The provider moves them when it starts.";
   const steps = [
     ...(movesPool === undefined ? [] : [poolStep]),

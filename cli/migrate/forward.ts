@@ -1,7 +1,9 @@
 // From the Azure provider to Trimtab.
 
+import type { Report } from "../../shared/kinds/cluster/audit/report.ts";
 import { nodesAnnotation } from "../../shared/kinds/cluster/node-list.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
+import { poolTypeField } from "../../shared/kinds/cluster/settings.ts";
 import { unique } from "../../shared/model/collections.ts";
 import type { NodeList } from "../../shared/model/contract.ts";
 import { annotationOf, type Manifest } from "../../shared/model/manifest.ts";
@@ -13,7 +15,7 @@ import { noteServer } from "../connect.ts";
 import { counted, note, paint, print } from "../output.ts";
 import { ask } from "../prompt.ts";
 import { type ExitCode, Failure } from "../verb.ts";
-import { type Move, planMove, poolNameOf, withPool } from "./plan.ts";
+import { choosesNics, keepsNics, type Move, planMove, poolNameOf, withNicPools, withPool } from "./plan.ts";
 import { howToStop, providerState } from "./provider.ts";
 import {
   auditThrough,
@@ -30,14 +32,17 @@ import {
 
 export type MoveFlags = NodeOptions & { yes?: true; dryRun?: true; keepPool?: true };
 
-export async function moveForward(wanted: Manifest, context: MigrationContext, flags: MoveFlags): Promise<ExitCode> {
+export async function moveForward(given: Manifest, context: MigrationContext, flags: MoveFlags): Promise<ExitCode> {
   const { client, kube, cluster } = context;
   const [stored, current] = [await servicesSentBy(context), await storedCluster(client, cluster)];
   const [{ items: services }, { items: allNodes }] = await Promise.all([kube.services.list(), kube.nodes.list()]);
   const nodes = poolNodes(allNodes, flags);
   // Adoption changes no rule, so the pool changes in a step of its own.
-  const adopting = withPool(wanted, stored.length > 0 ? poolNameOf(current) : undefined);
-  const report = await auditThrough(client, withNodes(adopting, nodes), services);
+  const toAdopt = (one: Manifest): Manifest => withPool(one, stored.length > 0 ? poolNameOf(current) : undefined);
+  const auditOf = (one: Manifest): Promise<Report> => auditThrough(client, withNodes(toAdopt(one), nodes), services);
+  const first = await auditOf(given);
+  const wanted = !flags.keepPool && choosesNics(given, current, first) ? withNicPools(given) : given;
+  const [adopting, report] = [toAdopt(wanted), wanted === given ? first : await auditOf(wanted)];
   const move = planMove({ wanted, adopting, report, services, stored, keepPool: flags.keepPool === true });
 
   const findings = unique([...report.findings, ...move.blockers]);
@@ -45,7 +50,9 @@ export async function moveForward(wanted: Manifest, context: MigrationContext, f
   if (move.blockers.length > 0) {
     throw new Failure(`the move is blocked by ${counted(move.blockers.length, "finding")}; nothing was changed`, 1);
   }
-  printPlan(move, cluster, nodes);
+  if (move.poolName && !keepsNics(wanted) && report.nicPools?.obstacle)
+    note(`Trimtab cannot keep the pools by NIC: ${report.nicPools.obstacle}.`);
+  printPlan(move, wanted, nodes);
   if (flags.dryRun) return 0;
   await awaitProviderStopped(context, flags);
 
@@ -56,7 +63,7 @@ export async function moveForward(wanted: Manifest, context: MigrationContext, f
   const problems = await syncInMode("all", context);
   stopIfStuck(problems.filter(({ name }) => move.toAdopt.includes(name)));
   if (move.poolName) await movePool(move.poolName, context);
-  await conclude(wanted, context);
+  await conclude(given, context);
   return 0;
 }
 
@@ -67,15 +74,17 @@ function keepingBridge(cluster: Manifest, stored: Manifest | undefined): Manifes
   return { ...cluster, metadata: { ...cluster.metadata, annotations } };
 }
 
-function printPlan({ toAdopt, poolName }: Move, cluster: string, nodes: Node[]): void {
+function printPlan({ toAdopt, poolName }: Move, wanted: Manifest, nodes: Node[]): void {
+  const [cluster, members] = [wanted.metadata.name, keepsNics(wanted) ? "NICs" : "addresses"];
   const steps = [
     `You stop the provider's service controller: ${howToStop}.`,
     `Store the Cluster ${cluster}, with ${counted(new Set(nodes.map(({ name }) => name)).size, "node")}.`,
     `Adopt ${counted(toAdopt.length, "classless Service")}, changing no address, rule or probe, and swap their finalizers.`,
     "Give each its own security rules, then take it out of the provider's.",
+    ...(keepsNics(wanted) && !poolName ? ["Keep the provider's pools by NIC, and add the nodes that they lack."] : []),
     ...(poolName
       ? [
-          `Fill the pool ${poolName} with the nodes' addresses, then send the rules to it. Outbound rules stay as they are.`,
+          `Fill the pool ${poolName} with the nodes' ${members}, then send the rules to it. Outbound rules stay as they are.`,
         ]
       : []),
   ];
@@ -97,7 +106,13 @@ async function awaitProviderStopped({ kube }: MigrationContext, { yes }: MoveFla
 
 async function conclude(wanted: Manifest, { client, cluster }: MigrationContext): Promise<void> {
   heading("Trimtab now serves the cluster's Services");
-  const poolName = poolNameOf(await storedCluster(client, cluster));
+  const stored = await storedCluster(client, cluster);
+  const poolName = poolNameOf(stored);
+  if (keepsNics(stored) && !keepsNics(wanted)) {
+    note(
+      `Add "${poolTypeField}: nodeIPConfiguration" to the spec in your Cluster's file, or applying it asks for pools by IP address.`,
+    );
+  }
   if (poolName !== poolNameOf(wanted) && poolName) {
     note(`Add "backendPoolName: ${poolName}" to the spec in your Cluster's file, or applying it moves the rules back.`);
   }

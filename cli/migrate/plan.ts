@@ -1,7 +1,8 @@
 // What a move to Trimtab will do, from the audit and from how far an earlier run came.
 
 import type { Finding, Report } from "../../shared/kinds/cluster/audit/report.ts";
-import { clusterSettings } from "../../shared/kinds/cluster/settings.ts";
+import { respelt } from "../../shared/kinds/cluster/azure-json/keys.ts";
+import { clusterSettings, poolTypeField } from "../../shared/kinds/cluster/settings.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
 import { textAt } from "../../shared/model/json.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";
@@ -30,6 +31,21 @@ export function withPool(cluster: Manifest, backendPoolName: string | undefined)
   return { ...cluster, spec: { ...cluster.spec, backendPoolName } };
 }
 
+export function keepsNics(cluster: Manifest | undefined): boolean {
+  return cluster !== undefined && clusterSettings(cluster).poolType === "nic";
+}
+
+export function withNicPools(cluster: Manifest): Manifest {
+  return { ...cluster, spec: { ...cluster.spec, [poolTypeField]: "nodeIPConfiguration" } };
+}
+
+/** Whether to keep the provider's pools by NIC, for a Cluster that says nothing of its pools. */
+export function choosesNics(wanted: Manifest, current: Manifest | undefined, report: Report): boolean {
+  const isStated = textAt(respelt(wanted.spec), poolTypeField) || poolNameOf(wanted);
+  const isAllNics = report.pools.every(({ members }) => members === "nic");
+  return !isStated && (keepsNics(current) || (isAllNics && report.nicPools?.canKeep === true));
+}
+
 export function planMove(input: MoveInput): Move {
   const { report, services, stored } = input;
   const storedUids = new Set(stored.map(({ metadata }) => metadata.uid));
@@ -42,13 +58,21 @@ export function planMove(input: MoveInput): Move {
     ({ blocksMove, service }) => blocksMove && (service === undefined || toAdopt.includes(service)),
   );
   const poolName = nextPool(input);
-  return { toAdopt, poolName, blockers: [...blockers, ...(poolName ? poolBlockers(report) : [])] };
+  const ofPools = keepsNics(input.wanted) ? nicBlockers(report) : poolName ? poolBlockers(report) : [];
+  return { toAdopt, poolName, blockers: [...blockers, ...ofPools] };
 }
 
 function nextPool({ wanted, adopting, report, keepPool }: MoveInput): string | undefined {
-  const hasNics = report.pools.some(({ members }) => members === "nic");
+  const hasNics = !keepsNics(wanted) && report.pools.some(({ members }) => members === "nic");
   const name = poolNameOf(wanted) ?? (hasNics ? `${clusterSettings(wanted).name}-nodes` : undefined);
   return keepPool || name === poolNameOf(adopting) ? undefined : name;
+}
+
+function nicBlockers({ cluster, nicPools }: Report): Finding[] {
+  const [message, remedy] = [nicPools?.obstacle, `mend that, or set spec.${poolTypeField} to nodeIP`];
+  return message
+    ? [{ code: "NicPoolsUnmanaged", resource: `Cluster ${cluster}`, message, remedy, blocksMove: true }]
+    : [];
 }
 
 function poolBlockers({ cluster, poolMoveHazard: message }: Report): Finding[] {

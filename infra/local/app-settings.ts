@@ -45,7 +45,7 @@ export function localSettings({ simulator, serviceBus, tables, caFile }: Parts):
   return { ...settings, NODE_EXTRA_CA_CERTS: caFile };
 }
 
-/** What `azd up` would grant for the chosen scopes, with `TRIMTAB_MASTERS` on. */
+/** What `azd up` would grant for the chosen scopes, with every role switched on. */
 export function grantsFor({ TRIMTAB_SCOPES: scopes }: AppSettings): Partial<Settings> {
   if (scopes === undefined) return {};
   return { grants: allowedScopes(scopes).map((scope) => ({ scope, roles: Object.keys(roles) })) };

@@ -22,6 +22,8 @@ export type Write = {
   body?: unknown;
   /** The etag that was read. A PUT without one is a creation, and carries `If-None-Match: *`. */
   ifMatch?: string;
+  /** For a resource whose etag moves with writes to its neighbours: the digest of its settings as they were read. */
+  settings?: string;
 };
 
 export type Progress = { done: true; output?: unknown } | { done: false; retryAfterMs: number };

@@ -1,8 +1,8 @@
 // A node's `providerID`, which names its machine in Azure.
 import { parseArmId, resourceId, sameText } from "./id.ts";
-import { scaleSetType } from "./types/scale-set.ts";
 
 const scheme = "azure://";
+const scaleSetType = "Microsoft.Compute/virtualMachineScaleSets";
 const vmType = "Microsoft.Compute/virtualMachines";
 
 /** A VM, which may be in an availability set or a flexible scale set, or an instance of the uniform set `scaleSetId`. */

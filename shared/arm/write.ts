@@ -9,6 +9,7 @@ import { isObject, type JsonObject } from "../model/json.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Azure, Operation, TypedClients, TypedOptions, Write } from "./azure.ts";
 import { type ParsedId, parseArmId, sameText, typeOf } from "./id.ts";
+import { sendInTurn } from "./shared-etag.ts";
 import { resourceTypeOf } from "./types/index.ts";
 import { type Body, hasChildren } from "./types/resource-type.ts";
 
@@ -41,6 +42,7 @@ const typed: Record<string, Operations<TypedClients>> = {
 
 export async function startWrite(azure: Azure, write: Write): Promise<Operation | undefined> {
   const { method, id, body, ifMatch } = write;
+  if (write.settings) return sendInTurn(azure, write);
   const creates = method === "PUT" && !ifMatch;
   if (creates && sameText(typeOf(id), "Microsoft.KeyVault/vaults")) return createVault(azure, write);
   // A 404 can be stale, and Azure may ignore `If-None-Match`. This PUT would then wipe out other people's children.

@@ -2,6 +2,7 @@
 import type { Write } from "../arm/azure.ts";
 import { type ArmId, armId, lastSegment, parentOf, resourceOf } from "../arm/id.ts";
 import { hasFailed } from "../arm/provisioning.ts";
+import { settingsDigest } from "../arm/shared-etag.ts";
 import { creatorTag, mergeTags, type Tags, tagValue } from "../arm/tags.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
 import { type Body, inlineChildren } from "../arm/types/resource-type.ts";
@@ -38,9 +39,11 @@ export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
   const body = bodyOf(id, nodes, live, ({ next }) => next);
   if (!current) return { method: "PUT", id, body };
   const patches = resourceTypeOf(id).write === "PATCH" && !nodes.some(isRecreation);
-  return patches
-    ? { method: "PATCH", id, body, ifMatch: current.etag }
-    : { method: "PUT", id, body, ifMatch: current.etag ?? "*" };
+  if (patches) return { method: "PATCH", id, body, ifMatch: current.etag };
+  const put: Write = { method: "PUT", id, body, ifMatch: current.etag ?? "*" };
+  return first.type.sharesEtag?.(first.desired?.body ?? {}, current)
+    ? { ...put, settings: settingsDigest(current) }
+    : put;
 }
 
 function isRecreation({ desired, live }: Node): boolean {

@@ -105,7 +105,7 @@ const keptMessage = z.object({
 }) satisfies z.ZodType<KeptMessage>;
 
 const nodeList = z.object({
-  nodes: z.array(z.object({ name: text, address: text })),
+  nodes: z.array(z.object({ name: text, address: text, providerID: text.optional() })),
   bridged: z.boolean(),
   generation: z.int(),
 }) satisfies z.ZodType<Api.NodeList>;
@@ -197,6 +197,7 @@ export const responses = {
     matches: z.record(text, z.int()),
     pools: z.array(z.object({ id: text, members: z.enum(["nic", "ip"]), missingNodes: texts.optional() })),
     poolMoveHazard: text.optional(),
+    nicPools: z.object({ canKeep: z.boolean(), obstacle: text.optional() }).optional(),
     findings: z.array(
       z.object({
         code: text,

@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import type { ApiVersions } from "../arm/api-versions.ts";
 import type { Reader } from "../arm/azure.ts";
+import type { RoleName } from "../arm/roles.ts";
 import type { Action, Controller } from "../graph/controller.ts";
 import type { Cause, Findings } from "../model/cause.ts";
 import type { ObjectRef } from "../model/contract.ts";
@@ -75,8 +76,8 @@ export type Storage = {
   undoneBy?: (stored: Manifest, request: JsonObject, verb: "apply" | "delete") => string | undefined;
   /** Held against `TRIMTAB_SCOPES` before the object is stored. */
   armIds: (object: Manifest, parent: Manifest | undefined) => ArmIdField[];
-  /** The roles in infra/azure/roles that Trimtab needs for it, besides `network`. `doctor` checks them. */
-  roles?: readonly string[];
+  /** The roles that it may need besides `network`. `doctor` checks them. */
+  grants?: readonly Grant[];
   /** Why this object asks for nothing. Such an object is stored only as an edit of one that did. */
   skipReason?: (object: Manifest) => string | undefined;
   /** Served as `POST {object}/{name}` to operators. */
@@ -97,3 +98,13 @@ export type Storage = {
   /** A namespaced kind whose objects live in the scope of the parent that `annotation` names. */
   | { parent: { kind: string; annotation: string }; controller?: undefined; references?: undefined }
 );
+
+/** Roles of infra/azure/roles that `azd up` assigns only if `setting` is on. */
+export type Grant = {
+  /** What they allow, such as `masters`. */
+  name: string;
+  setting: string;
+  roles: readonly RoleName[];
+  /** The ids in whose groups this object needs them. */
+  neededFor: (object: Manifest) => string[];
+};

@@ -117,7 +117,11 @@ export type Overview = {
 };
 
 /** `/v1/clusters/{cluster}/nodes`. `bridged` says that the list was last written through this route. */
-export type NodeList = { nodes: { name: string; address: string }[]; bridged: boolean; generation: number };
+export type NodeList = {
+  nodes: { name: string; address: string; providerID?: string }[];
+  bridged: boolean;
+  generation: number;
+};
 
 /** `GET /v1/clusters/{cluster}/snapshot`. While `revision` stays the same, a refused request would be refused again. */
 export type ClusterSnapshot = NodeList & { services: StoredObject[]; revision: string };

@@ -77,8 +77,12 @@ function deploy(template, given, scope: string) {
 test.each([
   [false, networkRoleOnly],
   [true, defaultSettings.grants],
-])("with masters=%s, Trimtab holds the same rights in the same scopes", (masters, simulated) => {
-  const given = { scopes: () => groups.join(), principalId: () => DEPLOYED_PRINCIPAL, masters: () => masters };
+])("with the further roles on (%s), Trimtab holds the same rights in the same scopes", (isOn, simulated) => {
+  const given = {
+    scopes: () => groups.join(),
+    principalId: () => DEPLOYED_PRINCIPAL,
+    ...Object.fromEntries(["masters", "nicPools", "privateLink"].map((name) => [name, () => isOn])),
+  };
   const made = deploy(grants, given, SUBSCRIPTION);
   const inAzure = made
     .filter(({ type }) => type.endsWith("/roleAssignments"))
@@ -91,6 +95,6 @@ test.each([
 
   const cloud = { settings: { ...defaultSettings, grants: simulated }, world: new World() };
   const inSimulator = groups.flatMap((group) => assignmentsOf(DEPLOYED_PRINCIPAL, group, cloud));
-  expect(inSimulator).toHaveLength(masters ? 6 : 2);
+  expect(inSimulator).toHaveLength(isOn ? 10 : 2);
   expect(JSON.parse(JSON.stringify(inAzure))).toEqual(JSON.parse(JSON.stringify(inSimulator)));
 });

@@ -84,6 +84,7 @@ export function startAzure(trace: (line: string) => void, onEvent: (event: objec
     all: () => cloud.world.save().resources.map(copyOf),
     ofType: (type: string) => azure.all().filter(({ id }) => id.split("/").at(-2) === type),
     put: (id: string, body: unknown) => write("PUT", id, body),
+    patch: (id: string, body: unknown) => write("PATCH", id, body),
     delete: (id: string) => write("DELETE", id),
     /** Someone else's write, whose operation fails. */
     putFailing(id: string, body: unknown, message: string) {

@@ -17,7 +17,7 @@ function kindOf(name: string, spec: z.ZodType, compose, references?) {
     stored: {
       plural: `${name.toLowerCase()}s`,
       armIds: () => [{ field: "spec", id: groupId("shop") }],
-      roles: ["masters"],
+      grants: [{ name: "masters", setting: "TRIMTAB_MASTERS", roles: ["masters"], neededFor: () => [] }],
       references,
       controller: async () => ({ compose }),
     },

@@ -163,9 +163,9 @@ function startWorld(all) {
 
   setInterval(() => world.sweeps && invoke(() => sweep(runtime, { budgetMs: 240_000, asked: false })), sweepEveryMs);
 
-  /** A kind's further roles count only in the group of an object of that kind, so the other kinds do without them. */
+  /** The masters' roles count only in the group of an object that needs them, so the other kinds do without them. */
   function grantRolesOf(object) {
-    const roles = runtime.kinds.kindOf(object)?.stored?.roles;
+    const { roles } = runtime.kinds.kindOf(object)?.stored?.grants?.find(({ name }) => name === "masters") ?? {};
     if (roles) azure.grant(groupId(object.spec?.resourceGroup ?? "shop"), roles);
   }
 

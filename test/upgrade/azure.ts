@@ -101,6 +101,8 @@ const allParts = (resources) => resources.flatMap((resource) => partsOf(resource
 /** The path of every resource and child, without soft-deleted vaults or the random end of an OS disk's name. */
 export const namesIn = (resources) =>
   allParts(resources.filter(({ id }) => !id.includes("/deletedVaults/")))
+    // A pool's own list of its NICs follows from theirs.
+    .filter(([, part]) => !part?.properties?.networkInterfaceIPConfiguration)
     .map(([path]) => path.replace(/^\/subscriptions\/[^/]+\//, "").replace(/(_osDisk)_\w+$/, "$1"))
     .sort();
 

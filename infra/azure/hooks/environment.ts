@@ -85,7 +85,8 @@ export function checkValues(host: Host): void {
       throw invalid(name, `must be one of ${alertMinutes.join(", ")}`);
     }
   }
-  for (const name of ["TRIMTAB_MASTERS", "TRIMTAB_EVENTS"]) isOn(host, name, false);
+  for (const name of ["TRIMTAB_MASTERS", "TRIMTAB_NIC_POOLS", "TRIMTAB_PRIVATE_LINK", "TRIMTAB_EVENTS"])
+    isOn(host, name, false);
   tagsOf(host);
 }
 

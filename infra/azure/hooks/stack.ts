@@ -32,6 +32,8 @@ export async function grantRoles(host: Host, environment: Environment, groups: G
     identityId: required(host, "TRIMTAB_IDENTITY_ID"),
     principalId: required(host, "TRIMTAB_PRINCIPAL_ID"),
     masters: isOn(host, "TRIMTAB_MASTERS", false),
+    nicPools: isOn(host, "TRIMTAB_NIC_POOLS", false),
+    privateLink: isOn(host, "TRIMTAB_PRIVATE_LINK", false),
   });
   const deploy = (action: string): Stack =>
     az(host, "stack sub create", {

@@ -36,3 +36,8 @@ export function connectionsOf({ properties }: PrivateLink): Connection[] {
 export function isApproved(connection: unknown): boolean {
   return sameText(textAt(connection, "status"), "Approved");
 }
+
+export function cutOff(name: string, count: number): string {
+  const endpoints = count === 1 ? "1 approved private endpoint" : `${count} approved private endpoints`;
+  return `removing the private link service ${name} cuts off ${endpoints}`;
+}

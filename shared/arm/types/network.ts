@@ -3,7 +3,7 @@ import type { FieldChange } from "../../model/change.ts";
 import { listAt, omit, textAt, valueAt } from "../../model/json.ts";
 import { sameText } from "../id.ts";
 import { sameSet } from "../overlay.ts";
-import { withPoolMembership } from "./pool-membership.ts";
+import { isInAnyPool, withPoolMembership } from "./pool-membership.ts";
 import { type Body, defineType, type FieldKey, type ResourceType } from "./resource-type.ts";
 
 export const publicIp: ResourceType = defineType({
@@ -79,6 +79,7 @@ function withoutOtherDns(live: Body, desired: Body): Body {
 export const networkInterface: ResourceType = withPoolMembership(
   {
     ...plainInterface,
+    sharesEtag: (desired: Body, live: Body): boolean => "membership" in desired && isInAnyPool([live]),
     diff: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): FieldChange[] =>
       plainInterface.diff(desired, withoutOtherDns(live, desired), stale),
     merge: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Body =>

@@ -39,6 +39,10 @@ export function namesPool(interfaces: Body[], poolId: string): boolean {
   return configurationsIn(interfaces).some((one) => poolsIn(one).some(({ id }) => sameText(id, poolId)));
 }
 
+export function isInAnyPool(interfaces: Body[]): boolean {
+  return configurationsIn(interfaces).some((one) => poolsIn(one).length > 0);
+}
+
 /** The IP configuration that joins a pool of this family. Floating IP works only on a primary one. */
 export function configurationFor(interfaces: Body[], family: Family): Body | undefined {
   const all = configurationsIn([primaryOf(interfaces) ?? []].flat());

@@ -55,6 +55,8 @@ export type ResourceType = {
   usedBy: (live: Body) => string[];
   /** Azure's id of this one instance. A resource that is made again under the same name has another. */
   uid: (live: Body) => string | undefined;
+  /** Writes like this one, to its neighbours, move its etag. */
+  sharesEtag?: (desired: Body, live: Body) => boolean;
   /** It says Succeeded, and Azure has yet to fill something in. */
   isIncomplete?: (live: Body) => boolean;
   /** For a type whose keys are resources to a reader: their ids, and whether `desired` would alter one. */

@@ -5,8 +5,6 @@ import { sameText } from "../id.ts";
 import { withPoolMembership } from "./pool-membership.ts";
 import { type Body, defineType, type ResourceType } from "./resource-type.ts";
 
-export const scaleSetType = "Microsoft.Compute/virtualMachineScaleSets";
-
 const interfaces = "networkInterfaceConfigurations";
 
 export function modelInterfaces(set: Body | undefined): Body[] {

@@ -2,6 +2,7 @@ import { lastSegment, parseArmId, sameLocation } from "../../arm/id.ts";
 import { reservedTagFaults, tagFaults } from "../../arm/names.ts";
 import { addressFamily, canonicalAddress } from "../../arm/network/ip.ts";
 import { limits } from "../../arm/network/validate.ts";
+import { parseProviderId } from "../../arm/provider-id.ts";
 import {
   type Cause,
   duplicate,
@@ -113,10 +114,16 @@ function combinationCauses({ standard, disableOutboundSnat, zones }: ClusterSett
   return causes;
 }
 
-function ignoredFields(spec: ClusterSpec, { profile, sharedProbe }: ClusterSettings): Cause[] {
+function ignoredFields(spec: ClusterSpec, { profile, sharedProbe, poolType, nodes }: ClusterSettings): Cause[] {
   const warnings: Cause[] = [];
   if (spec.nodes?.length === 0) {
     warnings.push(invalid("spec.nodes", "an empty list never empties a pool, so membership is left alone"));
+  }
+  const index = poolType === "nic" ? nodes.findIndex(({ providerID }) => !parseProviderId(providerID)) : -1;
+  if (index >= 0) {
+    const message =
+      "a pool by NIC finds a node's machine by this; copy the node's spec.providerID, which starts with azure:///subscriptions/";
+    warnings.push(invalid(`spec.nodes[${index}].providerID`, message));
   }
   if (profile === "in-tree" && sharedProbe) {
     const field = "spec.clusterServiceLoadBalancerHealthProbeMode";

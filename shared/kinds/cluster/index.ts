@@ -9,6 +9,7 @@ import { withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
+import { nicPoolsGrant, privateLinkGrant } from "./grants.ts";
 import { nodesAnnotation } from "./node-list.ts";
 import { publishedSchema } from "./published-schema.ts";
 import { type ClusterSettings, clusterSettings } from "./settings.ts";
@@ -69,6 +70,7 @@ export const cluster: StoredKind = {
       keepBridgedNodes(withoutBlanks(withHonouredSettings(object)), previous),
     revert: withoutBridgedNodes,
     armIds,
+    grants: [nicPoolsGrant, privateLinkGrant],
     endpoints,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
   },

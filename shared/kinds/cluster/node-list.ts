@@ -5,6 +5,16 @@ import type { Node } from "./schema.ts";
 export const nodesAnnotation = "trimtab/nodes";
 
 export function sameNodes(a: readonly Node[], b: readonly Node[]): boolean {
-  const spelt = (nodes: readonly Node[]): string[] => nodes.map(({ name, address }) => `${name} ${address}`).sort();
+  const spelt = (nodes: readonly Node[]): string[] =>
+    nodes.map(({ name, address, providerID }) => `${name} ${address} ${providerID}`).sort();
   return sameJson(spelt(a), spelt(b));
+}
+
+/** A bridge of the first release sends no providerID, which must not make a pool by NIC lose sight of its nodes. */
+export function withKnownMachines(nodes: Node[], stored: readonly Node[]): Node[] {
+  const known = new Map(stored.map(({ name, address, providerID }) => [`${name} ${address}`, providerID]));
+  return nodes.map((node) => {
+    const providerID = node.providerID ?? known.get(`${node.name} ${node.address}`);
+    return providerID === undefined ? node : { ...node, providerID };
+  });
 }

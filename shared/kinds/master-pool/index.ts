@@ -65,7 +65,14 @@ export const masterPool: Kind = {
     safeguards: { [dataAnnotation]: ["delete", undefined] },
     consequences,
     armIds: poolArmIds,
-    roles: ["masters", "assigner"],
+    grants: [
+      {
+        name: "masters",
+        setting: "TRIMTAB_MASTERS",
+        roles: ["masters", "assigner"],
+        neededFor: (pool: Manifest): string[] => poolArmIds(pool).map(({ id }) => id),
+      },
+    ],
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
     actions: {
       kubeconfig: {

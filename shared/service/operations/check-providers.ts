@@ -4,10 +4,11 @@ import { ArmError } from "../../arm/arm-error.ts";
 import type { Reader } from "../../arm/azure.ts";
 import { sameText } from "../../arm/id.ts";
 import { registerCommand } from "../../arm/remedies.ts";
+import { lackingActions } from "../../arm/roles.ts";
 import { groupBy } from "../../model/collections.ts";
 import { textAt } from "../../model/json.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
-import { lackingActions, type Rights } from "./check-rights.ts";
+import type { Rights } from "./check-rights.ts";
 import { networkRole } from "./needs.ts";
 
 const noOperation = "00000000-0000-0000-0000-000000000000";

@@ -1,20 +1,17 @@
 // Compares the permissions that ARM reports for Trimtab with the roles that a deployment assigns.
-import { unique } from "../../model/collections.ts";
+import { lackingActions, lackingDataActions, type Permission, type Role } from "../../arm/roles.ts";
 import { type Finding, fault, fine, remark } from "./check.ts";
 import { setAndDeploy } from "./mends.ts";
-import { type Need, networkRole, type Role } from "./needs.ts";
-
-/** What one role assignment gives. */
-export type Permission = Partial<Record<"actions" | "notActions" | "dataActions" | "notDataActions", string[]>>;
+import { type Need, networkRole } from "./needs.ts";
 
 export type Rights = { scope: string; permissions: Permission[]; needs: Need[] };
 
 const takesTime = "a new role can take minutes to count";
 const grantNetworkRole = `see that the group is in TRIMTAB_RESOURCE_GROUPS, and run azd up, which assigns the role "${networkRole.name}"; ${takesTime}`;
 
-function grant({ roles }: Need): string {
+function grant({ roles, setting }: Need): string {
   const names = roles.map(({ name }) => `"${name}"`).join(" and ");
-  return `run ${setAndDeploy("TRIMTAB_MASTERS", "true")}, which assigns the roles ${names}; ${takesTime}`;
+  return `run ${setAndDeploy(setting, "true")}, which assigns ${names}; ${takesTime}`;
 }
 
 export function checkRights({ scope, permissions, needs }: Rights): Finding {
@@ -39,38 +36,16 @@ export function checkRights({ scope, permissions, needs }: Rights): Finding {
       ? fault(lacks([...actions, ...onData]), grant(need))
       : remark(`${lacks(onData)}, unless each vault grants them`, grant(need));
   });
-  const others = needs.map(({ name, roles }) =>
-    lackingActions(roles, permissions).length > 0 ? `, and no ${name}` : ` and ${name}`,
-  );
-  return (
-    findings.find(({ status }) => status === "failed") ??
-    findings[0] ??
-    fine(`${scope} allows load balancers${others.join("")}`)
-  );
+  const [given, withheld] = [true, false].map((isGiven) =>
+    needs.filter(({ roles }) => (lackingActions(roles, permissions).length === 0) === isGiven).map(({ name }) => name),
+  ) as [string[], string[]];
+  const allowed = ["load balancers", ...given].join(", ") + (withheld[0] ? `, and no ${withheld.join(" or ")}` : "");
+  return findings.find(({ status }) => status === "failed") ?? findings[0] ?? fine(`${scope} allows ${allowed}`);
 }
 
 /** ARM does not say which role a permission comes from. One that names most of a role's actions is that role. */
 function isVersionOf({ actions }: Role, permission: Permission): boolean {
   return actions.filter((action) => permission.actions?.includes(action)).length > actions.length / 2;
-}
-
-export function lackingActions(roles: Role[], permissions: Permission[]): string[] {
-  return unique(roles.flatMap((role) => role.actions)).filter(
-    (action) => !permissions.some(({ actions, notActions }) => allows(actions, notActions, action)),
-  );
-}
-
-function lackingDataActions(roles: Role[], permissions: Permission[]): string[] {
-  return unique(roles.flatMap((role) => role.dataActions)).filter(
-    (action) => !permissions.some(({ dataActions, notDataActions }) => allows(dataActions, notDataActions, action)),
-  );
-}
-
-/** An action that one role excludes may still be granted by another. */
-function allows(given: string[] | undefined, excepted: string[] | undefined, action: string): boolean {
-  const covers = (pattern: string): boolean =>
-    new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "i").test(action);
-  return (given ?? []).some(covers) && !excepted?.some(covers);
 }
 
 function summary(actions: string[]): string {

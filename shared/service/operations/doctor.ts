@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { allowedScopes } from "../../arm/allowed-scopes.ts";
 import { apiVersionsFrom } from "../../arm/api-versions.ts";
 import { ArmError } from "../../arm/arm-error.ts";
+import { type Permission, permissionsId } from "../../arm/roles.ts";
 import { deadLettersInReach } from "../../engine/bus.ts";
 import { isPending } from "../../engine/reconcile.ts";
 import { isReadOnly, type Runtime } from "../../engine/runtime.ts";
@@ -19,7 +20,7 @@ import { isRestoring } from "../../store/restoring.ts";
 import { controlPartition } from "./archive.ts";
 import { type Check, type Diagnosis, diagnosisOf, type Finding, fault, fine, remark } from "./check.ts";
 import { checkProviders } from "./check-providers.ts";
-import { checkRights, type Permission, type Rights } from "./check-rights.ts";
+import { checkRights, type Rights } from "./check-rights.ts";
 import { checkSettings } from "./check-settings.ts";
 import { checkSweep } from "./check-sweep.ts";
 import { restartApp, showLog } from "./mends.ts";
@@ -94,7 +95,7 @@ function remedyFor(error: unknown): string | undefined {
 async function checkScope(runtime: Runtime, scope: string, kinds: () => Promise<KindRoles[]>): Promise<Check[]> {
   const { azure, settings } = runtime;
   const rights = once(async (): Promise<Rights> => {
-    const listed = azure.list<Permission>(`${scope}/providers/Microsoft.Authorization/permissions`);
+    const listed = azure.list<Permission>(permissionsId(scope));
     // A role goes with its group, so ARM refuses for a group that is missing.
     const permissions = await listed.catch((error: unknown) => {
       if (error instanceof ArmError && error.code === "AuthorizationFailed") return [];

@@ -4,6 +4,7 @@ import { addressOf, ipMembers } from "../../../arm/network/members.ts";
 import { planNicPools } from "../controller/nic-pools.ts";
 import { moveHazard } from "../controller/pool-choice.ts";
 import { type Pool, poolsOf, poolUsesOf } from "../controller/pools.ts";
+import { poolTypeField } from "../settings.ts";
 import type { Finding, PoolReport } from "./report.ts";
 import type { Survey } from "./survey.ts";
 
@@ -14,7 +15,10 @@ export function auditPools({ view, services }: Survey): { pools: PoolReport[]; f
     .map((pool) => ({ ...pool, missingNodes: missingFrom(pool) }));
   return {
     pools: audited.map(({ id, members, missingNodes }) => ({ id, members, missingNodes })),
-    findings: audited.flatMap(findingsOf),
+    findings: audited.flatMap((pool) => [
+      ...findingsOf(pool),
+      ...(view.settings.poolType === "nic" ? mismatch(pool) : []),
+    ]),
   };
 }
 
@@ -34,8 +38,15 @@ function findingsOf({ id, members, isEmpty, missingNodes = [] }: Pool): Finding[
   return isEmpty ? [{ ...common, code: "EmptyPool", message: "it has no members, so no traffic arrives" }] : [];
 }
 
+/** Adoption changes no rule, and a change of the pool's type would. */
+function mismatch({ id, members }: Pool): Finding[] {
+  const message = "its members joined by IP address, and the Cluster asks for a pool by NIC";
+  const remedy = `set spec.${poolTypeField} to nodeIP for the move, and change it afterwards`;
+  return members === "ip" ? [{ code: "PoolTypeMismatch", resource: id, message, remedy, blocksMove: true }] : [];
+}
+
 /** Asks the planner what it would say to a new `backendPoolName`. */
 export function poolMoveHazard({ view }: Survey): string | undefined {
   const { poolName } = view.settings;
-  return moveHazard(poolName, { ...view.settings, poolName: `${poolName}.next` }, view)?.message;
+  return moveHazard(poolName, { ...view.settings, poolType: "ip", poolName: `${poolName}.next` }, view)?.message;
 }

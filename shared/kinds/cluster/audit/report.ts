@@ -29,5 +29,7 @@ export type Report = {
   pools: PoolReport[];
   /** Why the rules cannot leave their pools of NICs for pools of addresses. */
   poolMoveHazard?: string;
+  /** For pools by NIC, from `POST /v1/audit` alone: whether Trimtab could keep their members, and if not, why. */
+  nicPools?: { canKeep: boolean; obstacle?: string };
   findings: Finding[];
 };

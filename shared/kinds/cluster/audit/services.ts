@@ -2,6 +2,8 @@
 
 import { lastSegment } from "../../../arm/id.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { isPrivateLinkId } from "../../../arm/network/private-link.ts";
+import { resourceTypeOf } from "../../../arm/types/index.ts";
 import type { Outcome } from "../../../graph/scope.ts";
 import { describeCauses, quoted, type Verdict } from "../../../model/cause.ts";
 import type { Change } from "../../../model/change.ts";
@@ -9,7 +11,10 @@ import { textAt } from "../../../model/json.ts";
 import { annotationOf } from "../../../model/manifest.ts";
 import type { ValidateOptions } from "../../kind.ts";
 import type { Placement } from "../controller/place.ts";
+import type { ClusterView } from "../controller/view.ts";
 import { annotation, prefix } from "../service/annotations.ts";
+import { asksForPrivateLink } from "../service/private-link/intent.ts";
+import { poolTypeField } from "../settings.ts";
 import type { Finding } from "./report.ts";
 import type { Survey, Surveyed } from "./survey.ts";
 
@@ -26,7 +31,8 @@ export function serviceFindings({ services, outcomes, view }: Survey, validate: 
     // A Service of Trimtab's own class has nowhere to move from.
     const moves = !textAt(owner.object, "spec", "loadBalancerClass");
     const faults = [
-      ...lackingFeatures(surveyed),
+      ...lackingFeatures(surveyed, view),
+      ...linkFaults(surveyed, outcomes.get(key)),
       ...(surveyed.placement ? slips(surveyed, validate(owner.object, { cluster: view.root.object })) : []),
       ...faultsOf(surveyed, outcomes.get(key)),
     ];
@@ -34,20 +40,25 @@ export function serviceFindings({ services, outcomes, view }: Survey, validate: 
   });
 }
 
-function lackingFeatures({ service }: Surveyed): Fault[] {
-  const text = (name: string): string => annotationOf(service.owner.object, prefix + name)?.trim() ?? "";
-  const features: [name: string, isUsed: boolean, feature: string][] = [
-    ["azure-pls-create", text("azure-pls-create").toLowerCase() === "true", "a private link service"],
-    ["azure-load-balancer-configurations", text("azure-load-balancer-configurations") !== "", "several load balancers"],
-  ];
-  return features
-    .filter(([, isUsed]) => isUsed)
-    .map(([name, , feature]) => ({
-      code: "UnsupportedFeature",
-      resource: `Service ${service.name}`,
-      message: `it uses ${feature} (${name}), which Trimtab does not manage`,
-      remedy: `stay with the Azure provider, or manage that yourself and remove the annotation ${prefix}${name}`,
-    }));
+function lackingFeatures({ service: { owner, name } }: Surveyed, { settings }: ClusterView): Fault[] {
+  const common = { code: "UnsupportedFeature", resource: `Service ${name}` };
+  const several = `${prefix}azure-load-balancer-configurations`;
+  const faults: Fault[] = [];
+  if (asksForPrivateLink(owner.object) && settings.poolType === "ip") {
+    const message = "it uses a private link service (azure-pls-create), which Trimtab manages only with pools by NIC";
+    faults.push({ ...common, message, remedy: `set the Cluster's spec.${poolTypeField} to nodeIPConfiguration` });
+  }
+  if (annotationOf(owner.object, several)?.trim()) {
+    const message =
+      "it uses several load balancers (azure-load-balancer-configurations), which Trimtab does not manage";
+    faults.push({ ...common, message, remedy: `stay with the Azure provider, or remove the annotation ${several}` });
+  }
+  return faults;
+}
+
+function linkFaults({ wasServed }: Surveyed, outcome: Outcome | undefined): Fault[] {
+  const changes = wasServed && outcome?.state !== "blocked" ? (outcome?.changes ?? []) : [];
+  return changes.filter(({ id }) => isPrivateLinkId(id)).map(childFault);
 }
 
 /** The provider passes over these, and Trimtab would refuse the Service, or close it, once the provider is off. */
@@ -110,6 +121,7 @@ const nouns: Record<string, string> = {
   backendAddressPools: "Pool",
   probes: "Probe",
   loadBalancingRules: "Rule",
+  privateLinkServices: "PrivateLinkService",
 };
 
 function childFault(change: Change): Fault {
@@ -117,7 +129,7 @@ function childFault(change: Change): Fault {
   const noun = nouns[id.split("/").at(-2) ?? ""] ?? "Child";
   const differences = fields.map(({ path, from, to }) => `${path} is ${quoted(from)}, not ${quoted(to)}`);
   const [adjective, message] = {
-    create: ["Missing", `the ${noun.toLowerCase()} ${lastSegment(id)} does not exist`],
+    create: ["Missing", `the ${resourceTypeOf(id).noun} ${lastSegment(id)} does not exist`],
     update: ["Altered", differences.join("; ")],
     delete: ["Unexpected", "it is named after the Service, which does not ask for it"],
   }[action] as [string, string];

@@ -1,7 +1,7 @@
 // Reads Azure, and places each Service in it just as the Cluster's planner would for an adoption.
 
 import type { Reader } from "../../../arm/azure.ts";
-import { collectionId, collectionOf } from "../../../arm/id.ts";
+import { collectionId, collectionOf, groupId, isWithin } from "../../../arm/id.ts";
 import { publicIPType } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { isPublicIpId } from "../../../arm/network/public-ip.ts";
@@ -18,6 +18,7 @@ import { RequestError } from "../../../model/request-error.ts";
 import { adoptionChanges } from "../controller/adoption.ts";
 import { controller } from "../controller/index.ts";
 import { locateAll, type Placement, place } from "../controller/place.ts";
+import { anyonesPrivateLinks } from "../controller/private-link-reads.ts";
 import { reads } from "../controller/reads.ts";
 import { isBlocker, type ServiceState, serviceStateOf, versionOf } from "../controller/service-state.ts";
 import type { State } from "../controller/state.ts";
@@ -92,18 +93,24 @@ function publishedBy(service: Manifest): string[] {
 
 /** What the planner reads, and all that may hold leftovers besides. */
 function readsAll(context: PlanContext<State>): Reads {
-  const { balancerIds, securityGroupId, group } = clusterSettings(context.root.object);
+  const settings = clusterSettings(context.root.object);
+  const { balancerIds, securityGroupId, group } = settings;
   const { get, list = [] } = reads(context);
   const groups = [collectionId(group, publicIPType), ...get.filter(isPublicIpId).map(collectionOf)];
-  return { get: [...get, ...Object.values(balancerIds), securityGroupId], list: [...list, ...groups] };
+  const links = anyonesPrivateLinks(settings, context.live);
+  return { get: [...get, ...Object.values(balancerIds), securityGroupId], list: [...list, ...groups, ...links] };
 }
 
 async function observeAll(scope: Scope, azure: Reader): Promise<Observation> {
   const reader: Controller<State> = { ...controller, reads: readsAll };
   const observation = await observe(reader, scope, azure);
-  const failures = [...observation.live.failures];
+  const { group } = clusterSettings(scope.root.object);
+  // The network and the nodes may lie in other groups, and so may other people's private link services.
+  const isOptional = (key: string): boolean =>
+    /\/(virtualnetworks|networkinterfaces|microsoft\.compute)\b/.test(key) ||
+    (key.endsWith("/privatelinkservices") && !isWithin(key, groupId(group)));
   const [id, error] =
-    failures.find(([key, { transient }]) => transient || !/\/(virtualnetworks|networkinterfaces)\b/.test(key)) ?? [];
+    [...observation.live.failures].find(([key, { transient }]) => transient || !isOptional(key)) ?? [];
   if (error) throw new RequestError(502, `cannot read ${id}; Reader is needed there: ${error.message}`);
   return observation;
 }

@@ -10,6 +10,7 @@ import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import type { Snapshot } from "../../../graph/snapshot.ts";
 import { quoted } from "../../../model/cause.ts";
 import { listAt, textAt } from "../../../model/json.ts";
+import { grantCommand, nicPoolsGrant } from "../grants.ts";
 import type { Node } from "../schema.ts";
 
 export type Machine = {
@@ -25,8 +26,7 @@ export type Obstacle = Blocker & { isGone?: true };
 
 export const nodesMissing = "NodesMissing";
 
-export const grantNodesRole =
-  'give Trimtab the role "Trimtab nodes" in that group, which has Microsoft.Network/networkInterfaces/write and Microsoft.Compute/virtualMachineScaleSets/write: azd env set TRIMTAB_NIC_POOLS true && azd up';
+export const grantNodesRole = `give Trimtab the role "Trimtab nodes" in that group, which has Microsoft.Network/networkInterfaces/write and Microsoft.Compute/virtualMachineScaleSets/write: ${grantCommand(nicPoolsGrant)}`;
 
 // Every pool of every plan asks about each node.
 const parsed = new WeakMap<Node, MachineId | undefined>();

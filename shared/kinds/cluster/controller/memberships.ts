@@ -12,6 +12,7 @@ import { blocked } from "../../../graph/messages.ts";
 import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
 import { lastingFailure } from "../../../graph/retries.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
+import { textAt } from "../../../model/json.ts";
 import { type NodeRule, rulesToNodes } from "./destinations.ts";
 import { absence, gone, grantNodesRole, nodesMissing, type Obstacle } from "./machines.ts";
 import { hasManualUpgrades, type Roster } from "./rosters.ts";
@@ -109,7 +110,7 @@ export function verdictsOn(requests: Map<ArmId, Request>, view: ClusterView): Ma
   return verdicts;
 }
 
-function verdictOn({ id, membership, isModel }: Request, view: ClusterView): Verdict {
+function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterView): Verdict {
   const { live, root, inventory, running } = view;
   const machine = live.get(id);
   if (!machine) return { obstacle: absence(id, live) };
@@ -125,12 +126,23 @@ function verdictOn({ id, membership, isModel }: Request, view: ClusterView): Ver
   }
   const body = membershipBody(membership);
   const attempts = entry?.failedWrite?.attempts;
-  const rewrites = hasFailed(machine) && (isNic || (attempts !== undefined && attempts < mostInstanceRewrites));
+  // After a failed write an instance may name a pool that does not list it.
+  const isUnjoined = !isModel && joining.length > 0;
+  const rewrites =
+    hasFailed(machine) && (isNic || isUnjoined || (attempts ?? mostInstanceRewrites) < mostInstanceRewrites);
   const differs = resourceTypeOf(id).diff(body, machine, new Set()).length > 0;
   const interfaces = isNic ? [machine] : instanceInterfaces(machine);
   const lacks = membership.join.flatMap(({ family }) => (configurationFor(interfaces, family) ? [] : family));
   if (!differs && !rewrites && !(entry && isChanging(view, id))) return { isCurrent: true, lacks };
-  const common = { id, owner: root.key, mode: "merged", body, secondary: true, isolated: true } as const;
+  // ARM keeps the letter case of a write's URL, and a providerID has its own.
+  const common = {
+    id: textAt(machine, "id") ?? id,
+    owner: root.key,
+    mode: "merged",
+    body,
+    secondary: true,
+    isolated: true,
+  } as const;
   const failure = lastingFailure(common, root, view);
   const remedy = failure?.message.includes("AuthorizationFailed") ? grantNodesRole : undefined;
   return {

@@ -1,7 +1,7 @@
 // Removing a private link service cuts off other people's private endpoints, so that has to be asked for.
 
 import { armId, lastSegment } from "../../../arm/id.ts";
-import { connectionsOf, isApproved, type PrivateLink } from "../../../arm/network/private-link.ts";
+import { connectionsOf, cutOff, isApproved, type PrivateLink } from "../../../arm/network/private-link.ts";
 import type { Blocker, DesiredResource, Owner } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
 import { fieldOf, plsAnnotation } from "../service/annotations.ts";
@@ -13,11 +13,6 @@ export type LinkRemovals = {
   /** By the key of a Service. */
   outages: Map<string, string[]>;
 };
-
-export function cutOff(name: string, count: number): string {
-  const endpoints = count === 1 ? "1 approved private endpoint" : `${count} approved private endpoints`;
-  return `removing the private link service ${name} cuts off ${endpoints}`;
-}
 
 /** `declared` are the resources that are wanted. A Service in `isBlocked` is about to be planned again. */
 export function removePrivateLinks(

@@ -3,14 +3,14 @@
 import { connectionsOf } from "../../../arm/network/private-link.ts";
 import type { Progress, Report } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
+import { grantCommand, privateLinkGrant } from "../grants.ts";
 import { fieldOf, plsAnnotation } from "../service/annotations.ts";
 import { ipPoolOn } from "./private-link-checks.ts";
 import type { Link } from "./private-links.ts";
 import type { State } from "./state.ts";
 import type { ClusterView } from "./view.ts";
 
-const grantRole =
-  'give Trimtab the role "Trimtab private link" in that group: azd env set TRIMTAB_PRIVATE_LINK true && azd up';
+const grantRole = `give Trimtab the role "Trimtab private link" in that group: ${grantCommand(privateLinkGrant)}`;
 
 type Subject = { key: string; link: Link | undefined; outages: string[] | undefined };
 

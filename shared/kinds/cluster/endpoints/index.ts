@@ -8,7 +8,7 @@ const nodesPath = "/v1/clusters/{cluster}/nodes";
 const nodesBody = once(() =>
   z.strictObject({
     nodes: z
-      .array(z.strictObject({ name: z.string(), address: z.string() }))
+      .array(z.strictObject({ name: z.string(), address: z.string(), providerID: z.string().optional() }))
       .min(1, "an empty list would empty the pools; give at least one node"),
     // What GET answers can be sent back.
     bridged: z.boolean().optional(),

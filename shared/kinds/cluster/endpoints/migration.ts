@@ -5,17 +5,24 @@ import { hasFailed, isBusy } from "../../../arm/provisioning.ts";
 import { securityGroup, writableRule } from "../../../arm/types/security-group.ts";
 import { InvalidInput } from "../../../model/cause.ts";
 import type { HandBack } from "../../../model/contract.ts";
+import { textAt } from "../../../model/json.ts";
 import { RequestError } from "../../../model/request-error.ts";
 import type { EndpointRequest } from "../../endpoint.ts";
 import { handedBack } from "../audit/hand-back.ts";
 import { audit } from "../audit/index.ts";
+import { nicPoolObstacle } from "../audit/nic-pools.ts";
 import type { Report } from "../audit/report.ts";
 import { namePrefixOf } from "../service/names.ts";
 import { clusterSettings } from "../settings.ts";
 
 export async function auditObjects({ objects, azure, validate }: EndpointRequest): Promise<Report> {
   try {
-    return await audit(await objects(), azure, validate);
+    const given = await objects();
+    const report = await audit(given, azure, validate);
+    if (!report.pools.some(({ members }) => members === "nic")) return report;
+    const cluster = given.find((object) => textAt(object, "kind") === "Cluster");
+    const obstacle = await nicPoolObstacle(clusterSettings(cluster), azure);
+    return { ...report, nicPools: { canKeep: obstacle === undefined, obstacle } };
   } catch (error) {
     throw error instanceof InvalidInput ? new RequestError(422, error.message, error.causes) : error;
   }

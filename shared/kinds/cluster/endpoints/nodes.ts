@@ -3,7 +3,7 @@ import type { NodeList } from "../../../model/contract.ts";
 import { annotationOf } from "../../../model/manifest.ts";
 import { RequestError } from "../../../model/request-error.ts";
 import type { EndpointRequest, EndpointTarget } from "../../endpoint.ts";
-import { nodesAnnotation, sameNodes } from "../node-list.ts";
+import { nodesAnnotation, sameNodes, withKnownMachines } from "../node-list.ts";
 import type { Node } from "../schema.ts";
 import { clusterSettings } from "../settings.ts";
 
@@ -27,9 +27,10 @@ export function nodeListOf({ object, generation }: EndpointTarget): NodeList {
 }
 
 /** Undefined if the Cluster changed between reading and writing it. */
-async function tryToWrite(cluster: EndpointTarget, nodes: Node[]): Promise<Partial<NodeList> | undefined> {
+async function tryToWrite(cluster: EndpointTarget, sent: Node[]): Promise<Partial<NodeList> | undefined> {
   if (cluster.deleting) throw new RequestError(409, "the Cluster is being deleted, so its nodes stay as they are");
   const current = nodeListOf(cluster);
+  const nodes = withKnownMachines(sent, current.nodes);
   if (current.bridged && sameNodes(current.nodes, nodes)) return current;
 
   const { metadata, spec } = cluster.object;

@@ -16,5 +16,8 @@ export async function readSnapshot({ target, settings }: EndpointRequest): Promi
 
 /** These lists can be many times as large as the rest of a Service, and a bridge does not read them. */
 function withoutDetails(service: StoredObject): StoredObject {
-  return { ...service, status: { ...service.status, drift: undefined, foreign: undefined } };
+  return {
+    ...service,
+    status: { ...service.status, drift: undefined, foreign: undefined, privateLinkService: undefined },
+  };
 }

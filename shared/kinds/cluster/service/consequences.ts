@@ -2,6 +2,7 @@
 
 import { lastSegment, parseArmId, sameText } from "../../../arm/id.ts";
 import { addressFamily, canonicalAddress, cidrFamily } from "../../../arm/network/ip.ts";
+import { cutOff, isApproved } from "../../../arm/network/private-link.ts";
 import { sameIpTags } from "../../../arm/network/public-ip.ts";
 import type { Cause } from "../../../model/cause.ts";
 import { itemsAt, textAt } from "../../../model/json.ts";
@@ -9,7 +10,7 @@ import { isLegacy } from "../../../model/legacy.ts";
 import { accessWidened, addressReleased, type Edit, type Version } from "../../edit.ts";
 import { clusterSettings } from "../settings.ts";
 import type { AddressSource } from "./addresses.ts";
-import { annotation, fieldOf } from "./annotations.ts";
+import { annotation, fieldOf, plsAnnotation } from "./annotations.ts";
 import { examine, type Intent } from "./intent.ts";
 import { skipReason } from "./type.ts";
 
@@ -17,7 +18,9 @@ export function consequences(edit: Edit): Cause[] {
   if (edit.after && isSameVersion(edit.before, edit.after) && !edit.replaced) return [];
   const uid = edit.before.object.metadata.uid;
   const [before, after] = [intentOf(edit.before, uid), edit.after && intentOf(edit.after, uid)];
-  return before ? [...(after ? openings(before, after) : []), ...releases(before, after, edit)] : [];
+  return before
+    ? [...(after ? openings(before, after) : []), ...releases(before, after, edit), ...unlinking(after, edit)]
+    : [];
 }
 
 function isSameVersion(a: Version, b: Version): boolean {
@@ -75,6 +78,23 @@ function describeAccess(intent: Intent): string {
 
 function fewOf(sources: string[]): string {
   return sources.slice(0, 5).join(", ") + (sources.length > 5 ? ` and ${sources.length - 5} more` : "");
+}
+
+/** The controller has the last word, as it also knows of Services that share it, and of new connections. */
+function unlinking(after: Intent | undefined, { status, replaced }: Edit): Cause[] {
+  const id = textAt(status, "privateLinkService", "id");
+  if (!id || (after?.privateLink && !replaced)) return [];
+  const approved = itemsAt(status, "privateLinkService", "connections").filter(isApproved).length;
+  const effect =
+    approved > 0
+      ? cutOff(lastSegment(id), approved)
+      : `this change removes the private link service ${lastSegment(id)}`;
+  return [
+    addressReleased(
+      fieldOf(plsAnnotation.create),
+      `${effect}, unless another Service shares it; Azure does not give its alias back`,
+    ),
+  ];
 }
 
 function releases(before: Intent, after: Intent | undefined, { status, replaced }: Edit): Cause[] {

@@ -1,0 +1,35 @@
+// The roles that a deployment can give Trimtab, and whether the permissions that ARM reports cover them.
+import { unique } from "../model/collections.ts";
+import allRoles from "./roles.json" with { type: "json" };
+
+export type Role = { name: string; actions: string[]; dataActions: string[] };
+
+export type RoleName = keyof typeof allRoles;
+
+export const roles: Record<RoleName, Role> = allRoles;
+
+/** What one role assignment gives. */
+export type Permission = Partial<Record<"actions" | "notActions" | "dataActions" | "notDataActions", string[]>>;
+
+export function permissionsId(scope: string): string {
+  return `${scope}/providers/Microsoft.Authorization/permissions`;
+}
+
+export function lackingActions(roles: Role[], permissions: Permission[]): string[] {
+  return unique(roles.flatMap((role) => role.actions)).filter(
+    (action) => !permissions.some(({ actions, notActions }) => allows(actions, notActions, action)),
+  );
+}
+
+export function lackingDataActions(roles: Role[], permissions: Permission[]): string[] {
+  return unique(roles.flatMap((role) => role.dataActions)).filter(
+    (action) => !permissions.some(({ dataActions, notDataActions }) => allows(dataActions, notDataActions, action)),
+  );
+}
+
+/** An action that one role excludes may still be granted by another. */
+function allows(given: string[] | undefined, excepted: string[] | undefined, action: string): boolean {
+  const covers = (pattern: string): boolean =>
+    new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "i").test(action);
+  return (given ?? []).some(covers) && !excepted?.some(covers);
+}
