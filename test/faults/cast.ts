@@ -1,6 +1,7 @@
 // The objects that one schedule's users work on, each with a way to draw its next version.
 import type { Chance } from "./chance.ts";
 import type { Features } from "./features.ts";
+import { nodeNumbered } from "./machines.ts";
 import {
   aCluster,
   aLoadBalancer,
@@ -22,7 +23,7 @@ export function castFor(dice: Chance, features: Features, cloud) {
   const addressOf = (name: string) => cloud.get(ids.publicIp(name)).properties.ipAddress;
 
   function cluster(name: string, balancerName: string) {
-    const draw = () => aCluster(dice, features, name, balancerName);
+    const draw = () => aCluster(dice, features, name, balancerName, (number) => nodeNumbered(number, cloud));
     return subject("Cluster", name, `/v1/clusters/${name}`, draw, { balancerName });
   }
 

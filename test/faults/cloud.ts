@@ -29,7 +29,7 @@ export const outageMessage = "The resource provider is having an outage.";
 
 /** A resource answers one stale 404 at most in this time, so that a second read always finds it. */
 const staleReadEveryMs = 15 * 60_000;
-const carriesPackets = /\/shop\/providers\/Microsoft\.Network\//i;
+const carriesPackets = /\/shop\/providers\/Microsoft\.(Network\/|Compute\/.*\/networkInterfaces\/)/i;
 
 const onAnyRequest = {
   "429 with Retry-After": { type: "throttle", retryAfter: 3 },
@@ -137,6 +137,7 @@ export function startCloud(weather: Weather, trace, hooks, onEvent) {
       obstruct("outage", { method: "PUT", pathPattern: `/shop/.*/${type}/`, effect }, forMs);
     },
     settings,
+    disruptions: () => cloud.world.disruptions,
     requests: gateway.requests,
     scripted,
     /** What happens to a resource just before a write of Trimtab's reaches it. */

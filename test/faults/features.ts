@@ -18,6 +18,9 @@ const shares = {
   sharedGroup: 0.12,
   sharedAddress: 0.12,
   ignoredIfNoneMatch: 0.5,
+  nicPools: 0.3,
+  poolTypeChange: 0.4,
+  privateLink: 0.6,
 };
 
 export type Features = Record<keyof typeof shares, boolean>;
@@ -27,5 +30,9 @@ export const featureNames = Object.keys(shares);
 /** Each is drawn by itself, so that switching one leaves the others as they were. `fixed.features` sets every share. */
 export function featuresFor(seed: number, fixed: Record<string, number> = {}): Features {
   const has = (name, share) => chance(`${name} ${seed}`).odds(fixed[name] ?? fixed.features ?? share);
-  return Object.fromEntries(Object.entries(shares).map(([name, share]) => [name, has(name, share)]));
+  const drawn = Object.fromEntries(Object.entries(shares).map(([name, share]) => [name, has(name, share)]));
+  // The Service that is adopted has a pool by IP address, and so has a second Cluster on the same load balancers.
+  const nicPools = drawn.nicPools && !drawn.adoption;
+  const privateLink = nicPools && drawn.privateLink && !drawn.sharedAddress;
+  return { ...drawn, nicPools, privateLink, poolTypeChange: nicPools && drawn.poolTypeChange };
 }

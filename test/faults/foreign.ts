@@ -3,6 +3,7 @@ import { principals } from "../../infra/local/app-settings.ts";
 import { groupId } from "../support/arm.ts";
 import type { Chance } from "./chance.ts";
 import { brief } from "./cloud.ts";
+import { machineSeeds, pendingEndpoint } from "./machines.ts";
 import { ids, pinnedIps } from "./manifests.ts";
 import { sleep } from "./timeline.ts";
 
@@ -12,7 +13,7 @@ export const isForeign = ({ name }) => name.startsWith("theirs");
 export const isForeignAddress = (address: string) => address.startsWith("10.1.12.");
 export const membersOf = (pool) => pool.properties.loadBalancerBackendAddresses ?? [];
 
-export function startForeignWriter({ cloud, trace, weather, broke, hooks }, dice: Chance) {
+export function startForeignWriter({ cloud, trace, weather, broke, hooks, features }, dice: Chance) {
   /** What they have put where. `heavy` things must keep a load balancer from being deleted. */
   const additions = [];
   /** The `resourceGuid` of each load balancer that has ever held something heavy. */
@@ -39,6 +40,9 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks }, dice
     await create(ids.network, { properties: { addressSpace, subnets: [{ name: "nodes", properties: subnet }] } });
     const address = { sku: { name: "Standard" }, properties: { publicIPAllocationMethod: "Static" } };
     for (const name of [...pinnedIps, "theirs"]) await create(ids.publicIp(name), address);
+    if (!features.nicPools) return;
+    cloud.settings.grants.push({ scope: groupId("shop"), roles: ["nodes", "links"] });
+    for (const { id, body } of machineSeeds) await create(id, body);
   }
 
   function save(resource) {
@@ -124,6 +128,12 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks }, dice
     return write("DELETE", balancer.id);
   }
 
+  function connect(link) {
+    const { id, body } = pendingEndpoint(`theirs-${made}`, link.id);
+    weather.count("foreign endpoint");
+    return write("PUT", id, body);
+  }
+
   const edits = {
     loadBalancers: [
       ...[addTag, addUnknownField, addFrontend, addMember, destroy],
@@ -138,6 +148,8 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks }, dice
       (group) => tamper(group, "securityRules", { access: "Deny" }),
     ],
     publicIPAddresses: [addTag],
+    ...(features.nicPools && { networkInterfaces: [addTag] }),
+    ...(features.privateLink && { privateLinkServices: [addTag, connect, connect] }),
   };
 
   function act() {

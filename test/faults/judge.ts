@@ -2,6 +2,7 @@
 import { brief } from "./cloud.ts";
 import { isForeign, membersOf } from "./foreign.ts";
 import { leaksOf } from "./leaks.ts";
+import { asksForLink, harmDone, linksIn } from "./machines.ts";
 import { azure, balancerIdsOf, ids, isCursed, isServed, namePrefixOf, serialOf } from "./manifests.ts";
 import { balancerDifferences, childrenOf, poolDifferences, serviceDifferences } from "./matching.ts";
 import { conditionOf, holds } from "./tracker.ts";
@@ -67,6 +68,12 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
   const maySuspend = (entry) =>
     suspensions.mayHold(entry.of) || (suspensions.mayHaveHeld(entry.of) && wasDisturbed(entry));
 
+  const keepsAddresses = ({ root }) =>
+    standing.some(isSuspended) ||
+    childrenOf(cloud.get(balancerIdsOf(root.balancerName)[1]), "backendAddressPools")
+      .flatMap(membersOf)
+      .some(isForeign);
+
   /** The reasons for which the model itself expects an object not to be Ready. */
   function excusesOf(entry) {
     const { of, object } = entry;
@@ -83,6 +90,12 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
       object && isCursed(object) && services.filter((one) => isCursed(one.object)).length > 1 && "PortConflict",
       // A suspended Service keeps the address, the port and the node port that it has.
       ...(standing.some(isSuspended) ? ["PortConflict", "Conflict", "DnsLabelConflict"] : []),
+      // A private link service and a pool by IP address cannot stand on one load balancer.
+      of.kind === "Cluster" &&
+        object?.spec.loadBalancerBackendPoolConfigurationType === "nodeIP" &&
+        linksIn(cloud).length > 0 &&
+        "PoolMoveUnsafe",
+      of.kind === "Service" && object && asksForLink(object) && keepsAddresses(of) && "LoadBalancerUnfit",
       object && twinOf(entry, object) && "ClaimedElsewhere",
       borrowed && !cloud.get(ids.publicIp(borrowed)) && "PublicIPNotFound",
       isLeavingCluster && services.some((one) => one.of.root === of) && "InUse",
@@ -124,6 +137,7 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
   if (!standing.some((entry) => isSuspended(entry) || onlyReports(entry))) {
     const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
     const served = services.map((entry) => ({ service: entry.object, cluster: rootOf(entry).stored }));
+    broke("machines come to no harm", harmDone(cloud));
     const kinds = standing.map(({ of }) => of.kind);
     // A Service whose load balancer cannot be made again still keeps its address.
     const waiting = services.filter((entry) => cursing && hasNoGoodVersion(entry));

@@ -1,5 +1,6 @@
 // What Trimtab has left in Azure that no object asks for.
 import { isForeign, membersOf } from "./foreign.ts";
+import { asksForLink, isOnFrontend, linksIn } from "./machines.ts";
 import { balancerIdsOf, ids, namePrefixOf, pinnedIps } from "./manifests.ts";
 import { childrenOf, inMasters, oursIn, rulesOf } from "./matching.ts";
 
@@ -19,7 +20,12 @@ function serviceLeaks(served, cloud, foreign) {
   const isLive = ({ name }) => served.some(({ service }) => name.includes(namePrefixOf(service)));
   const isSpareIp = ({ id, name, properties }) =>
     id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;
+  const linked = served.filter(({ service }) => asksForLink(service));
+  const frontends = linked
+    .flatMap(({ service, cluster }) => rulesOf(service, cluster, cloud))
+    .map(({ frontend }) => frontend);
   return [
+    ...linksIn(cloud).flatMap((link) => (frontends.some((frontend) => isOnFrontend(link, frontend)) ? [] : link.id)),
     ...balancers.flatMap((balancer) => balancerLeaks(balancer, used, foreign)),
     ...oursIn(cloud.get(ids.securityGroup), "securityRules").flatMap((rule) => (isLive(rule) ? [] : rule.id)),
     ...cloud.all().flatMap((resource) => (isSpareIp(resource) ? resource.id : [])),

@@ -35,17 +35,24 @@ const driftPolicy = (reports: boolean) => (reports ? { "trimtab/drift": "report"
 const tagsFrom = (dice: Chance) =>
   Object.fromEntries(dice.some(["team", "tier"]).map((name) => [name, dice.pick(["red", "blue"])]));
 
-export function aCluster(dice: Chance, features: Features, name: string, loadBalancerName: string) {
+export function aCluster(dice: Chance, features: Features, name: string, loadBalancerName: string, machine?) {
+  const hasMachines = features.nicPools && name === "shop";
   // With churn there are three sets of machines, and a list may have nothing in common with the one before.
   const first = (features.nodeChurn ? dice.pick([0, 0, 2, 4, 8]) : 0) + (name === "shop" ? 0 : 100);
-  const nodes = [0, ...dice.some([1, 2, 3])].flatMap((n) => [
-    { name: `node-${first + n}`, address: `10.1.8.${first + n + 4}` },
-    { name: `node-${first + n}`, address: `fd00:1::8:${first + n + 4}` },
-  ]);
+  const nodes = [0, ...dice.some([1, 2, 3])].flatMap((n) =>
+    hasMachines
+      ? machine(first + n)
+      : [
+          { name: `node-${first + n}`, address: `10.1.8.${first + n + 4}` },
+          { name: `node-${first + n}`, address: `fd00:1::8:${first + n + 4}` },
+        ],
+  );
   const tags = { ...tagsFrom(dice), ...(features.refusedTag && dice.odds(0.35) && { tier: cursedTag }) };
   const disableOutboundSNAT = dice.odds(0.2) || undefined;
   const metadata = { name, annotations: driftPolicy(features.report && dice.odds(0.6)) };
-  return { ...clusterNamed("shop", { nodes, tags, loadBalancerName, disableOutboundSNAT }), metadata };
+  const type = features.poolTypeChange && dice.odds(0.4) ? "nodeIP" : "nodeIPConfiguration";
+  const pools = hasMachines ? { loadBalancerBackendPoolConfigurationType: type } : {};
+  return { ...clusterNamed("shop", { nodes, tags, loadBalancerName, disableOutboundSNAT, ...pools }), metadata };
 }
 
 /** Each choice is kept from `earlier` more often than not, so that most edits are small. */
@@ -64,6 +71,7 @@ export function serviceChoices(dice: Chance, features: Features, earlier = {}) {
     reports: features.report && dice.odds(0.3),
     idleMinutes: dice.pick([4, 10, 30]),
     label: dice.odds(0.2),
+    ...(features.privateLink && { link: dice.odds(0.7), proxyProtocol: dice.odds(0.3) }),
   };
   const movesAddress = (name) => ["uid", "type", "internal", "pin"].includes(name);
   const keeps = (name) => (features.steady && movesAddress(name) ? 0.93 : name === "uid" ? 0.85 : 0.6);
@@ -99,6 +107,10 @@ export function aService({ name, index, cluster }, choices, addressOf: (ip: stri
   if (choices.noFloatingIp) annotations[`${azure}disable-load-balancer-floating-ip`] = "true";
   if (choices.denyAll && ranges) annotations[`${azure}deny-all-except-load-balancer-source-ranges`] = "true";
   if (internal) annotations[`${azure}load-balancer-internal`] = "true";
+  if (internal && choices.link) annotations[`${azure}pls-create`] = "true";
+  // Services that share an address must agree on the settings.
+  if (internal && choices.link && pin === undefined)
+    annotations[`${azure}pls-proxy-protocol`] = String(choices.proxyProtocol);
   if (ipName) annotations[`${azure}pip-name`] = ipName;
   else if (pin === undefined) {
     if (label && !internal) annotations[`${azure}dns-label-name`] = `shop-${index}`;

@@ -1,7 +1,10 @@
 // How Azure differs from an object, worked out from the documented mapping. It uses no code of the product's.
 import { isDeepStrictEqual } from "node:util";
+import { inRange } from "../support/reachability.ts";
 import { isForeign, membersOf } from "./foreign.ts";
+import { asksForLink, isOnFrontend, linksIn } from "./machines.ts";
 import { azure, balancerIdsOf, ids, isCursed, namePrefixOf } from "./manifests.ts";
+import { hasLanded } from "./tracker.ts";
 
 export const childrenOf = (resource, list: string) => resource?.properties[list] ?? [];
 export const oursIn = (resource, list: string) => childrenOf(resource, list).filter((child) => !isForeign(child));
@@ -25,8 +28,14 @@ function tagDifferences(resource, wanted = {}) {
 const stateDifferences = (resource) =>
   differences(`the state of ${resource.name}`, [resource.properties.provisioningState], ["Succeeded"]);
 
-const addressesIn = (pool) =>
-  membersOf(pool).flatMap((member) => (isForeign(member) ? [] : member.properties.ipAddress));
+function addressesIn(pool, cloud?) {
+  const addressOf = ({ id }) =>
+    childrenOf(cloud.get(id.replace(/\/ipConfigurations\/.*/, "")), "ipConfigurations").find((one) =>
+      sameId(one.id, id),
+    ).properties.privateIPAddress;
+  const ours = membersOf(pool).filter((member) => !isForeign(member));
+  return ours.map(({ properties }) => properties.ipAddress ?? addressOf(properties.networkInterfaceIPConfiguration));
+}
 
 /** The Service's load-balancing rules, on either load balancer, each with what it refers to. */
 export function rulesOf(service, cluster, cloud) {
@@ -89,16 +98,36 @@ export function serviceDifferences(service, { status }, { cluster, twin, leftove
   });
   const twinPorts = twin?.spec.ports.flatMap(({ port, nodePort }) => [`${port}`, `${nodePort}`]) ?? [];
   const isOwn = ([source, , , port]) => source !== "AzureLoadBalancer" && !twinPorts.includes(port);
+  // Beside scale sets, a rule names the nodes' subnet.
+  const toNodes = ([source, to, ...rest]) =>
+    (to.includes("/") && cluster.spec.nodes[0].providerID ? nodes.filter((node) => inRange(to, node)) : [to]).map(
+      (one) => [source, one, ...rest],
+    );
   return [
     ...differences("rules", actual, wanted),
     ...differences("ingress", status.loadBalancer?.ingress?.map(({ ip }) => ip) ?? [], addresses),
     ...(pinned ? differences("pinned address", inFamily(addresses, pinned), [pinned]) : []),
-    ...differences("openings", openingsOf(service, cloud).filter(isOwn), openings),
+    ...differences("openings", openingsOf(service, cloud).filter(isOwn).flatMap(toNodes), openings),
+    ...linkDifferences(service, status, cluster, listeners, cloud),
     ...listeners.flatMap(({ balancer, pool, address, ip }) => [
-      ...differences(`the pool ${pool.name}`, addressesIn(pool), inFamily(nodes, address)),
+      ...differences(`the pool ${pool.name}`, addressesIn(pool, cloud), inFamily(nodes, address)),
       ...[balancer, ip ?? []].flat().flatMap(stateDifferences),
       ...(label ? differences("DNS label", [ip?.properties.dnsSettings?.domainNameLabel], [label]) : []),
     ]),
+  ];
+}
+
+function linkDifferences(service, status, cluster, listeners, cloud) {
+  const byNic = cluster.spec.loadBalancerBackendPoolConfigurationType === "nodeIPConfiguration";
+  if (!asksForLink(service) || !byNic || !hasLanded(cluster)) return [];
+  const frontend = listeners.find(({ address }) => !isV6(address))?.frontend;
+  const link = frontend && linksIn(cloud).find((one) => isOnFrontend(one, frontend));
+  if (!link) return ["it has no private link service"];
+  const asked = service.metadata.annotations[`${azure}pls-proxy-protocol`];
+  return [
+    ...stateDifferences(link),
+    ...differences("alias", [status.privateLinkService?.alias], [link.properties.alias]),
+    ...(asked ? differences("PROXY protocol", [String(link.properties.enableProxyProtocol)], [asked]) : []),
   ];
 }
 
