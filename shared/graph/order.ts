@@ -65,6 +65,12 @@ export class Order {
       if (put.desired.secondary) continue;
       for (const id of put.desired.after ?? []) obstructing.add(armId(id));
     }
+    // A secondary write is worth that only if an owner waits for it.
+    const awaited = new Set(this.unmet);
+    for (const key of awaited) {
+      const after = (this.outstanding.get(key) ?? []).flatMap(({ desired }) => desired?.after ?? []).map(armId);
+      for (const id of after) for (const ids of [obstructing, awaited]) ids.add(id);
+    }
     const moving = new Set([...due].map(({ owner }) => owner.key));
     const urgent = new Set(this.removals.filter(({ key, owner }) => obstructing.has(key) && !moving.has(owner.key)));
     for (const removal of urgent) {

@@ -34,5 +34,7 @@ export function featuresFor(seed: number, fixed: Record<string, number> = {}): F
   // The Service that is adopted has a pool by IP address, and so has a second Cluster on the same load balancers.
   const nicPools = drawn.nicPools && !drawn.adoption;
   const privateLink = nicPools && drawn.privateLink && !drawn.sharedAddress;
-  return { ...drawn, nicPools, privateLink, poolTypeChange: nicPools && drawn.poolTypeChange };
+  // A pool that was orphaned is rightly left behind when the rules move to another.
+  const poolTypeChange = nicPools && drawn.poolTypeChange && !drawn.orphaning;
+  return { ...drawn, nicPools, privateLink, poolTypeChange };
 }

@@ -28,11 +28,11 @@ test.each([
     [contributor, { ...owner, dataActions: ["microsoft.keyvault/*"] }],
     true,
     "ok",
-    /and masters/,
+    /load balancers, masters/,
   ],
   ["an owner may not read secrets", [owner], true, "note", /getSecret/],
   ["a dot in a pattern is only a dot", [{ actions: [".*"] }], false, "failed", /lacks/],
-  ["the deployed roles allow masters", [network, masters, assigner], false, "ok", /and masters/],
+  ["the deployed roles allow masters", [network, masters, assigner], false, "ok", /load balancers, masters/],
   [
     "an outdated role fails before it is used",
     [network, without(masters, "actions"), assigner],

@@ -41,9 +41,11 @@ export function isAdopted({ service, frontends }: Placement, view: ClusterView):
 export function adoptionOf({ service, balancer, frontends }: Placement, view: ClusterView): Adoption {
   const leftovers = earlierWork(service, view);
   const isAdopting = leftovers.length > 0;
-  // The provider would delete its pool and load balancer after the last Service. Scale sets hold on to a pool of NICs.
+  // The provider would delete its pool and load balancer after the last Service. A pool of NICs can only go once
+  // they have left it, which takes a Cluster that keeps its pools by NIC.
   const pools = frontends.map(({ want }) => poolIn(balancer, want.poolName));
-  const takesPools = isAdopting && pools.every((pool) => pool && nicMembers(pool).length === 0);
+  const byNic = view.settings.poolType === "nic";
+  const takesPools = isAdopting && pools.every((pool) => pool && (byNic || nicMembers(pool).length === 0));
   const takes = ({ list, child: { name } }: ListedChild): boolean => {
     if (list === "backendAddressPools") return takesPools;
     if (isAdopting)

@@ -12,7 +12,15 @@ import {
   subnetRanges,
 } from "../../../arm/network/ip.ts";
 import { addressOf, ipMembers } from "../../../arm/network/members.ts";
-import { covering, destinationsIn, type SecurityRule, virtualNetworkTag } from "../../../arm/network/security-rule.ts";
+import {
+  covering,
+  destinationsIn,
+  isRange,
+  listIn,
+  matchesPort,
+  type SecurityRule,
+  virtualNetworkTag,
+} from "../../../arm/network/security-rule.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import type { Owner } from "../../../graph/controller.ts";
 import { unique } from "../../../model/collections.ts";
@@ -21,7 +29,12 @@ import type { Frontend, Placement } from "./place.ts";
 import { mayBeMember, membersOf } from "./rosters.ts";
 import { type ClusterView, type LiveBalancer, poolIn, securityRuleId, usersIn } from "./view.ts";
 
-export type NodeRule = { id: string; covers: (node: string) => boolean };
+export type NodeRule = {
+  id: string;
+  covers: (node: string) => boolean;
+  /** It names a range that the node is in, so it covers instances that are yet to be made. */
+  coversSubnetOf: (node: string) => boolean;
+};
 
 export function listedNodes({ settings }: ClusterView, family: Family): string[] {
   return settings.nodes.flatMap(({ address }) => (addressFamily(address) === family ? canonicalAddress(address) : []));
@@ -94,8 +107,18 @@ export function rulesToNodes(
   const hasRules = ({ key }: Owner): boolean =>
     [...inventory.of(key).keys()].some((id) => isWithin(id, settings.securityGroupId));
   if (direct.length > 0 && !live.wasRead(settings.securityGroupId) && children.some(hasRules)) return undefined;
+  // A Service that is on its way from another load balancer still has the security rules of its old ports.
+  const isForThisPool = (rule: SecurityRule): boolean =>
+    direct.some(({ child }) =>
+      matchesPort(rule.properties.protocol, listIn(rule, "destinationPortRange"), child.properties),
+    );
   return unique(direct.map(({ child }) => namePrefixIn(child.name)))
     .flatMap((namePrefix) => view.securityRulesByPrefix.get(namePrefix) ?? [])
     .filter((rule) => familyOf(rule) === family && view.inventory.owns(securityRuleId(view, rule.name)))
-    .map((rule) => ({ id: securityRuleId(view, rule.name), covers: covering(destinationsIn(rule)) }));
+    .filter(isForThisPool)
+    .map((rule) => ({
+      id: securityRuleId(view, rule.name),
+      covers: covering(destinationsIn(rule)),
+      coversSubnetOf: covering(destinationsIn(rule).filter(isRange)),
+    }));
 }

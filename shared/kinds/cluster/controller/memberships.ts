@@ -1,7 +1,7 @@
 // The writes that put machines into pools by NIC, and take them out. Each machine is written once for all its pools.
 
 import { type ArmId, armId, resourceOf, typeOf } from "../../../arm/id.ts";
-import { canonicalAddress, type Family } from "../../../arm/network/ip.ts";
+import type { Family } from "../../../arm/network/ip.ts";
 import { hasFailed, provisioningState } from "../../../arm/provisioning.ts";
 import { resourceTypeOf } from "../../../arm/types/index.ts";
 import { configurationFor, type Membership, membershipBody } from "../../../arm/types/pool-membership.ts";
@@ -14,7 +14,7 @@ import { lastingFailure } from "../../../graph/retries.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
 import { textAt } from "../../../model/json.ts";
 import { type NodeRule, rulesToNodes } from "./destinations.ts";
-import { absence, gone, grantNodesRole, nodesMissing, type Obstacle } from "./machines.ts";
+import { absence, gone, grantNodesRole, type Machine, nodesMissing, type Obstacle } from "./machines.ts";
 import { hasManualUpgrades, type Roster } from "./rosters.ts";
 import type { ClusterView } from "./view.ts";
 
@@ -25,8 +25,8 @@ export type Request = {
   isModel: boolean;
   /** The pools' own lists, or a write of Trimtab's, say that it needs a look. */
   isInDoubt: boolean;
-  /** The pools that it has yet to join, each with its address there. A model has none. */
-  joining: { roster: Roster; address?: string }[];
+  /** The pools that it has yet to join, each with its address there. A model has the addresses of its nodes. */
+  joining: { roster: Roster; addresses: string[] }[];
   scaleSetId?: string;
 };
 
@@ -65,18 +65,25 @@ export function requestsOf(rosters: Roster[], view: ClusterView): Map<ArmId, Req
   for (const roster of rosters) {
     const { pool, members, state } = roster;
     const joins = { id: pool.id, family: pool.family };
+    const addressOf = ({ id }: Machine): string | [] => state.joined?.[armId(id)] ?? [];
+    const byScaleSet = groupBy(roster.join, ({ scaleSetId }) => armId(scaleSetId ?? ""));
     for (const id of roster.models) {
       const { membership, joining } = of(id, true);
-      if (pool.isEmptied) membership.leave.push(pool.id);
-      else if (membership.join.push(joins)) joining.push({ roster });
+      if (pool.isEmptied) {
+        membership.leave.push(pool.id);
+        continue;
+      }
+      membership.join.push(joins);
+      joining.push({ roster, addresses: (byScaleSet.get(armId(id)) ?? []).flatMap(addressOf) });
     }
-    for (const { id, keys, scaleSetId } of roster.join) {
+    for (const machine of roster.join) {
+      const { id, keys, scaleSetId } = machine;
       const isMember = keys.some((key) => members.has(key));
       if (isMember && !members.has(armId(id))) continue;
       const request = Object.assign(of(id), { scaleSetId });
       request.membership.join.push(joins);
       request.isInDoubt ||= !isMember;
-      if (!isMember) request.joining.push({ roster, address: state.joined?.[armId(id)] });
+      if (!isMember) request.joining.push({ roster, addresses: [machine].flatMap(addressOf) });
     }
     for (const id of roster.leave) Object.assign(of(id), { isInDoubt: true }).membership.leave.push(pool.id);
   }
@@ -154,17 +161,17 @@ function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterV
 }
 
 function orderOf(
-  { id, membership, joining, scaleSetId }: Request,
+  { id, membership, joining, scaleSetId, isModel }: Request,
   verdicts: Map<ArmId, Verdict>,
   rulesOf: (roster: Roster) => NodeRule[] | undefined,
   view: ClusterView,
 ): Pick<DesiredResource, "after" | "pending" | "interim"> {
   const { securityGroupId } = view.settings;
   // Without floating IP, a node may join only once the security rules name it.
-  const security = joining.flatMap(({ roster, address }) => {
+  const security = joining.flatMap(({ roster, addresses }) => {
     const rules = rulesOf(roster) ?? [];
     if (rules.length > 0 && isUnfinished(view, securityGroupId)) return securityGroupId;
-    return rules.flatMap(({ id, covers }) => (address && covers(canonicalAddress(address)) ? [] : id));
+    return rules.flatMap((rule) => (addresses.every(isModel ? rule.coversSubnetOf : rule.covers) ? [] : rule.id));
   });
   // The model goes first, so that no instance is made from the old one meanwhile.
   const setId = scaleSetId ?? /^.*\/virtualMachineScaleSets\/[^/]+(?=\/)/i.exec(id)?.[0];
