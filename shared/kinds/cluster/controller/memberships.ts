@@ -11,7 +11,7 @@ import type { DesiredResource } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
 import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
 import { lastingFailure } from "../../../graph/retries.ts";
-import { groupBy, unique } from "../../../model/collections.ts";
+import { groupBy } from "../../../model/collections.ts";
 import { textAt } from "../../../model/json.ts";
 import { type NodeRule, rulesToNodes } from "./destinations.ts";
 import { absence, gone, grantNodesRole, type Machine, nodesMissing, type Obstacle } from "./machines.ts";
@@ -137,10 +137,10 @@ function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterV
   const isUnjoined = !isModel && joining.length > 0;
   const rewrites =
     hasFailed(machine) && (isNic || isUnjoined || (attempts ?? mostInstanceRewrites) < mostInstanceRewrites);
-  const differs = resourceTypeOf(id).diff(body, machine, new Set()).length > 0;
+  const needsWrite = differs(id, membership, machine);
   const interfaces = isNic ? [machine] : instanceInterfaces(machine);
   const lacks = membership.join.flatMap(({ family }) => (configurationFor(interfaces, family) ? [] : family));
-  if (!differs && !rewrites && !(entry && isChanging(view, id))) return { isCurrent: true, lacks };
+  if (!needsWrite && !rewrites && !(entry && isChanging(view, id))) return { isCurrent: true, lacks };
   // ARM keeps the letter case of a write's URL, and a providerID has its own.
   const common = {
     id: textAt(machine, "id") ?? id,
@@ -156,7 +156,7 @@ function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterV
     desired: { ...common, ignoreFailure: !rewrites },
     lacks,
     obstacle: failure && blocked("AzureRefused", failure.message, remedy),
-    isOthers: differs && isChanging(view, id) && !running.has(armId(id)),
+    isOthers: needsWrite && isChanging(view, id) && !running.has(armId(id)),
   };
 }
 
@@ -184,22 +184,21 @@ function orderOf(
   return {
     after: [...pools, ...security, ...models],
     pending,
-    interim: oneBalancerAtATime(id, membership, pools, view),
+    interim: oneBalancerAtATime(id, membership, view),
   };
 }
 
 /** Azure may refuse a machine for only one of the load balancers, as when it is already behind another internal one. */
-function oneBalancerAtATime(
-  id: string,
-  membership: Membership,
-  lacking: string[],
-  view: ClusterView,
-): Body | undefined {
+function oneBalancerAtATime(id: string, membership: Membership, view: ClusterView): Body | undefined {
   const attempts = view.inventory.of(view.root.key).get(armId(id))?.failedWrite?.attempts;
-  const balancers = unique(lacking.map(resourceOf));
-  if (attempts === undefined || balancers.length < 2) return undefined;
-  const join = groupBy(membership.join, (pool) => resourceOf(pool.id)).get(
-    balancers[attempts % balancers.length] ?? "",
-  );
-  return membershipBody({ ...membership, join: join ?? [] });
+  const machine = view.live.get(id);
+  if (attempts === undefined || !machine) return undefined;
+  const byBalancer = groupBy(membership.join, (pool) => resourceOf(pool.id));
+  const lacking = [...byBalancer.values()].filter((join) => differs(id, { join, leave: [] }, machine));
+  const join = lacking.length > 1 ? lacking[attempts % lacking.length] : undefined;
+  return join && membershipBody({ ...membership, join });
+}
+
+function differs(id: string, membership: Membership, machine: Body): boolean {
+  return resourceTypeOf(id).diff(membershipBody(membership), machine, new Set()).length > 0;
 }
