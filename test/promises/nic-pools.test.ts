@@ -186,6 +186,46 @@ describe("membership", () => {
   );
 
   test(
+    "when every node is replaced at once, the old ones serve until a new one has joined",
+    story(async (world) => {
+      grant(world, "nodes");
+      const { nodes } = await addVms(world, 4);
+      await world.establish(byNic(nodes.slice(0, 2)), web);
+      const outage = world.azure.fault("PUT", "vm[23]-nic$", refusal(500, "InternalServerError"));
+      await world.setNodes(cluster(), nodes.slice(2));
+      await pass(5 * minute);
+      expect(await reached(world, web)).toEqual(addressesOf(nodes.slice(0, 2)));
+      outage.clear();
+      await world.ready(cluster());
+      expect(await reached(world, web)).toEqual(addressesOf(nodes.slice(2)));
+    }),
+  );
+
+  test(
+    "a load balancer that cannot be made keeps no node out of the other",
+    story(async (world) => {
+      grant(world, "nodes");
+      const { nodes } = await addVms(world, 2);
+      world.azure.fault("PUT", "shop-internal$", refusal(500, "InternalServerError"));
+      await world.apply(byNic(nodes), web, inner);
+      await world.ready(web);
+      expect(await reached(world, web)).toEqual(addressesOf(nodes));
+    }),
+  );
+
+  test(
+    "a Service that moves to a new internal load balancer without floating IP gets its nodes",
+    story(async (world) => {
+      grant(world, "nodes");
+      const nodes = [...(await addVms(world, 1)).nodes, ...(await addScaleSet(world, "pool")).nodes()];
+      await world.establish(byNic(nodes), web);
+      const moved = service("web", { ...INTERNAL, ...NO_FLOATING_IP });
+      await world.establish(moved);
+      expect(await reached(world, moved)).toEqual(addressesOf(nodes));
+    }),
+  );
+
+  test(
     "a list without providerIDs, as an earlier bridge sends, takes no node out",
     story(async (world) => {
       grant(world, "nodes");
@@ -286,6 +326,22 @@ describe("a machine that cannot join", () => {
       for (const fault of faults) fault.clear();
       await world.ready(cluster());
       expect([await reached(world, web), await warningsOf(world, cluster())]).toEqual([addressesOf(all), []]);
+    }),
+  );
+
+  test(
+    "a NIC that Trimtab's write left Failed is mended before it joins a second pool",
+    story(async (world) => {
+      grant(world, "nodes");
+      const { vms, nodes } = await addVms(world, 2);
+      const fault = world.azure.fault("PUT", "vm0-nic$", { type: "failOperation", message: "no luck" });
+      await world.apply(byNic(nodes), web);
+      await world.ready(web);
+      await world.establish(inner);
+      fault.clear();
+      await world.ready(cluster());
+      expect(world.azure.get(vms[0].nicId).properties.provisioningState).toBe("Succeeded");
+      expect(await reached(world, inner)).toEqual(addressesOf(nodes));
     }),
   );
 

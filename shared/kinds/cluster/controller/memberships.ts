@@ -36,6 +36,8 @@ export type Verdict = {
   obstacle?: Obstacle;
   /** Someone else's operation is running on it. */
   isOthers?: boolean;
+  /** An operation is running on it, so what it shows may not be in force. */
+  isBusy?: boolean;
   /** It was read, and needs no write. */
   isCurrent?: boolean;
   /** The families that it has no IP configuration of. */
@@ -124,9 +126,8 @@ function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterV
   if (provisioningState(machine) === "Deleting") return { obstacle: gone(id) };
   if (isModel && !hasManualUpgrades(id, view)) return {};
   const entry = inventory.of(root.key).get(armId(id));
-  const isNic = /networkInterfaces$/i.test(typeOf(id));
   // A write would try someone else's failed change again.
-  if (isNic && hasFailed(machine) && !entry && membership.leave.length === 0) {
+  if (isNic(id) && hasFailed(machine) && !entry && membership.leave.length === 0) {
     return {
       obstacle: blocked(nodesMissing, `${id} has failed`, `mend it, as with: az network nic update --ids ${id}`),
     };
@@ -136,9 +137,9 @@ function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterV
   // After a failed write an instance may name a pool that does not list it.
   const isUnjoined = !isModel && joining.length > 0;
   const rewrites =
-    hasFailed(machine) && (isNic || isUnjoined || (attempts ?? mostInstanceRewrites) < mostInstanceRewrites);
+    hasFailed(machine) && (isNic(id) || isUnjoined || (attempts ?? mostInstanceRewrites) < mostInstanceRewrites);
   const needsWrite = differs(id, membership, machine);
-  const interfaces = isNic ? [machine] : instanceInterfaces(machine);
+  const interfaces = isNic(id) ? [machine] : instanceInterfaces(machine);
   const lacks = membership.join.flatMap(({ family }) => (configurationFor(interfaces, family) ? [] : family));
   if (!needsWrite && !rewrites && !(entry && isChanging(view, id))) return { isCurrent: true, lacks };
   // ARM keeps the letter case of a write's URL, and a providerID has its own.
@@ -156,6 +157,7 @@ function verdictOn({ id, membership, isModel, joining }: Request, view: ClusterV
     desired: { ...common, ignoreFailure: !rewrites },
     lacks,
     obstacle: failure && blocked("AzureRefused", failure.message, remedy),
+    isBusy: isChanging(view, id),
     isOthers: needsWrite && isChanging(view, id) && !running.has(armId(id)),
   };
 }
@@ -177,26 +179,37 @@ function orderOf(
   const setId = scaleSetId ?? /^.*\/virtualMachineScaleSets\/[^/]+(?=\/)/i.exec(id)?.[0];
   const model = verdicts.get(armId(setId ?? ""));
   const models = model?.desired && !model.isOthers && !model.obstacle ? [model.desired.id] : [];
-  const pools = joining.map(({ roster }) => roster.pool.id);
   // A rule that looks removed serves until the load balancer's operation has ended.
   const pending =
     joining.some(({ roster }) => !rulesOf(roster)) || membership.leave.some((pool) => isUnfinished(view, pool));
+  const join = joinableNow(id, membership, view);
+  const missing = (join ?? membership.join).flatMap((pool) => (view.live.get(pool.id) ? [] : pool.id));
   return {
-    after: [...pools, ...security, ...models],
+    after: [...missing, ...security, ...models],
     pending,
-    interim: oneBalancerAtATime(id, membership, view),
+    interim: join && membershipBody({ ...membership, join }),
   };
 }
 
-/** Azure may refuse a machine for only one of the load balancers, as when it is already behind another internal one. */
-function oneBalancerAtATime(id: string, membership: Membership, view: ClusterView): Body | undefined {
-  const attempts = view.inventory.of(view.root.key).get(armId(id))?.failedWrite?.attempts;
-  const machine = view.live.get(id);
-  if (attempts === undefined || !machine) return undefined;
-  const byBalancer = groupBy(membership.join, (pool) => resourceOf(pool.id));
-  const lacking = [...byBalancer.values()].filter((join) => differs(id, { join, leave: [] }, machine));
-  const join = lacking.length > 1 ? lacking[attempts % lacking.length] : undefined;
-  return join && membershipBody({ ...membership, join });
+/** The pools to join in the next write, if that is not to be all of them. */
+function joinableNow(id: string, { join }: Membership, view: ClusterView): Membership["join"] | undefined {
+  const { live, inventory, root } = view;
+  const machine = live.get(id);
+  if (!machine) return undefined;
+  // A failed NIC is mended with the settings that it has.
+  if (isNic(id) && hasFailed(machine)) return [];
+  // A load balancer that is missing or has failed must not keep the nodes out of the other.
+  const available = join.filter((pool) => live.get(pool.id) && !hasFailed(live.get(resourceOf(pool.id))));
+  const byBalancer = groupBy(available, (pool) => resourceOf(pool.id));
+  const lacking = [...byBalancer.values()].filter((pools) => differs(id, { join: pools, leave: [] }, machine));
+  // Azure may refuse a machine for only one of them, as when it is already behind another internal load balancer.
+  const attempts = inventory.of(root.key).get(armId(id))?.failedWrite?.attempts;
+  if (attempts !== undefined && lacking.length > 1) return lacking[attempts % lacking.length];
+  return lacking.length > 0 && available.length < join.length ? available : undefined;
+}
+
+function isNic(id: string): boolean {
+  return /networkInterfaces$/i.test(typeOf(id));
 }
 
 function differs(id: string, membership: Membership, machine: Body): boolean {

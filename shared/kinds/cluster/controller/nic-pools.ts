@@ -128,10 +128,11 @@ function standingOf(
   if (!machine) return "joining";
   if (isBlocker(machine)) return machine.unchecked || !kept.has(canonicalAddress(node.address)) ? machine : "member";
   const verdict = verdicts.get(armId(machine.id));
-  const { desired, obstacle, isOthers, lacks } = verdict ?? {};
+  const { desired, obstacle, isOthers, isBusy, lacks } = verdict ?? {};
   const isListed = machine.keys.some((key) => members.has(key));
-  // Its write may be for another pool, which says nothing of a pool that it has long been in.
-  if (isListed && (!desired || (pool.before?.byNic && !pool.before.filling && desired.ignoreFailure))) return "member";
+  // Its write may be for another pool, which says nothing of a pool that it is already in.
+  const isInForce = !isBusy || (pool.before?.byNic && !pool.before.filling);
+  if (isListed && (!desired || (isInForce && desired.ignoreFailure))) return "member";
   if (obstacle) return obstacle;
   if (lacks?.includes(pool.family)) {
     return blocked(nodesMissing, `${machine.id} has no ${pool.family} configuration on its primary NIC`, "add one");

@@ -6,7 +6,7 @@ import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { nicMembers } from "../../../arm/network/members.ts";
 import { namesPool } from "../../../arm/types/pool-membership.ts";
 import { modelInterfaces, upgradeMode } from "../../../arm/types/scale-set.ts";
-import { isChanging } from "../../../graph/nodes.ts";
+import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
 import { nonEmpty } from "../../../model/collections.ts";
 import type { Node } from "../schema.ts";
 import { type Machine, machineOf, nicsOf, type Obstacle, scaleSetOf } from "./machines.ts";
@@ -57,8 +57,14 @@ export function rosterOf(pool: Pool, view: ClusterView): Roster {
   // A node whose machine cannot be found just now has not left.
   const resolved = new Set(current.values());
   const unresolved = new Set(nodes.map(({ address }) => canonicalAddress(address)).filter((one) => !resolved.has(one)));
-  const leave = nodes.length > 0 ? former.flatMap(([id, address]) => (unresolved.has(address) ? [] : id)) : [];
+  // When all the nodes are replaced at once, the old ones serve until a new one does.
+  const isServed = machines.some(({ id, keys }) => keys.some((key) => members.has(key)) && !isUnfinishedJoin(id, view));
+  const leave = isServed ? former.flatMap(([id, address]) => (unresolved.has(address) ? [] : id)) : [];
   return { ...common, join: machines, leave, models: setsWithNodes };
+}
+
+function isUnfinishedJoin(id: string, view: ClusterView): boolean {
+  return view.inventory.of(view.root.key).has(armId(id)) && isUnfinished(view, id);
 }
 
 /** A write shows in the pool before its operation has ended, and so does a removal. */
