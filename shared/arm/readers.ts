@@ -1,8 +1,20 @@
 import { digest } from "../model/digest.ts";
+import { listAt } from "../model/json.ts";
 import { powerStatesOf } from "./api-versions.ts";
 import { ArmError } from "./arm-error.ts";
 import type { Reader } from "./azure.ts";
-import { type ArmResource, collectionId, lastSegment, type ParsedId, parseArmId, resourceId } from "./id.ts";
+import {
+  type ArmId,
+  type ArmResource,
+  armId,
+  collectionId,
+  lastSegment,
+  type ParsedId,
+  parseArmId,
+  resourceId,
+  resourceOf,
+  sameText,
+} from "./id.ts";
 
 const roleAssignments = "Microsoft.Authorization/roleAssignments";
 
@@ -76,6 +88,23 @@ export function listingReader(azure: Reader): Reader {
 function unlessRefused(error: unknown): undefined {
   if (error instanceof ArmError && !error.transient) return undefined;
   throw error;
+}
+
+/** Answers as if `created` existed. */
+export function assumingReader(azure: Reader, created: ReadonlyMap<ArmId, unknown>): Reader {
+  return {
+    get: async <T>(id: string): Promise<T | undefined> => {
+      const isInside = created.has(armId(resourceOf(id)));
+      return isInside ? (childOf(created.get(armId(resourceOf(id))), id) as T | undefined) : azure.get<T>(id);
+    },
+    list: <T>(id: string): Promise<T[]> => azure.list<T>(id),
+  };
+}
+
+function childOf(resource: unknown, id: string): unknown {
+  const [list, name] = id.slice(resourceOf(id).length + 1).split("/");
+  if (!list) return resource;
+  return listAt<ArmResource>(resource, "properties", list).find((child) => sameText(child.name, name));
 }
 
 export type Read = [method: "get" | "list", id: string];

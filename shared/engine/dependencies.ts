@@ -1,4 +1,5 @@
 // Reads what a scope depends on in other scopes: the objects that its root names and, in deletion, those that name it.
+import type { Reference } from "../graph/scope.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { labelOf, rootKey, rootOfScope, scopeOf } from "../store/keys.ts";
@@ -9,7 +10,6 @@ import {
   isWaiting,
   lastGoodOf,
   namedBy,
-  type Reference,
   readReferrers,
   readRoot,
   referencesOf,
@@ -25,6 +25,8 @@ export type Dependencies = {
   resolved: Reference[];
   /** Whether all that a version of the root names is among `resolved`. */
   resolves: (object: Manifest | undefined) => boolean;
+  /** A version of the root, with the settings that it takes from what it names. */
+  inherit: (object: Manifest) => Manifest;
   /** For each reference that the root has to wait for, why. */
   unmet: string[];
   /** The objects that have to go before the root can. */
@@ -38,7 +40,12 @@ function rootEntryOf({ intents, states }: ScopeRecords): Entry | undefined {
   return intent && { intent, state: states.get(rootKey) };
 }
 
-export async function readDependencies(runtime: Runtime, records: ScopeRecords): Promise<Dependencies> {
+/** `previewed` holds objects as they would be once a request had landed. They stand in for the stored ones. */
+export async function readDependencies(
+  runtime: Runtime,
+  records: ScopeRecords,
+  previewed: Reference[] = [],
+): Promise<Dependencies> {
   const { kinds } = runtime;
   const stored = rootEntryOf(records);
   // An object that is gone is still planned while it has leftovers to remove.
@@ -48,12 +55,14 @@ export async function readDependencies(runtime: Runtime, records: ScopeRecords):
     entry: await readRoot(runtime, ref),
   }));
   const referrers = isLive(root) && root.intent.value.deletion ? await referrersAhead(runtime, root) : [];
-  const resolved = named.flatMap(({ entry }) => resolve(entry) ?? []);
-  const needed = referencesOf(kinds, root?.intent.value.object);
+  const previewOf = (ref: ObjectRef): Reference | undefined => previewed.find((one) => sameRoot(one.ref, ref));
+  const resolved = named.flatMap(({ ref, entry }) => previewOf(ref) ?? resolve(entry) ?? []);
+  const needed = referencesOf(kinds, root?.intent.value.object).filter((ref) => !previewOf(ref));
   const read = [...named, ...referrers.map((entry) => ({ ref: entry.intent.value.ref, entry }))];
   return {
     resolved,
     resolves: (object) => referencesOf(kinds, object).every((ref) => resolved.some((one) => sameRoot(one.ref, ref))),
+    inherit: (object) => kinds.named(object.kind).stored.inherit?.(object, resolved) ?? object,
     unmet: named.flatMap(({ ref, entry }) => (needed.some((one) => sameRoot(one, ref)) ? whyUnmet(ref, entry) : [])),
     referrers,
     versions: Object.fromEntries(read.map(({ ref, entry }) => [scopeOf(kinds, ref), versionOf(kinds, entry)])),

@@ -11,26 +11,28 @@ import { dependencyNotReady } from "./references.ts";
 /** `decided` holds the outcomes that are not the planner's to give. If it has every object's, nothing is planned. */
 export type Gate = { objects: ObjectState[]; decided: Map<string, Outcome> };
 
-export function gateOf(objects: ObjectState[], { resolved, resolves, unmet, referrers }: Dependencies): Gate {
+export function gateOf(objects: ObjectState[], dependencies: Dependencies): Gate {
+  const { resolved, resolves, inherit, unmet, referrers } = dependencies;
   const [root, ...children] = objects;
   if (!root) return { objects, decided: new Map() };
-  const lastGood = resolves(root.member.lastGood) ? root.member.lastGood : undefined;
+  const object = inherit(root.member.object);
+  const lastGood = root.member.lastGood && resolves(root.member.lastGood) ? inherit(root.member.lastGood) : undefined;
   const gate = (edit: Partial<Member>, decided: [string, Outcome][] = []): Gate => ({
-    objects: [{ ...root, member: { ...root.member, references: resolved, lastGood, ...edit } }, ...children],
+    objects: [{ ...root, member: { ...root.member, references: resolved, object, lastGood, ...edit } }, ...children],
     decided: new Map(decided),
   });
   const waiting = unplanned(dependencyNotReady, `waiting for ${unmet.join(", and for ")}`);
   const withoutPlan = (): Gate =>
     gate(
       {},
-      objects.map((object) => [object.member.key, outcomeWithoutPlan(object, waiting)]),
+      objects.map((one) => [one.member.key, outcomeWithoutPlan(one, waiting)]),
     );
 
   if (root.intent.deletion) {
     if (root.member.goal !== "present" && referrers.length > 0) return gate({}, [[rootKey, goesLast(referrers)]]);
     if (resolves(root.member.object)) return gate({});
     const wasPlanned = objects.some(({ member }) => member.memory);
-    return wasPlanned ? gate({ object: lastGood ?? root.member.object }) : withoutPlan();
+    return wasPlanned ? gate({ object: lastGood ?? object }) : withoutPlan();
   }
   if (unmet.length === 0) return gate({});
   // An edit of the root that has to wait does not hold up its children.

@@ -1,5 +1,5 @@
 // Which root objects name which. No index is stored: it all follows from the objects' own records.
-import type { Member } from "../graph/scope.ts";
+import type { Reference } from "../graph/scope.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import { digest } from "../model/digest.ts";
@@ -11,8 +11,6 @@ import type { Entry } from "../store/scopes.ts";
 import { stateOfSameObject } from "./object-state.ts";
 import type { Runtime } from "./runtime.ts";
 import { isLive } from "./status.ts";
-
-export type Reference = NonNullable<Member["references"]>[number];
 
 export const dependencyNotReady = "DependencyNotReady";
 
@@ -52,7 +50,9 @@ export async function readRoot({ kinds, store }: Runtime, ref: ObjectRef): Promi
 export function resolve(entry: Entry | undefined): Reference | undefined {
   const state = entry && stateOf(entry);
   if (!entry || !state?.lastGood) return undefined;
-  return { ref: entry.intent.value.ref, object: state.lastGood, status: state.lastGoodDetails ?? state.details ?? {} };
+  const { ref, deletion } = entry.intent.value;
+  const status = state.lastGoodDetails ?? state.details ?? {};
+  return { ref, object: state.lastGood, status, deleting: deletion && !deletion.orphan ? true : undefined };
 }
 
 /** Changes whenever an object that names this one, or that waits for it to go, has to look again. */

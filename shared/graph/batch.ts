@@ -6,6 +6,7 @@ import { settingsDigest } from "../arm/shared-etag.ts";
 import { creatorTag, mergeTags, type Tags, tagValue } from "../arm/tags.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
 import { type Body, inlineChildren } from "../arm/types/resource-type.ts";
+import { groupBy } from "../model/collections.ts";
 import { listAt } from "../model/json.ts";
 import type { DesiredResource, Owner } from "./controller.ts";
 import { tagsAfter, withInitial } from "./diff.ts";
@@ -44,6 +45,20 @@ export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
   return first.type.sharesEtag?.(first.desired?.body ?? {}, current)
     ? { ...put, settings: settingsDigest(current) }
     : put;
+}
+
+/** The resources that these declarations would create, whatever each has to wait for. */
+export function creationsOf(declarations: Declaration[], live: Snapshot): Map<ArmId, Body> {
+  const missing = declarations.filter(
+    ({ change, resource, type }) => change && !live.get(resource) && type.write !== "endpoint",
+  );
+  const creations = new Map<ArmId, Body>();
+  for (const [key, nodes] of groupBy(missing, ({ resource }) => resource)) {
+    const id = nodes.find((node) => node.key === key)?.id;
+    if (id)
+      creations.set(key, { ...bodyOf(id, nodes, live, ({ desired }) => desired.body), id, name: lastSegment(id) });
+  }
+  return creations;
 }
 
 function isRecreation({ desired, live }: Node): boolean {

@@ -160,6 +160,8 @@ export type Report<State> = Pick<
   /** The object is not Ready although Azure matches. `poll` also asks for another look soon. */
   unfinished?: boolean;
   poll?: boolean;
+  /** When to plan again even if nothing changes, as before a token expires. */
+  requeueAt?: number;
   /** Some of what its status speaks of was not read, so a Ready object's status stays as it is. */
   partial?: boolean;
   /** Lets a deletion finish beside leftovers that are in use. They stay for good, or are deleted once they are free. */

@@ -1,6 +1,7 @@
 // The planner. It takes what a kind declares, and gives the writes, the memory and the outcome of each object.
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { nonEmpty, unique } from "../model/collections.ts";
+import { creationsOf } from "./batch.ts";
 import { contextOf, ownersIn } from "./context.ts";
 import type { Controller, Leftover, Report } from "./controller.ts";
 import type { Entry, Memory } from "./memory.ts";
@@ -16,7 +17,14 @@ import { batchesOf, otherSteps } from "./steps.ts";
 
 const lookAgainMs = 500;
 
-type Conclusion = { outcome?: Outcome; memory?: Memory; claims: ArmId[]; awaits: string[]; polls: boolean };
+type Conclusion = {
+  outcome?: Outcome;
+  memory?: Memory;
+  claims: ArmId[];
+  awaits: string[];
+  polls: boolean;
+  requeueAt?: number;
+};
 
 export function planGraph(controller: Controller, scope: Scope, { live, examined }: Observation): Plan {
   const graph = resolve(controller, contextOf(controller, scope, live, examined));
@@ -55,16 +63,21 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
     claimLookups: composition.claimLookups,
     awaits: unique(all.flatMap(({ awaits }) => awaits).map((id) => armId(resourceOf(id)))),
     waitMs: steps.length === 0 && all.some(({ polls }) => polls) ? lookAgainMs : undefined,
-    retryAt: nextRetry(graph),
+    retryAt: nextRetry(graph, all),
+    creations: () => creationsOf(declarations, live),
   };
 }
 
-function nextRetry({ refused, declarations, context }: Graph): number | undefined {
+function nextRetry({ refused, declarations, context }: Graph, concluded: Conclusion[]): number | undefined {
   const refusals = [
     ...refused.map(({ owner, key, active }) => active && context.inventory.of(owner.key).get(key)?.refusal),
     ...declarations.map(({ active, failure }) => active && failure),
   ];
-  const times = refusals.flatMap((refusal) => (refusal && refusal.retryAt > context.now ? refusal.retryAt : []));
+  const asked = [
+    ...refusals.map((refusal) => (refusal ? refusal.retryAt : undefined)),
+    ...concluded.map((one) => one.requeueAt),
+  ];
+  const times = asked.flatMap((time) => (time && time > context.now ? time : []));
   return times.length > 0 ? Math.min(...times) : undefined;
 }
 
@@ -129,7 +142,8 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclus
   ]).filter((id) => !context.claimedElsewhere.has(id));
   const isPartial = outcome.state === "ready" && report.partial;
   const memory: Memory = { inventory: entries, claims: nonEmpty(claims), state: report.state };
-  if (outcome.state !== "gone") return { outcome: isPartial ? undefined : outcome, memory, claims, awaits, polls };
+  if (outcome.state !== "gone")
+    return { outcome: isPartial ? undefined : outcome, memory, claims, awaits, polls, requeueAt: report.requeueAt };
   // Whoever sees the object gone may claim its resources at once.
   const isFinished = report.leftovers !== "deleteLater" || progress.leftovers.length === 0;
   return { outcome, memory: { inventory: isFinished ? [] : entries, state: report.state }, claims, awaits, polls };

@@ -2,12 +2,16 @@
 // has no step. A round may be the last thing a process does, so a plan follows from Azure and memory alone.
 import type { Azure, Operation, Write } from "../arm/azure.ts";
 import type { ArmId } from "../arm/id.ts";
+import type { Body } from "../arm/types/resource-type.ts";
 import type { Cause } from "../model/cause.ts";
 import type { Change } from "../model/change.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Entry, Memory } from "./memory.ts";
+
+/** An object that another names, as it was when last Ready, with its kind's own fields of `status`. */
+export type Reference = { ref: ObjectRef; object: Manifest; status: JsonObject; deleting?: true };
 
 /** One stored object of a scope. */
 export type Member = {
@@ -36,11 +40,8 @@ export type Member = {
   frozen: boolean;
   /** Its drift is reported and not repaired. What a request asks for is still written. */
   reportOnly?: boolean;
-  /**
-   * What `object` and `lastGood` name, each as it was when last Ready, with its kind's own fields of `status`. One can
-   * be missing only while this member is being deleted.
-   */
-  references?: { ref: ObjectRef; object: Manifest; status: JsonObject }[];
+  /** What `object` and `lastGood` name. One can be missing only while this member is being deleted. */
+  references?: Reference[];
   memory: Memory | undefined;
 };
 
@@ -138,8 +139,10 @@ export type Plan = {
   awaits: ArmId[];
   /** With no step to take, look again after this long: something in Azure is still changing. */
   waitMs?: number;
-  /** When a refused deletion, or a write that is set aside, is next tried. */
+  /** When a refused deletion or a write that is set aside is next tried, or a kind wants its next look. */
   retryAt?: number;
+  /** For `diff`: the resources that would be created, each as it would then be read. */
+  creations?: () => Map<ArmId, Body>;
 };
 
 export type Tools = {

@@ -3,6 +3,7 @@ import type { ApiVersions } from "../arm/api-versions.ts";
 import type { Reader } from "../arm/azure.ts";
 import type { RoleName } from "../arm/roles.ts";
 import type { Action, Controller } from "../graph/controller.ts";
+import type { Reference } from "../graph/scope.ts";
 import type { Cause, Findings } from "../model/cause.ts";
 import type { ObjectRef } from "../model/contract.ts";
 import type { JsonObject } from "../model/json.ts";
@@ -74,6 +75,8 @@ export type Storage = {
   consequences?: (edit: Edit) => Cause[];
   /** Why another program, which keeps `stored` in step with its source, would undo this request. */
   undoneBy?: (stored: Manifest, request: JsonObject, verb: "apply" | "delete") => string | undefined;
+  /** Fills in the settings that an object takes from those that it names. Its controller sees only the result. */
+  inherit?: (object: Manifest, references: readonly Reference[]) => Manifest;
   /** Held against `TRIMTAB_SCOPES` before the object is stored. */
   armIds: (object: Manifest, parent: Manifest | undefined) => ArmIdField[];
   /** The roles that it may need besides `network`. `doctor` checks them. */
@@ -91,7 +94,10 @@ export type Storage = {
 } & (
   | {
       controller: () => Promise<Controller>;
-      /** The other root objects that it needs. It waits until they have been Ready, and they cannot be deleted before it. */
+      /**
+       * The other root objects that it needs. It waits until they have been Ready, and they cannot be deleted
+       * before it. The object may not have been checked yet.
+       */
       references?: (object: Manifest) => ObjectRef[];
       parent?: undefined;
     }

@@ -311,15 +311,19 @@ describe("a cycle", () => {
 });
 
 test(
-  "diff says that it cannot preview an object until what it names is Ready",
+  "diff previews an object together with what it names, and otherwise says that it cannot",
   story(async (world) => {
-    const diff = async () => (await world.http("POST", "/v1/diff", listOf(site(), edge()))).body.results;
-    const [first, second] = await diff();
-    expect(first.changes).not.toEqual([]);
-    expect(second).toMatchObject({ allowed: true, warnings: [{ reason: "DependencyNotReady" }] });
-    expect(second.changes).toBeUndefined();
+    const diff = async (...objects) => (await world.http("POST", "/v1/diff", listOf(...objects))).body.results;
+    const writes = world.azure.recordWrites();
+    const [alone] = await diff(edge());
+    expect(alone).toMatchObject({ allowed: true, warnings: [{ reason: "DependencyNotReady" }] });
+    expect(alone.changes).toBeUndefined();
+    const [together] = await diff(edge(), site());
+    expect(together).toMatchObject({ allowed: true, warnings: [] });
+    expect(writes()).toEqual([]);
     await world.establish(site());
-    expect((await diff())[1].changes.map(({ id }) => id)).toContain(door.internal);
+    expect(together.changes).toEqual((await diff(edge()))[0].changes);
+    expect(together.changes.map(({ id }) => id)).toContain(door.internal);
   }),
 );
 

@@ -90,8 +90,8 @@ const siteNamed = (name?: string) => (name ? [{ kind: "Site", name }] : []);
 const siteSpec = z.strictObject({ range: z.string(), ports: z.array(z.int()), after: z.string().optional() });
 
 export const smallKinds = [
-  kindOf("Site", siteSpec, composeSite, ({ spec }) => siteNamed(spec.after)),
-  kindOf("Edge", z.strictObject({ site: z.string() }), composeEdge, ({ spec }) => siteNamed(spec.site)),
+  kindOf("Site", siteSpec, composeSite, ({ spec }) => siteNamed(spec?.after)),
+  kindOf("Edge", z.strictObject({ site: z.string() }), composeEdge, ({ spec }) => siteNamed(spec?.site)),
 ];
 
 export const site = (name = "home", spec = {}, metadata = {}) => ({

@@ -1,24 +1,28 @@
-import { capped } from "../../model/capped.ts";
 // `diff`: plans a request with the reconciler's own planner, and stores nothing.
 
 import type { Reader } from "../../arm/azure.ts";
 import type { ArmId } from "../../arm/id.ts";
-import { listingReader } from "../../arm/readers.ts";
+import { assumingReader, listingReader } from "../../arm/readers.ts";
 import { inParallel } from "../../engine/bookkeeping.ts";
 import { type ClaimConflicts, peekAtClaims } from "../../engine/claims.ts";
 import { readDependencies } from "../../engine/dependencies.ts";
 import { observeAndPlan } from "../../engine/observe-and-plan.ts";
-import { dependencyNotReady } from "../../engine/references.ts";
+import { dependencyNotReady, referencesOf } from "../../engine/references.ts";
 import type { Runtime } from "../../engine/runtime.ts";
-import type { Outcome } from "../../graph/scope.ts";
+import type { Outcome, Reference } from "../../graph/scope.ts";
+import { capped } from "../../model/capped.ts";
 import { groupBy } from "../../model/collections.ts";
 import type { Result } from "../../model/contract.ts";
+import type { Manifest } from "../../model/manifest.ts";
 import { RequestError } from "../../model/request-error.ts";
-import { rootKey } from "../../store/keys.ts";
+import { rootKey, scopeOf } from "../../store/keys.ts";
 import { addressAll, isAddressed } from "./address.ts";
 import { guardReferences } from "./references.ts";
 import type { Addressed, Submission } from "./submission.ts";
 import { decideAll, entriesOf, type ObjectDecision, resultsOf } from "./submit.ts";
+
+/** What the objects that have been previewed would be, for those that name them. */
+type Forecast = { references: Reference[]; created: Map<ArmId, unknown>; named: Set<string> };
 
 /** For more scopes than this, lists cost fewer ARM calls than reading each resource. */
 const maxDirectScopes = 5;
@@ -27,11 +31,28 @@ export async function preview(runtime: Runtime, objects: unknown[], submission: 
   const items = addressAll(runtime.kinds, objects, submission.parent);
   const byScope = groupBy(items.filter(isAddressed), ({ scope }) => scope);
   const azure = byScope.size > maxDirectScopes ? listingReader(runtime.azure) : runtime.azure;
-  const decisions = await inParallel(byScope, ([scope, group]) =>
-    previewScope(runtime, azure, scope, group, submission),
-  );
+  const needs = new Map([...byScope].map(([scope, group]) => [scope, scopesNamedBy(runtime, group, submission)]));
+  const forecast: Forecast = { references: [], created: new Map(), named: new Set([...needs.values()].flat()) };
+  const decisions: ObjectDecision[][] = [];
+  for (const waiting = new Map(byScope); waiting.size > 0; ) {
+    const free = [...waiting].filter(([scope]) => !needs.get(scope)?.some((named) => waiting.has(named)));
+    // None is free if they form a cycle, which is refused below.
+    const next = free.length > 0 ? free : [...waiting];
+    const reader = assumingReader(azure, new Map(forecast.created));
+    decisions.push(
+      ...(await inParallel(next, ([scope, group]) =>
+        previewScope(runtime, reader, scope, group, submission, forecast),
+      )),
+    );
+    for (const [scope] of next) waiting.delete(scope);
+  }
   const guarded = await guardReferences(runtime, decisions.flat(), submission);
   return guarded ? preview(runtime, objects, guarded) : resultsOf(items, decisions.flat());
+}
+
+function scopesNamedBy({ kinds }: Runtime, group: Addressed[], { verb }: Submission): string[] {
+  const root = verb === "apply" ? group.find(({ member }) => member === rootKey) : undefined;
+  return referencesOf(kinds, root?.object as Manifest | undefined).map((ref) => scopeOf(kinds, ref));
 }
 
 async function previewScope(
@@ -40,6 +61,7 @@ async function previewScope(
   scope: string,
   group: Addressed[],
   submission: Submission,
+  forecast: Forecast,
 ): Promise<ObjectDecision[]> {
   const { kinds, store, clock } = runtime;
   const records = await store.scopes.read(scope);
@@ -56,9 +78,20 @@ async function previewScope(
     deferred: new Set<string>(),
   };
   const findClaimConflicts = (ids: ArmId[]): Promise<ClaimConflicts> => peekAtClaims(store, scope, ids);
-  const dependencies = await readDependencies(runtime, records);
+  const dependencies = await readDependencies(runtime, records, forecast.references);
   const options = { kinds, azure, thorough: true, dependencies, findClaimConflicts };
-  const { outcomes } = (await observeAndPlan(context, options)).plan;
+  const { outcomes, creations } = (await observeAndPlan(context, options)).plan;
+  const [root, planned] = [records.intents.get(rootKey)?.value, outcomes.get(rootKey)];
+  if (
+    forecast.named.has(scope) &&
+    root?.object &&
+    planned?.status &&
+    planned.state !== "blocked" &&
+    !planned.unchecked
+  ) {
+    forecast.references.push({ ref: root.ref, object: root.object, status: planned.status });
+    for (const [id, body] of creations?.() ?? []) forecast.created.set(id, body);
+  }
 
   // An edit of a root also changes the children that are not in the request.
   const asked = new Set(group.map(({ member }) => member));
