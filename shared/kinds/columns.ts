@@ -8,7 +8,11 @@ import { itemsAt, textAt, valueAt } from "../model/json.ts";
  */
 export type Column = { title: string } & ({ path: string } | { value: (object: StoredObject) => unknown });
 
-export const resourceGroupColumn: Column = { title: "GROUP", path: "spec.resourceGroup" };
+export const resourceGroupColumn: Column = {
+  title: "GROUP",
+  value: (object: StoredObject): unknown =>
+    valueAt(object, "spec", "resourceGroup") ?? valueAt(object, "status", "network", "resourceGroup"),
+};
 
 /** The values in one cell, without those that are missing or empty. */
 export function columnValues(column: Column, object: StoredObject): string[] {

@@ -46,20 +46,24 @@ export function annotationsSchema(): z.ZodType<Record<string, string> | undefine
     .optional();
 }
 
-/** The schema of a `trimtab/v1` kind. It accepts what the API adds, so that `get -o yaml` can be applied again. */
-export function ownKindSchema<Spec>(kind: string, spec: z.ZodType<Spec>): z.ZodType<Manifest<Spec>> {
-  const textMap = annotationsSchema();
-  const name = z
+/** The name of an object of a `trimtab/v1` kind. */
+export function nameSchema(): z.ZodString {
+  return z
     .string()
     .regex(
       /^[A-Za-z0-9]([\w.-]{0,251}\w)?$/,
       "use 1 to 253 letters, digits and _ . -, starting with a letter or digit and not ending in . or -",
     );
+}
+
+/** The schema of a `trimtab/v1` kind. It accepts what the API adds, so that `get -o yaml` can be applied again. */
+export function ownKindSchema<Spec>(kind: string, spec: z.ZodType<Spec>): z.ZodType<Manifest<Spec>> {
+  const textMap = annotationsSchema();
   return z.strictObject({
     apiVersion: z.literal(apiVersion),
     kind: z.literal(kind),
     metadata: z.strictObject({
-      name,
+      name: nameSchema(),
       uid: z.string().optional(),
       resourceVersion: z.string().optional(),
       generation: z.number().optional(),

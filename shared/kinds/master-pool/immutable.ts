@@ -7,6 +7,8 @@ import type { Pool } from "./pool.ts";
 
 type Fixed = [field: string, what: string, valueIn: (pool: Pool) => unknown];
 
+const ofSpecNetwork: Fixed = ["spec.network", "the Network", ({ spec }: Pool): unknown => spec.network ?? ""];
+
 const inSpec: Fixed[] = [
   ["spec.subscriptionId", "the subscription", ({ spec }: Pool): unknown => spec.subscriptionId],
   ["spec.resourceGroup", "the resource group", ({ spec }: Pool): unknown => spec.resourceGroup],
@@ -82,5 +84,7 @@ export function immutableCauses(before: Pool, after: Pool, locate: (cause: Cause
       ),
     );
   }
-  return [...changed(inSpec, before, after), ...causes.map(locate)];
+  // Everything else follows from the Network, and would only repeat this.
+  const moved = changed([ofSpecNetwork], before, after);
+  return moved.length > 0 ? moved : [...changed(inSpec, before, after), ...causes.map(locate)];
 }

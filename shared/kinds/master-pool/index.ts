@@ -1,10 +1,12 @@
 import type { Action, Controller } from "../../graph/controller.ts";
-import { type Findings, InvalidInput } from "../../model/cause.ts";
+import { type Findings, InvalidInput, notSupported } from "../../model/cause.ts";
+import type { ObjectRef } from "../../model/contract.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { apiVersion, type Manifest } from "../../model/manifest.ts";
 import { longText, type SizeLimits } from "../../model/sizes.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
+import { referenceAt } from "../references.ts";
 import { checkPolicyFields } from "./check-policy.ts";
 import { consequences } from "./consequences.ts";
 import { resizeCauses, withKeptDistro } from "./default-image.ts";
@@ -54,6 +56,10 @@ export const masterPool: Kind = {
   check: checkPool,
   render: (object: JsonObject, { apiVersions }: ValidateOptions): MasterTemplate => {
     const { design, spec } = poolOf(object);
+    if (spec.network !== undefined) {
+      const message = "a template cannot name a Network; use trimtab diff, or render the model with a vnetSubnetID";
+      throw new InvalidInput([notSupported("spec.network", message)]);
+    }
     return templateOf(design, spec.subscriptionId, apiVersions);
   },
   columns: [{ title: "ADDRESS", path: "status.endpoint" }, resourceGroupColumn],
@@ -64,6 +70,7 @@ export const masterPool: Kind = {
       withKeptDistro(poolWithoutSecrets(object), previous),
     safeguards: { [dataAnnotation]: ["delete", undefined] },
     consequences,
+    references: (pool: Manifest): ObjectRef[] => referenceAt(pool, "network", "Network"),
     armIds: poolArmIds,
     grants: [
       {

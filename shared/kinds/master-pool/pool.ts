@@ -1,20 +1,21 @@
 // The MasterPool object: a model, the place to deploy it, and the little that a model cannot say.
 import * as z from "zod";
-import { type Group, groupId, sameLocation } from "../../arm/id.ts";
+import { type Group, groupId, parseArmId, sameLocation } from "../../arm/id.ts";
 import { locationSchema, resourceGroupSchema, subscriptionIdSchema, tagsSchema } from "../../arm/names.ts";
 import { earlierOverlaps } from "../../arm/network/ip.ts";
 import {
   type Cause,
   type Findings,
   fieldPath,
+  forbidden,
   InvalidInput,
   invalid,
   notSupported,
   quoted,
 } from "../../model/cause.ts";
-import { isObject, type JsonObject, valueAt } from "../../model/json.ts";
+import { isObject, type JsonObject, sameJson, valueAt } from "../../model/json.ts";
 import { isLegacy } from "../../model/legacy.ts";
-import { annotationField, annotationOf, type Manifest, ownKindSchema } from "../../model/manifest.ts";
+import { annotationField, annotationOf, type Manifest, nameSchema, ownKindSchema } from "../../model/manifest.ts";
 import { once } from "../../model/once.ts";
 import { parseWith } from "../../model/schema.ts";
 import { secretPlaceholder } from "../../model/secrets.ts";
@@ -25,10 +26,17 @@ import type { Design, Extras } from "./model/design.ts";
 import { type Distro, defaultDistros, imageReference } from "./model/images.ts";
 import type { Model } from "./model/model.ts";
 import { type Reading, readModel } from "./model/read.ts";
+import { type Placement, unknownPlacement } from "./placement.ts";
 import { poolWithoutSecrets } from "./secrets.ts";
 
+/** With `network`, the group and the location are those of its placement. */
 export type PoolSpec = Group &
-  Omit<Extras, "defaultDistro"> & { location: string; apiModel: JsonObject; purgeProtection?: boolean };
+  Omit<Extras, "defaultDistro" | "placement"> & {
+    location: string;
+    network?: string;
+    apiModel: JsonObject;
+    purgeProtection?: boolean;
+  };
 
 export type Pool = { spec: PoolSpec; model: Model; design: Design };
 
@@ -47,9 +55,12 @@ const modelField = "spec.apiModel";
 /** Azure takes 65,535 bytes, and placeholders grow when they are filled. */
 const maxCloudInitBytes = 60_000;
 
-export const poolSchema: () => z.ZodType<Manifest<PoolSpec>> = once(() => {
+const suppliedFields = ["subscriptionId", "resourceGroup", "location"] as const;
+
+const specSchema = once(() => {
   const range = z.string().refine(isSourceRange, "use an IPv4 address, or a range such as 203.0.113.0/24");
-  const spec = z.strictObject({
+  return z.strictObject({
+    network: nameSchema().optional().describe("A Network, which supplies the subscription, group, location and subnet"),
     subscriptionId: subscriptionIdSchema(),
     resourceGroup: resourceGroupSchema(),
     location: locationSchema(),
@@ -70,26 +81,42 @@ export const poolSchema: () => z.ZodType<Manifest<PoolSpec>> = once(() => {
       .optional()
       .describe("Purge protection for the vault, which cannot be undone. Left out, only a new pool gets it"),
   });
-  return ownKindSchema("MasterPool", spec);
 });
+
+const wholeSchema = once(() => ownKindSchema("MasterPool", specSchema()));
+
+/** Takes a pool with or without a Network. */
+export const poolSchema: () => z.ZodType<Manifest<Partial<PoolSpec>>> = once(() =>
+  ownKindSchema("MasterPool", specSchema().partial({ subscriptionId: true, resourceGroup: true, location: true })),
+);
+
+export function namesNetwork(object: unknown): boolean {
+  return valueAt(object, "spec", "network") !== undefined;
+}
 
 export function readPool(
   object: unknown,
   applying: boolean = false,
+  known: Placement = unknownPlacement,
 ): Findings & Pick<Reading, "locate"> & { pool?: Pool } {
-  const { value, causes = [] } = parseWith(poolSchema(), poolWithoutSecrets(object));
-  const spec = value?.spec;
+  const placement = namesNetwork(object) ? known : undefined;
+  const { value, causes = [] } = parseWith(placement ? poolSchema() : wholeSchema(), poolWithoutSecrets(object));
+  const supplied = placement && Object.fromEntries(suppliedFields.map((name) => [name, placement[name]]));
+  const spec = value && ({ ...value.spec, ...supplied } as PoolSpec);
   const apiModel = valueAt(object, "spec", "apiModel");
-  const extras = { ...spec, defaultDistro: keptDistro(object) };
+  const extras = { ...spec, placement, defaultDistro: keptDistro(object) };
   const { read, ...reading } = readModel(apiModel, { at: modelField, applying, extras });
   if (isObject(apiModel)) causes.push(...reading.causes);
   causes.push(
+    ...suppliedFields.flatMap((name) =>
+      placement && value?.spec[name] ? forbidden(`spec.${name}`, "spec.network supplies this; remove one of them") : [],
+    ),
     ...annotationCauses(object),
     ...cloudInitCauses(spec?.cloudInit),
     ...overlapCauses(spec?.sshSourceRanges),
   );
   const location = read?.model.location;
-  if (spec && location && !sameLocation(location, spec.location)) {
+  if (spec && !placement && location && !sameLocation(location, spec.location)) {
     const message = `${quoted(location)} is not the pool's location, ${spec.location}; remove it, or make them agree`;
     causes.push(reading.locate(invalid("location", message)));
   }
@@ -97,15 +124,15 @@ export function readPool(
 }
 
 /** Reading a model is slow, and the planner asks for the same one many times. */
-const pools = new WeakMap<object, Pool>();
+const pools = new WeakMap<object, { pool: Pool; placement: Placement | undefined }>();
 
-/** For an object that has passed its checks. */
-export function poolOf(object: object): Pool {
+/** For an object that has passed its checks. One that names a Network has stand-ins for what `placement` would say. */
+export function poolOf(object: object, placement?: Placement): Pool {
   const known = pools.get(object);
-  if (known) return known;
-  const { pool, causes } = readPool(object);
+  if (known && sameJson(known.placement, placement)) return known.pool;
+  const { pool, causes } = readPool(object, false, placement);
   if (!pool) throw new InvalidInput(causes);
-  pools.set(object, pool);
+  pools.set(object, { pool, placement });
   return pool;
 }
 
@@ -149,11 +176,15 @@ function cloudInitFault(cloudInit: string): string | undefined {
 export function poolArmIds(object: Manifest): ArmIdField[] {
   const { spec, design } = poolOf(object);
   const image = imageReference(design.image, spec.subscriptionId);
-  return [
+  const ids = [
     { field: "spec.resourceGroup", id: groupId(spec) },
     ...("id" in image ? [{ field: `${modelField}.properties.masterProfile.imageReference`, id: image.id }] : []),
     ...idsIn(spec.apiModel, ["spec", "apiModel"]),
   ];
+  // The Network's own group is checked when that is stored, and every request to ARM is checked again.
+  return ids.filter(
+    ({ id }) => parseArmId(id)?.subscriptionId !== unknownPlacement.subscriptionId && id !== groupId(unknownPlacement),
+  );
 }
 
 function idsIn(value: unknown, path: PropertyKey[]): ArmIdField[] {

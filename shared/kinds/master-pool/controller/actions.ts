@@ -13,9 +13,9 @@ import { parseWith } from "../../../model/schema.ts";
 import { type Answer, answerIn, createTokenScript } from "../boot/commands.ts";
 import { kubeconfigOf } from "../kubeconfig.ts";
 import { type CertificateAuthorities, issueAdmin, publicKeyHash } from "../pki.ts";
-import { poolOf } from "../pool.ts";
 import { apiPort } from "../resources/names.ts";
 import { layoutOf } from "./layout.ts";
+import { placedPool } from "./network.ts";
 import { pinName, type State } from "./state.ts";
 import { readCertificateAuthorities } from "./vault.ts";
 
@@ -41,7 +41,7 @@ async function clusterOf({ root, pins, live }: PlanContext, azure: Azure): Promi
     const problem = root.goal === "present" ? "has no control plane yet; wait until it is Ready" : "is being deleted";
     throw new RequestError(409, `the pool ${root.object.metadata.name} ${problem}`);
   }
-  const { vaultId, masters } = layoutOf(poolOf(root.object), state, live);
+  const { vaultId, masters } = layoutOf(placedPool(root.object, { root }), state, live);
   const vaultUri = textAt(await azure.get(vaultId), "properties", "vaultUri");
   if (!vaultUri) throw new RequestError(409, `the pool's vault, ${vaultId}, is gone; run trimtab drift to recover it`);
   return {

@@ -8,20 +8,25 @@ import { flatten } from "../../../graph/nodes.ts";
 import { textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
 import { masterField } from "../model/report.ts";
-import { type Pool, poolOf } from "../pool.ts";
+import type { Pool } from "../pool.ts";
+import { hasInternalBalancer } from "../resources/infrastructure.ts";
 import { types } from "../resources/names.ts";
 import { type Draft, declare } from "./draft.ts";
 import { allDiskIds, caSecretName, layoutOf, tagsFor, type Wanted } from "./layout.ts";
 import { declareExisting, existingMasters } from "./masters.ts";
 import { declareMissing } from "./membership.ts";
+import { networkBlockers, placedPool, placementBlocker, placementOf, subnetRules } from "./network.ts";
 import { noteAddresses, report } from "./report.ts";
 import { isMember, ownerOf, pinName, recall, type State } from "./state.ts";
 import { makeCertificateAuthorities } from "./vault.ts";
 
 export function composePool(spec: Manifest, context: PlanContext<State>): Composition<State> {
   const { root, live } = context;
-  const state = recall(context, poolOf(spec), allDiskIds(poolOf(spec)));
-  const pool = root.fallback ? withExistingMasters(poolOf(spec), state, context) : poolOf(spec);
+  const unplaced = placementBlocker(spec, context);
+  if (unplaced) return { resources: [], blockers: [{ ...unplaced, owner: root.key }] };
+  const asked = placedPool(spec, context);
+  const state = { ...recall(context, asked, allDiskIds(asked)), placement: placementOf(context) };
+  const pool = root.fallback ? withExistingMasters(asked, state, context) : asked;
   const layout = layoutOf(pool, state, live);
   const lists = { resources: [], commands: [], changes: [], blockers: [] };
   const draft: Draft = { context, pool, layout, state, ...lists, onWrite: new Map(), poll: false };
@@ -31,12 +36,14 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
   // While masters await replacement, what only their successors need is not made yet.
   const replacing = existing.length === layout.masters.length && existing.some(({ outdated }) => outdated.length > 0);
   for (const wanted of layout.infrastructure) declareInfrastructure(draft, wanted, replacing);
+  draft.resources.push(...subnetRules(draft));
   declareCertificateAuthorities(draft);
   declareExisting(draft, existing);
   declareMissing(draft, existing);
 
   const unreadable = [...live.failures.keys()].flatMap((id) => unreadableBlocker(live, id) ?? []);
-  const blockers = unreadable.length > 0 ? unreadable : [...subnetBlockers(draft), ...countBlockers(draft)];
+  const blockers =
+    unreadable.length > 0 ? unreadable : [...networkBlockers(draft), ...subnetBlockers(draft), ...countBlockers(draft)];
   return {
     resources: draft.resources,
     commands: draft.commands,
@@ -49,8 +56,9 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
 }
 
 /** The masters that a refused edit has already added are members of etcd, so falling back does not take them away. */
-function withExistingMasters(lastGood: Pool, state: State, { root, live }: PlanContext<State>): Pool {
-  const asked = poolOf(root.object);
+function withExistingMasters(lastGood: Pool, state: State, context: PlanContext<State>): Pool {
+  const { root, live } = context;
+  const asked = placedPool(root.object, context);
   const added = layoutOf(asked, state, live).masters.filter(
     ({ index, vm }) => isMember(state.masters[index]) || live.get(vm.id),
   );
@@ -115,14 +123,14 @@ function declareCertificateAuthorities({ context, pool, state, layout, blockers,
 
 /** The user's subnet is checked before anything is made. */
 function subnetBlockers({ pool, context }: Draft): Blocker[] {
-  const { subnet, addresses, internalAddress, isPrivate } = pool.design.network;
+  const { subnet, addresses, internalAddress } = pool.design.network;
   if (!subnet.id) return [];
   const field = `spec.apiModel.${masterField}`;
   const found = context.live.get(subnet.id);
   const where = { field: `${field}.vnetSubnetID`, awaits: subnet.id };
   if (!found) return [blocked("SubnetNotFound", `${subnet.id} does not exist`, "create it", where)];
   const ranges = subnetRanges(found.properties ?? {});
-  const needed = [...addresses, ...(internalAddress && (isPrivate || addresses.length > 1) ? [internalAddress] : [])];
+  const needed = [...addresses, ...(internalAddress && hasInternalBalancer(pool.design) ? [internalAddress] : [])];
   const bad = needed.find((address) => !isUsableIn(ranges, address));
   if (!bad) return [];
   const message = `the masters need ${bad}, which is reserved or outside ${ranges.join(", ")}`;

@@ -1,15 +1,17 @@
 import { typeOf } from "../../../arm/id.ts";
 import { instanceViewId } from "../../../arm/types/virtual-machine.ts";
 import type { PlanContext, Reads } from "../../../graph/controller.ts";
-import { poolOf } from "../pool.ts";
 import { types } from "../resources/names.ts";
 import { allDiskIds, layoutOf } from "./layout.ts";
+import { placedPool, placementBlocker, subnetGroupId } from "./network.ts";
 import { recall, type State } from "./state.ts";
 
 export function reads(context: PlanContext<State>): Reads {
   const { root, live } = context;
   const versions = root.spec ? [root.spec, (root.settled ? undefined : root.lastGood) ?? []].flat() : [];
-  const get = versions.map(poolOf).flatMap((pool) => {
+  const get = versions.flatMap((version) => {
+    if (placementBlocker(version, context)) return [];
+    const pool = placedPool(version, context);
     const { infrastructure, masters } = layoutOf(pool, recall(context, pool, allDiskIds(pool)), live);
     // A role assignment's name follows from its identity's principal, and it lies under the vault.
     const known = infrastructure.filter(
@@ -19,7 +21,7 @@ export function reads(context: PlanContext<State>): Reads {
       ...known.map(({ id }) => id),
       ...masters.flatMap(({ vm, disk }) => [vm.id, disk.id, ...(live.get(vm.id) ? [instanceViewId(vm.id)] : [])]),
       ...(root.state ? [] : allDiskIds(pool)),
-      ...[pool.design.network.subnet.id ?? []].flat(),
+      ...[pool.design.network.subnet.id ?? [], subnetGroupId(context) ?? []].flat(),
     ];
   });
   return { get };

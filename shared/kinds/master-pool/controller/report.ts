@@ -3,9 +3,11 @@ import { lastSegment, typeOf } from "../../../arm/id.ts";
 import type { Progress, Report } from "../../../graph/controller.ts";
 import { textAt } from "../../../model/json.ts";
 import { configOf } from "../model/model.ts";
+import { hasInternalBalancer } from "../resources/infrastructure.ts";
 import { apiPort, types } from "../resources/names.ts";
 import type { Draft } from "./draft.ts";
 import { type ExistingMaster, stageOf } from "./masters.ts";
+import { networkStatus } from "./network.ts";
 import type { State } from "./state.ts";
 
 /** Records the endpoint and the public address, and returns what a person should hear of. */
@@ -40,10 +42,13 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
       extensionFailure: master?.extensionFailure,
     };
   });
+  const { design } = draft.pool;
   const ids = layout.infrastructure.map(({ id }) => id);
   const status = {
     endpoint: state.endpoint && `https://${state.endpoint}:${apiPort}`,
     publicAddress: state.publicAddress,
+    internalAddress: hasInternalBalancer(design) ? design.network.internalAddress : design.network.addresses[0],
+    network: networkStatus(draft),
     masters,
     etcdDiskSizeGB: state.etcdDiskSizeGB,
     vault: context.live.get(layout.vaultId) && layout.vaultId,

@@ -6,6 +6,7 @@ import { valueAt } from "../../../model/json.ts";
 import { isLegacy } from "../../../model/legacy.ts";
 import type { Role } from "../boot/cloud-init.ts";
 import { type Design, ownerTag } from "../model/design.ts";
+import type { Placement } from "../placement.ts";
 import type { Pool } from "../pool.ts";
 
 /** One master, from the moment that its VM is asked for until its place in etcd is given up. */
@@ -32,6 +33,8 @@ export type State = {
   etcdDiskSizeGB: number;
   /** A vault that it creates gets purge protection, and NICs forward only where needed. Not so for older pools. */
   policyDefaults?: true;
+  /** Where it was first put in the Network that it names. */
+  placement?: Placement;
   /** The host name or address in the cluster's certificates. */
   endpoint?: string;
   publicAddress?: string;

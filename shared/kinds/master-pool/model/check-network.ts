@@ -1,17 +1,29 @@
 import { isWithin, parseArmId, sameText } from "../../../arm/id.ts";
 import { addressFamily, cidrContains, cidrFamily, cidrsOverlap, hasHostBits } from "../../../arm/network/ip.ts";
-import { invalid, notSupported, quoted, required } from "../../../model/cause.ts";
-import { addressAfter, type Design, internalAddressOffset, ipv4RangeIn, ownNetworkRange, pluginOf } from "./design.ts";
+import { forbidden, invalid, notSupported, quoted, required } from "../../../model/cause.ts";
+import {
+  addressAfter,
+  type Design,
+  type Extras,
+  internalAddressOffset,
+  ipv4RangeIn,
+  ownNetworkRange,
+  pluginOf,
+} from "./design.ts";
 import { configOf, type Model } from "./model.ts";
 import { configField, linuxField, masterField, poolsField, type Report } from "./report.ts";
 
 const hostName = /^(\*\.)?[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$/i;
 const firstAddressField = `${masterField}.firstConsecutiveStaticIP`;
 
-export function checkNetwork(model: Model, report: Report): void {
-  checkSubnets(model, report);
-  checkFirstAddress(model, report);
-  checkRanges(model, report);
+export function checkNetwork(model: Model, extras: Extras, report: Report): void {
+  if (extras.placement && model.properties.masterProfile.vnetSubnetID) {
+    report.causes.push(
+      forbidden(`${masterField}.vnetSubnetID`, "spec.network supplies the subnet; remove one of them"),
+    );
+  } else checkSubnets(model, report);
+  checkFirstAddress(model, extras, report);
+  checkRanges(model, extras, report);
   checkEndpoint(model, report);
 }
 
@@ -47,9 +59,10 @@ function checkSubnets(model: Model, { causes }: Report): void {
   }
 }
 
-function checkFirstAddress(model: Model, { causes, warnings }: Report): void {
+function checkFirstAddress(model: Model, { placement }: Extras, { causes, warnings }: Report): void {
   const { vnetSubnetID, firstConsecutiveStaticIP: first, vnetCidr, count } = model.properties.masterProfile;
-  if (!vnetSubnetID) {
+  if (placement && !first) return;
+  if (!vnetSubnetID && !placement) {
     const message = "has no effect without vnetSubnetID; remove it, or give the subnet";
     if (first) warnings.push(invalid(firstAddressField, message));
     if (vnetCidr) warnings.push(invalid(`${masterField}.vnetCidr`, message));
@@ -63,13 +76,13 @@ function checkFirstAddress(model: Model, { causes, warnings }: Report): void {
   } else if (addressFamily(first) !== "IPv4") {
     causes.push(invalid(firstAddressField, `${quoted(first)} is no IPv4 address; use one in the masters' subnet`));
   } else if (!addressAfter(first, internalAddressOffset)) {
-    const needsBalancer = count > 1 || configOf(model).privateCluster?.enabled;
+    const needsBalancer = count > 1 || placement || configOf(model).privateCluster?.enabled;
     const message = `${first} leaves no room for more masters and their load balancer; use one ending in .245 or less`;
     (needsBalancer ? causes : warnings).push(invalid(firstAddressField, message));
   }
 }
 
-function checkRanges(model: Model, { causes, undeployable }: Report): void {
+function checkRanges(model: Model, extras: Extras, { causes, undeployable }: Report): void {
   const config = configOf(model);
   for (const name of ["clusterSubnet", "serviceCidr"] as const) {
     const [field, ranges] = [`${configField}.${name}`, config[name]];
@@ -81,12 +94,13 @@ function checkRanges(model: Model, { causes, undeployable }: Report): void {
     } else causes.push(invalid(field, `${quoted(ranges)} is no IPv4 range; use one such as 10.240.0.0/16`));
   }
   const range = ipv4RangeIn(config.clusterSubnet);
-  if (pluginOf(config) !== "azure" || !range) return;
+  if (pluginOf(config, extras) !== "azure" || !range) return;
   const [start = "", bits] = range.split("/");
   const field = `${configField}.clusterSubnet`;
   if (Number(bits) > 23)
     causes.push(invalid(field, "the azure network plugin needs more addresses; use /23 or larger"));
-  if (!model.properties.masterProfile.vnetSubnetID && (Number(bits) < 8 || !cidrContains(ownNetworkRange, start))) {
+  const isOwn = !model.properties.masterProfile.vnetSubnetID && !extras.placement;
+  if (isOwn && (Number(bits) < 8 || !cidrContains(ownNetworkRange, start))) {
     causes.push(invalid(field, `the virtual network is ${ownNetworkRange}; use a range in it, or give vnetSubnetID`));
   }
 }

@@ -4,6 +4,7 @@ import { sameText } from "../../../arm/id.ts";
 import { cidrContains, cidrFamily } from "../../../arm/network/ip.ts";
 import { mergeTags, type Tags } from "../../../arm/tags.ts";
 import { unique } from "../../../model/collections.ts";
+import type { Placement } from "../placement.ts";
 import { type Distro, distroForSize, distroImage, type Image } from "./images.ts";
 import { configOf, type KubernetesConfig, type MasterProfile, type Model, tagsOf } from "./model.ts";
 import { nameSuffix } from "./name-suffix.ts";
@@ -17,6 +18,8 @@ export type Extras = {
   ipForwarding?: boolean;
   /** What a model that names no image gets, in place of the one that its size would choose. */
   defaultDistro?: Distro;
+  /** Only for a pool that names a Network. */
+  placement?: Placement;
 };
 
 export type Network = {
@@ -25,6 +28,8 @@ export type Network = {
   addresses: string[];
   /** Of the internal load balancer. Absent if the first address leaves no room for one. */
   internalAddress: string | undefined;
+  /** Even a lone master has that load balancer, so that workers need not change when more masters come. */
+  alwaysBalanced: boolean;
   plugin: string;
   /** Absent where it is left as Azure has it, which is off for a new NIC. */
   ipForwarding: boolean | undefined;
@@ -77,6 +82,9 @@ export const ownerTag = "trimtab-pool";
 export const ownNetworkRange = "10.0.0.0/8";
 export const internalAddressOffset = 10;
 
+/** CAPZ's virtual network is all of 10.0.0.0/8 by default, so with a Network these lie outside that. */
+const rangesBesideNetwork = { pods: "192.168.0.0/16", services: "172.20.0.0/16" };
+
 const threeFaultDomains = /^(canadacentral|(north|south)?centralus|eastus2?|westus|(north|west)europe)$/;
 
 /** `model` has passed its checks. */
@@ -85,6 +93,7 @@ export function designOf(model: Model, extras: Extras = {}): Design {
   const location = (extras.location ?? model.location)?.replaceAll(" ", "").toLowerCase();
   const release = releases[orchestrator?.orchestratorRelease ?? "1.33"];
   const distro = master.distro ?? extras.defaultDistro ?? distroForSize(master.vmSize);
+  const certificateNames = [master.subjectAltNames ?? [], extras.placement?.apiServer?.hostName ?? []].flat();
   return {
     count: master.count,
     dnsLabel: master.dnsPrefix.toLowerCase(),
@@ -117,7 +126,7 @@ export function designOf(model: Model, extras: Extras = {}): Design {
     etcdDiskSizeGB: master.cosmosEtcd ? undefined : etcdDiskSize(model),
     ultraSSD: master.ultraSSDEnabled ?? false,
     encryptionAtHost: master.encryptionAtHost ?? false,
-    certificateNames: unique((master.subjectAltNames ?? []).map((name) => name.toLowerCase())).sort(),
+    certificateNames: unique(certificateNames.map((name) => name.toLowerCase())).sort(),
     cloudInit: extras.cloudInit,
     network: networkOf(model, extras),
   };
@@ -157,32 +166,37 @@ function etcdDiskSize(model: Model): number {
   return nodes > 3 ? 512 : 256;
 }
 
-export function pluginOf({ networkPlugin, networkPolicy }: KubernetesConfig): string {
+export function pluginOf({ networkPlugin, networkPolicy }: KubernetesConfig, { placement }: Extras): string {
   if (networkPlugin) return networkPlugin;
   if (networkPolicy === "none") return "kubenet";
-  return networkPolicy === "cilium" ? "cilium" : "azure";
+  if (networkPolicy === "cilium") return "cilium";
+  return placement ? "none" : "azure";
 }
 
-function networkOf(model: Model, { sshSourceRanges = [], ipForwarding }: Extras): Network {
+function networkOf(model: Model, extras: Extras): Network {
+  const { sshSourceRanges = [], ipForwarding, placement } = extras;
   const { masterProfile: master, linuxProfile: linux } = model.properties;
   const config = configOf(model);
-  const plugin = pluginOf(config);
+  const plugin = pluginOf(config, extras);
   const clusterRange = ipv4RangeIn(config.clusterSubnet);
   const range = plugin === "azure" ? rangeStart(clusterRange ?? "10.240.0.0/12") : "10.240.0.0/16";
-  const stated = master.vnetSubnetID && master.firstConsecutiveStaticIP;
+  const subnetId = placement?.subnetId ?? master.vnetSubnetID;
+  const stated = (subnetId && master.firstConsecutiveStaticIP) || placement?.firstAddress;
   const first = stated || ipaddr.IPv4.broadcastAddressFromCIDR(range).toString().replace(/\d+$/, "5");
-  const isPrivate = config.privateCluster?.enabled ?? false;
+  const isPrivate = config.privateCluster?.enabled === true || placement?.apiServer !== undefined;
+  const services = cidrContains("10.0.0.0/16", first) ? "10.96.0.0/16" : "10.0.0.0/16";
+  const defaults = placement ? rangesBesideNetwork : { pods: "10.244.0.0/16", services };
   return {
-    subnet: master.vnetSubnetID ? { id: master.vnetSubnetID } : { range },
+    subnet: subnetId ? { id: subnetId } : { range },
     addresses: Array.from({ length: master.count }, (_, index) => addressAfter(first, index) ?? []).flat(),
-    internalAddress: addressAfter(first, internalAddressOffset),
+    internalAddress: placement?.apiServer?.address ?? addressAfter(first, internalAddressOffset),
+    alwaysBalanced: placement !== undefined,
     plugin,
     // kubenet sends packets with pods' own addresses over the network. The others tunnel them, or use the NIC's.
     ipForwarding: ipForwarding ?? (plugin === "kubenet" || undefined),
     secondaryAddresses: plugin === "azure" ? (master.ipAddressCount || 31) - 1 : 0,
-    podRange: plugin === "azure" ? undefined : rangeStart(clusterRange ?? "10.244.0.0/16"),
-    serviceRange:
-      ipv4RangeIn(config.serviceCidr) ?? (cidrContains("10.0.0.0/16", first) ? "10.96.0.0/16" : "10.0.0.0/16"),
+    podRange: plugin === "azure" ? undefined : rangeStart(clusterRange ?? defaults.pods),
+    serviceRange: ipv4RangeIn(config.serviceCidr) ?? defaults.services,
     dnsServer: linux.customNodesDNS?.dnsServer,
     isPrivate,
     balancerSku: sameText(config.loadBalancerSku, "Basic") ? "Basic" : "Standard",

@@ -21,7 +21,7 @@ export type Reading = Findings & {
 export type ReadOptions = { at?: string; applying?: boolean; extras?: Extras };
 
 /** Secrets are taken out before anything else, so that no message and no result can hold one. */
-export function readModel(input: unknown, { at = "", applying = false, extras }: ReadOptions = {}): Reading {
+export function readModel(input: unknown, { at = "", applying = false, extras = {} }: ReadOptions = {}): Reading {
   const { apiModel } = withoutSecrets({ apiModel: input });
   const folded = foldFields(modelSchema(), apiModel);
   const locate = (cause: Cause): Cause => ({
@@ -30,7 +30,10 @@ export function readModel(input: unknown, { at = "", applying = false, extras }:
   });
   const { value: model, causes = [] } = parseWith(modelSchema(), folded.value);
   const report: Report = { causes: [...folded.causes, ...causes], laterCauses: [], warnings: [], undeployable: [] };
-  if (model) for (const check of [checkMachine, checkLogin, checkNetwork]) check(model, report);
+  if (model) {
+    for (const check of [checkMachine, checkLogin]) check(model, report);
+    checkNetwork(model, extras, report);
+  }
   const read = model && report.causes.length === 0 ? { model, design: designOf(model, extras) } : undefined;
   if (read) {
     checkOverlaps(read.design, report);

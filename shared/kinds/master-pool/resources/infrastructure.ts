@@ -53,8 +53,8 @@ function hasPublicBalancer({ network }: Design): boolean {
 }
 
 /** A private cluster's endpoint is its address, which must stay the same when one master becomes three. */
-function hasInternalBalancer({ count, network }: Design): boolean {
-  return count > 1 || network.isPrivate;
+export function hasInternalBalancer({ count, network }: Design): boolean {
+  return count > 1 || network.isPrivate || network.alwaysBalanced;
 }
 
 function hasSshRules({ network }: Design): boolean {
