@@ -40,18 +40,19 @@ export async function moveForward(given: Manifest, context: MigrationContext, fl
   // Adoption changes no rule, so the pool changes in a step of its own.
   const toAdopt = (one: Manifest): Manifest => withPool(one, stored.length > 0 ? poolNameOf(current) : undefined);
   const auditOf = (one: Manifest): Promise<Report> => auditThrough(client, withNodes(toAdopt(one), nodes), services);
+  const keepPool = flags.keepPool === true;
   const first = await auditOf(given);
-  const wanted = !flags.keepPool && choosesNics(given, current, first) ? withNicPools(given) : given;
+  const wanted = choosesNics(given, current, first, keepPool) ? withNicPools(given) : given;
   const [adopting, report] = [toAdopt(wanted), wanted === given ? first : await auditOf(wanted)];
-  const move = planMove({ wanted, adopting, report, services, stored, keepPool: flags.keepPool === true });
+  const move = planMove({ wanted, adopting, report, services, stored, keepPool });
 
   const findings = unique([...report.findings, ...move.blockers]);
   for (const line of [...findings.flatMap(findingLines), ...summaryLines(report)]) print(...line);
+  if (move.poolName && !keepsNics(wanted) && report.nicPools?.obstacle)
+    note(`Trimtab cannot keep the pools by NIC: ${report.nicPools.obstacle}.`);
   if (move.blockers.length > 0) {
     throw new Failure(`the move is blocked by ${counted(move.blockers.length, "finding")}; nothing was changed`, 1);
   }
-  if (move.poolName && !keepsNics(wanted) && report.nicPools?.obstacle)
-    note(`Trimtab cannot keep the pools by NIC: ${report.nicPools.obstacle}.`);
   printPlan(move, wanted, nodes);
   if (flags.dryRun) return 0;
   await awaitProviderStopped(context, flags);

@@ -40,10 +40,16 @@ export function withNicPools(cluster: Manifest): Manifest {
 }
 
 /** Whether to keep the provider's pools by NIC, for a Cluster that says nothing of its pools. */
-export function choosesNics(wanted: Manifest, current: Manifest | undefined, report: Report): boolean {
+export function choosesNics(
+  wanted: Manifest,
+  current: Manifest | undefined,
+  report: Report,
+  keepPool: boolean,
+): boolean {
   const isStated = textAt(respelt(wanted.spec), poolTypeField) || poolNameOf(wanted);
   const isAllNics = report.pools.every(({ members }) => members === "nic");
-  return !isStated && (keepsNics(current) || (isAllNics && report.nicPools?.canKeep === true));
+  // For a stored Cluster that keeps them already, leaving the type out would move the rules, even with --keep-pool.
+  return !isStated && (keepsNics(current) || (!keepPool && isAllNics && report.nicPools?.canKeep === true));
 }
 
 export function planMove(input: MoveInput): Move {

@@ -37,6 +37,9 @@ export function startKubernetes() {
   const kube = {
     ...Object.fromEntries(Object.keys(objects).map((path) => [path, collection(path)])),
     identity: async () => "the-cluster",
+    systemPods: async () => [],
+    setMode: async (name, serve) =>
+      write("modeConfigMaps", { metadata: { name: "trimtab-bridge" }, data: { cluster: name, serve } }),
     setFinalizers: (service, finalizers) =>
       patch(service, (old) => ({ ...old, metadata: { ...old.metadata, finalizers } })),
     setIngress: (service, ips) =>
@@ -80,18 +83,29 @@ export function startKubernetes() {
       write("services", { ...old, metadata: { ...old.metadata, deletionTimestamp: new Date().toISOString() } });
     },
 
-    setNode({ name, address }, labels = {}) {
+    setNode({ name, address, providerID = undefined }, labels = {}) {
       const status = { addresses: [{ type: "InternalIP", address }], conditions: [{ lastHeartbeatTime: Date.now() }] };
-      write("nodes", { metadata: { name, uid: name, labels }, status });
+      write("nodes", { metadata: { name, uid: name, labels }, spec: { providerID }, status });
     },
   };
   return cluster;
 }
 
+/** The command's client, joined to the story's API. `intercept` may answer in Trimtab's place. */
+export function clientOf(world: World, intercept = async (_method: string, _path: string) => undefined) {
+  const client = new Client("https://trimtab.invalid");
+  client.request = async (method, path, { query = {}, body } = {}) => {
+    const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+    const answer = (await intercept(method, path)) ?? (await world.http(method, `${path}?${search}`, body));
+    if (answer.status >= 300) throw new ApiError(answer.status, answer.body);
+    return answer.body;
+  };
+  return client;
+}
+
 /** Runs a bridge for the Cluster `shop`, and keeps its calls to Trimtab. */
 export function startBridge(world: World, { kube }) {
   const stopping = new AbortController();
-  const client = new Client("https://trimtab.invalid");
   const bridge = {
     calls: [],
     log: [],
@@ -102,14 +116,11 @@ export function startBridge(world: World, { kube }) {
       await running;
     },
   };
-  client.request = async (method, path, { query = {}, body } = {}) => {
+  const client = clientOf(world, async (method, path) => {
     bridge.calls.push({ at: Date.now(), method, path });
     await pass(20);
-    const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-    const answer = bridge.intercept(method, path) ?? (await world.http(method, `${path}?${search}`, body));
-    if (answer.status >= 300) throw new ApiError(answer.status, answer.body);
-    return answer.body;
-  };
+    return bridge.intercept(method, path);
+  });
   const log = (line: string) => bridge.log.push(line);
   const options = { kube, client, cluster: "shop", classless: false, resyncMs: defaultResyncMs, log };
   const running = new Bridge(options).run(stopping.signal);
