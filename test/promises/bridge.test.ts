@@ -2,6 +2,7 @@
 import { pollForMs } from "../../cli/bridge/schedule.ts";
 import { refusal } from "./azure.ts";
 import { startBridge, startKubernetes } from "./kubernetes.ts";
+import { addScaleSet, addVm, byNic, grant, poolsIn } from "./machines.ts";
 import { addressesOf, cluster, nodes, service, usersIp } from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story } from "./world.ts";
@@ -258,5 +259,30 @@ test(
     bridge.intercept = (_, path) => ({ status: 404, body: { error: { message: `there is no route "${path}"` } } });
     await pass(5 * minute);
     expect(bridge.log.at(-1)).toContain("older than this bridge");
+  }),
+);
+
+test(
+  "a node joins a pool by NIC once it has a providerID, and the bridge is then idle",
+  story(async (world) => {
+    grant(world, "nodes");
+    const [late] = (await addVm(world, "late")).nodes;
+    const instances = (await addScaleSet(world, "pool")).nodes();
+    const kubernetes = startKubernetes();
+    await world.establish(byNic(undefined));
+    for (const node of [...instances, { ...late, providerID: undefined }]) kubernetes.setNode(node);
+    kubernetes.apply(web);
+    const bridge = startBridge(world, kubernetes);
+    await world.reaches(cluster(), { status: "False", reason: "NodesMissing" });
+    expect(poolsIn(world)).toEqual({ shop: 2 });
+
+    kubernetes.setNode(late);
+    await world.ready(cluster());
+    expect([(await world.get(cluster())).spec.nodes, poolsIn(world)]).toEqual([[late, ...instances], { shop: 3 }]);
+    await pass(minute);
+    bridge.calls.length = 0;
+    await pass(10 * minute);
+    expect(bridge.calls.map(({ method }) => method)).toEqual(["GET", "GET"]);
+    await bridge.stop();
   }),
 );
