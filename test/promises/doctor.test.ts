@@ -3,7 +3,8 @@ import { diagnose } from "../../shared/service/operations/doctor.ts";
 import { groupId, subscriptionId } from "../support/arm.ts";
 import { networkRoleOnly } from "../support/roles.ts";
 import { refusal } from "./azure.ts";
-import { balancer, masterPool } from "./shop.ts";
+import { byNic } from "./machines.ts";
+import { balancer, cluster, masterPool } from "./shop.ts";
 import { minute, pass } from "./time.ts";
 import { story, sweepEveryMs, type World } from "./world.ts";
 
@@ -91,6 +92,36 @@ test(
     expect(found).toContainEqual(failure("rights", /resourceGroups\/masters, /, "TRIMTAB_MASTERS true"));
     expect(found).toContainEqual(failure("providers", /NotRegistered/, registering("Microsoft.Compute")));
     expect(JSON.stringify(found)).not.toContain("/shop");
+  }),
+);
+
+test(
+  "the nodes role counts in the groups of a Cluster with pools by NIC and of its machines",
+  story(async (world) => {
+    const providerID = `azure://${groupId("masters")}/providers/Microsoft.Compute/virtualMachines/vm0`;
+    const nodes = [{ name: "vm0", address: "10.1.0.4", providerID }];
+    const lacksRole = (group) => failure("rights", `resourceGroups/${group}, `, "TRIMTAB_NIC_POOLS true");
+    await world.apply(cluster({ nodes }));
+    expect(await failures(world)).toEqual([]);
+    await world.apply(byNic(nodes));
+    expect(await failures(world)).toEqual([lacksRole("shop"), lacksRole("masters")]);
+    world.azure.grant(groupId("shop"), ["nodes"]);
+    expect(await failures(world)).toEqual([lacksRole("masters")]);
+    world.azure.grant(groupId("masters"), ["nodes"]);
+    expect(await failures(world)).toEqual([]);
+  }),
+);
+
+test.each([
+  ["nodes", "Microsoft.Compute/virtualMachineScaleSets/write", "TRIMTAB_NIC_POOLS"],
+  ["links", "Microsoft.Network/privateLinkServices/delete", "TRIMTAB_PRIVATE_LINK"],
+])(
+  "the role %s passes, and fails once it lacks %s",
+  story(async (world, role, action, setting) => {
+    world.azure.grant(groupId("shop"), [role]);
+    expect(await failures(world)).toEqual([]);
+    world.azure.settings.withheldActions = [action];
+    expect(await failures(world)).toEqual([failure("rights", `lacks ${action}$`, `${setting} true`)]);
   }),
 );
 

@@ -23,7 +23,16 @@ export async function checkProviders(rights: Rights, azure: Reader, versions: Ap
   const region = group && textAt(await azure.get(scope).catch(() => undefined), "location");
   const site = { azure, scope, subscriptionId, actions, region };
   const types = typesToRead(actions);
-  const findings = await Promise.all(types.flatMap((type) => [checkRegistered(type, site), checkAnswers(type, site)]));
+  // `rights` reports these, and knows which setting grants them.
+  const lacking = lackingActions(
+    wanted.flatMap(({ roles }) => roles),
+    permissions,
+  );
+  const answerOf = (type: string): Finding | Promise<Finding | undefined> =>
+    lacking.includes(`${type}/read`)
+      ? remark(`${versionKeyOf(type)} is not asked in ${scope} until Trimtab has its rights there`)
+      : checkAnswers(type, site);
+  const findings = await Promise.all(types.flatMap((type) => [checkRegistered(type, site), answerOf(type)]));
   const distinct = new Map(findings.flatMap((finding) => (finding ? [[finding.mend, finding]] : [])));
   const answered = types.map((type) => `${versionKeyOf(type)} ${apiVersionOf(type, versions)}`).join(", ");
   return distinct.size > 0
