@@ -5,6 +5,7 @@ import { coldStart, throughput } from "./admission.ts";
 import { chain } from "./chain.ts";
 import { crowds, limits } from "./limits.ts";
 import { duration, type Figure } from "./measure.ts";
+import { nodes } from "./nodes.ts";
 import { opentofu } from "./opentofu.ts";
 import { render } from "./render.ts";
 import { requests } from "./requests.ts";
@@ -24,6 +25,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   render,
   requests,
   balancers,
+  nodes,
   limits,
   crowds,
 };
