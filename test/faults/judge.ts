@@ -136,7 +136,11 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
 
   if (!standing.some((entry) => isSuspended(entry) || onlyReports(entry))) {
     const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
-    const served = services.map((entry) => ({ service: entry.object, cluster: rootOf(entry).stored }));
+    const served = services.map((entry) => ({
+      service: entry.object,
+      cluster: rootOf(entry).stored,
+      isBlocked: !holds(entry.stored, "Ready"),
+    }));
     broke("machines come to no harm", harmDone(cloud));
     const kinds = standing.map(({ of }) => of.kind);
     // A Service whose load balancer cannot be made again still keeps its address.

@@ -4,7 +4,7 @@ import { asksForLink, isOnFrontend, linksIn } from "./machines.ts";
 import { balancerIdsOf, ids, namePrefixOf, pinnedIps } from "./manifests.ts";
 import { childrenOf, inMasters, oursIn, rulesOf } from "./matching.ts";
 
-/** `served` has each Service with its Cluster, and `kinds` the kind of each stored object. Gives ARM ids. */
+/** `served` has each Service, its Cluster and `isBlocked`. `kinds` has the kind of each stored object. Gives ARM ids. */
 export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
   return [
     ...serviceLeaks(served, cloud, foreign),
@@ -20,7 +20,8 @@ function serviceLeaks(served, cloud, foreign) {
   const isLive = ({ name }) => served.some(({ service }) => name.includes(namePrefixOf(service)));
   const isSpareIp = ({ id, name, properties }) =>
     id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;
-  const linked = served.filter(({ service }) => asksForLink(service));
+  // A blocked Service serves its last good version, which may ask for one although its latest does not.
+  const linked = served.filter(({ service, isBlocked }) => isBlocked || asksForLink(service));
   const frontends = linked
     .flatMap(({ service, cluster }) => rulesOf(service, cluster, cloud))
     .map(({ frontend }) => frontend);
