@@ -50,11 +50,16 @@ test("the provider's default pool type is pointed out only in a pasted file that
   expect(clusters.map(isWarned)).toEqual([true, true, false, false]);
 });
 
+test("the rate limit of IP groups is a note, like the others", () => {
+  const { causes, warnings } = validate(aks({ ipGroupRateLimit: { cloudProviderRateLimit: true } }));
+  expect([causes, JSON.stringify(warnings)]).toEqual([[], expect.stringContaining("ipGroupRateLimit")]);
+});
+
 test("keys and values match in any case", () => {
   const { subscriptionId, ...rest } = clusterNamed("shop").spec;
   const cluster = pasted({
     ...rest,
-    nodes: [],
+    nodes: undefined,
     subscriptionID: subscriptionId,
     loadBalancerSKU: "STANDARD",
     DisableOutboundSnat: true,

@@ -21,7 +21,7 @@ export const unneeded: SettingGroup[] = [
       ...words(
         `route subnets interface routeTable loadBalancer publicIPAddress securityGroup virtualMachine storageAccount
         disk snapshot virtualMachineScaleSet virtualMachineSizes availabilitySet attachDetachDisk containerService
-        deployment privateDNS privateDNSZoneGroup privateEndpoint privateLinkService virtualNetwork`,
+        deployment privateDNS privateDNSZoneGroup privateEndpoint privateLinkService virtualNetwork ipGroup`,
         "RateLimit",
       ),
       ...words("putVMSSVMBatchSize loadBalancerBackendPoolUpdateIntervalInSeconds"),
