@@ -33,6 +33,27 @@ async function connect(world, name: string, options = {}) {
   return id;
 }
 
+const warningsOf = async (world, manifest = db) =>
+  ((await world.get(manifest)).status.warnings ?? []).map(({ message }) => message);
+
+async function orphan(world, manifest = db) {
+  await world.http("DELETE", `${pathOf(manifest)}?orphan=true`);
+  await world.gone(manifest);
+}
+
+/** Someone else makes one, in another group, on the internal load balancer's first frontend. */
+async function addForeignLink({ azure }) {
+  const [{ id: frontendId }] = azure.get(ids.internal).properties.frontendIPConfigurations;
+  await azure.edit(ids.network, ({ properties }) => {
+    properties.subnets[0].properties.privateLinkServiceNetworkPolicies = "Disabled";
+  });
+  const id = networkId("masters", "privateLinkServices/theirs");
+  const ipConfigurations = [{ name: "nat", properties: { subnet: { id: ids.subnet }, primary: true } }];
+  const properties = { loadBalancerFrontendIpConfigurations: [{ id: frontendId }], ipConfigurations };
+  await azure.put(id, { location: "westeurope", properties });
+  return id;
+}
+
 /** A story in which a Cluster with pools by NIC is Ready. */
 const withCluster = (tell, spec = {}) =>
   story(async (world, ...row) => {
@@ -122,6 +143,46 @@ describe("its life", () => {
     }),
   );
 
+  test.each([
+    ["removes its tags", (link) => Object.assign(link, { tags: {} }), { status: "True" }],
+    [
+      "adds a NAT address",
+      (link) => link.properties.ipConfigurations.push({ name: "more", properties: { subnet: { id: ids.subnet } } }),
+      { status: "False", reason: "Immutable" },
+    ],
+  ])(
+    "its visibility is repaired even if someone also %s",
+    withCluster(async (world, _, change, ready) => {
+      await world.establish(db);
+      await world.azure.edit(linksIn(world)[0].id, (link) => {
+        link.properties.visibility.subscriptions = ["*"];
+        change(link);
+      });
+      await pass(2 * sweepEveryMs);
+      await world.reaches(db, ready);
+      expect(linksIn(world)).toMatchObject([
+        { tags: { "k8s-azure-owner-service": "default/db" }, properties: { visibility: { subscriptions: [] } } },
+      ]);
+      await staysQuiet(world);
+    }),
+  );
+
+  test(
+    "a failed one is written again, and every PUT has a precondition",
+    withCluster(async (world) => {
+      const conditions = [];
+      world.azure.intercept = ({ method, path, headers }, go) => {
+        if (method === "PUT" && /privateLinkServices|subnets/.test(path))
+          conditions.push(headers["if-match"] ?? headers["if-none-match"]);
+        return go();
+      };
+      world.azure.fault("PUT", "privateLinkServices", { type: "failOperation", message: "no luck" }, { times: 1 });
+      await world.establish(db);
+      expect(linksIn(world)[0].properties.provisioningState).toBe("Succeeded");
+      expect(conditions).toEqual([expect.stringMatching(/^W/), "*", expect.stringMatching(/^W/)]);
+    }),
+  );
+
   test(
     "it goes to the Cluster's group for private link, and stays where it is when that changes",
     withCluster(
@@ -133,6 +194,11 @@ describe("its life", () => {
         await world.establish(byNic(world.nodes));
         await staysQuiet(world);
         expect(await statusOf(world)).toMatchObject({ id });
+        expect(await warningsOf(world)).toEqual([expect.stringContaining("stays in the group masters, not shop")]);
+
+        await world.establish(linked({ "resource-group": "shop" }));
+        expect(linksIn(world)).toMatchObject([{ id: expect.stringContaining("/resourceGroups/shop/") }]);
+        expect(await warningsOf(world)).toEqual([]);
         await world.delete(db);
         await world.gone(db);
         expect(linksIn(world)).toEqual([]);
@@ -232,9 +298,41 @@ describe("sharing", () => {
       expect(linksIn(world)).toMatchObject([
         { properties: { privateEndpointConnections: [{}], visibility: { subscriptions: ["*"] } } },
       ]);
+      expect(await warningsOf(world, second)).toEqual([expect.stringContaining("leaves its visibility as set")]);
       await world.delete(second);
       await world.gone(second);
       expect(linksIn(world)).toEqual([]);
+    }),
+  );
+
+  test.each([
+    [{ "ip-configuration-ip-address": "10.9.9.9" }, "AddressUnavailable"],
+    [{ "ip-configuration-ip-address": "10.1.9.9" }, "Immutable"],
+  ])(
+    "the owner's edit to %j is %s, and holds up no Service that shares it",
+    withCluster(async (world, settings, reason) => {
+      const second = linked({}, "cache", 81, at);
+      await world.establish(first, second);
+      const states = world.follow(second);
+      await world.apply(linked({ visibility: "*", ...settings }, "db", 80, at));
+      await world.reaches(db, { status: "False", reason });
+      await staysQuiet(world);
+      await world.establish(linked({}, "cache", 82, at));
+      expect(states.map(({ status }) => status.conditions[0].status)).not.toContain("False");
+    }),
+  );
+
+  test(
+    "it outlives a Service that shares it with an owner that Trimtab does not manage",
+    withCluster(async (world) => {
+      const second = linked({}, "cache", 81, at);
+      await world.establish(first, second);
+      await connect(world, "a");
+      await orphan(world, first);
+      await world.delete(second);
+      await world.gone(second);
+      await staysQuiet(world);
+      expect(linksIn(world)).toMatchObject([{ properties: { privateEndpointConnections: [{}] } }]);
     }),
   );
 
@@ -257,6 +355,8 @@ describe("what Azure would refuse", () => {
   test.each([
     [{ "ip-configuration-subnet": "missing" }, "SubnetNotFound"],
     [{ "ip-configuration-ip-address": "10.9.9.9" }, "AddressUnavailable"],
+    [{ "ip-configuration-ip-address": "10.1.0.4" }, "AddressUnavailable"],
+    [{ "resource-group": "missing" }, "ResourceGroupNotFound"],
   ])(
     "%j is %s before any write",
     withCluster(async (world, settings, reason) => {
@@ -264,6 +364,59 @@ describe("what Azure would refuse", () => {
       await world.apply(linked(settings));
       await world.reaches(db, { status: "False", reason });
       expect(writes()).toEqual([]);
+    }),
+  );
+
+  test.each([
+    ["10.1.9.1", "the frontend"],
+    ["10.1.9.2", "the private link service"],
+  ])(
+    "the NAT address %s is in use by %s of another Service",
+    withCluster(async (world, address, holder) => {
+      const at = { "azure-load-balancer-ipv4": "10.1.9.1" };
+      await world.establish(linked({ "ip-configuration-ip-address": "10.1.9.2" }, "cache", 81, at));
+      const writes = world.azure.recordWrites();
+      await world.apply(linked({ "ip-configuration-ip-address": address }));
+      const { status } = await world.reaches(db, { status: "False", reason: "AddressUnavailable" });
+      expect([status.causes[0].message, writes()]).toEqual([expect.stringContaining(holder), []]);
+    }),
+  );
+
+  test(
+    "it is not deleted for a move to a missing group, and moves once that exists",
+    withCluster(async (world) => {
+      await world.establish(db);
+      const writes = world.azure.recordWrites();
+      await world.apply(linked({ "resource-group": "later" }));
+      await pass(2 * sweepEveryMs);
+      await world.reaches(db, { status: "False", reason: "ResourceGroupNotFound" });
+      expect(writes()).toEqual([]);
+      await world.azure.put(groupId("later"), { location: "westeurope" });
+      world.azure.grant(groupId("later"), ["links"]);
+      await world.ready(db);
+      expect(linksIn(world)).toMatchObject([{ id: expect.stringContaining("/resourceGroups/later/") }]);
+    }),
+  );
+
+  test(
+    "someone else's on its frontend is found in whatever group",
+    withCluster(async (world) => {
+      await world.establish(plain);
+      await addForeignLink(world);
+      const writes = world.azure.recordWrites();
+      await world.apply(db);
+      await world.reaches(db, { status: "False", reason: "NotOwned" });
+      expect(writes()).toEqual([]);
+    }),
+  );
+
+  test(
+    "a group that Trimtab may not read does not stop one from being made elsewhere",
+    withCluster(async (world) => {
+      await world.establish(plain);
+      await addForeignLink(world);
+      world.azure.fault("GET", "resourceGroups/masters", refusal(403, "AuthorizationFailed"));
+      await world.establish(linked({}, "cache", 81));
     }),
   );
 
@@ -349,8 +502,7 @@ describe("one that exists", () => {
   async function leaveBehind(world) {
     await world.establish(linked({ visibility: "*" }));
     await connect(world, "a");
-    await world.http("DELETE", `${pathOf(db)}?orphan=true`);
-    await world.gone(db);
+    await orphan(world);
   }
   const adopt = (world) => world.http("POST", "/v1/apply?adopt=true", listOf(linked({ visibility: "*" })));
 
@@ -365,6 +517,20 @@ describe("one that exists", () => {
       await world.delete(db);
       await world.gone(db);
       expect(linksIn(world)).toEqual([]);
+    }),
+  );
+
+  test(
+    "with other settings is adopted only by force",
+    withCluster(async (world) => {
+      await leaveBehind(world);
+      const writes = world.azure.recordWrites();
+      await world.http("POST", "/v1/apply?adopt=true", listOf(db));
+      const { status } = await world.reaches(db, { status: "False", reason: "AdoptionWouldChange" });
+      expect([status.causes[0].message, writes()]).toEqual([expect.stringContaining("visibility"), []]);
+      await world.http("POST", "/v1/apply?adopt=true&force=true", listOf(db));
+      await world.ready(db);
+      expect(linksIn(world)[0].properties.visibility.subscriptions).toEqual([]);
     }),
   );
 
@@ -384,14 +550,7 @@ describe("one that exists", () => {
     "is found by the audit, in whatever group, as the reason why the rules cannot move to a pool by IP address",
     withCluster(async (world) => {
       await world.establish(plain);
-      const [{ id: frontendId }] = world.azure.get(ids.internal).properties.frontendIPConfigurations;
-      await world.azure.edit(ids.network, ({ properties }) => {
-        properties.subnets[0].properties.privateLinkServiceNetworkPolicies = "Disabled";
-      });
-      const id = networkId("masters", "privateLinkServices/theirs");
-      const ipConfigurations = [{ name: "nat", properties: { subnet: { id: ids.subnet }, primary: true } }];
-      const properties = { loadBalancerFrontendIpConfigurations: [{ id: frontendId }], ipConfigurations };
-      await world.azure.put(id, { location: "westeurope", properties });
+      const id = await addForeignLink(world);
       const { body } = await world.http("POST", "/v1/audit", listOf(cluster({ nodes: world.nodes }), plain));
       expect(body).toMatchObject({ poolMoveHazard: expect.stringContaining(id), nicPools: { canKeep: true } });
     }),

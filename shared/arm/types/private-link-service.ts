@@ -50,6 +50,19 @@ function natChanges(desired: Body, live: Body): FieldChange[] {
   return String(was) === String(is) ? [] : [{ path: "ipConfigurations", from: was, to: is }];
 }
 
+/** Azure removes no NAT address, and moves none to another subnet. */
+const immutable = ["subnet", "natAddresses"];
+
+/** `desired` with the live NAT addresses, if Azure cannot change those into its own. */
+export function withPossibleNat(desired: Body, live: Body): Body {
+  if (!natChanges(desired, live).some(({ path }) => immutable.includes(path))) return desired;
+  return { ...desired, properties: { ...desired.properties, ipConfigurations: natOf(live) } };
+}
+
+export function staticNatAddresses(link: Body): string[] {
+  return natSummary(natOf(link).filter(isStatic));
+}
+
 const plain = defineType({
   noun: "private link service",
   readOnly: ["alias", "networkInterfaces", "privateEndpointConnections"],
@@ -64,8 +77,7 @@ const plain = defineType({
       ],
     }),
   },
-  // Azure removes no NAT address, and moves none to another subnet.
-  immutable: ["subnet", "natAddresses"],
+  immutable,
   summary: (body: Body): [string, unknown][] => [
     ["alias", valueAt(body, "properties", "alias")],
     ["frontend", frontendsOf(body).map(lastSegment)[0]],

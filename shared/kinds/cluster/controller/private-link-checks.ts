@@ -1,37 +1,46 @@
 // What Azure would refuse of a private link service, found before anything is written.
 
-import { collectionId, lastSegment, sameText } from "../../../arm/id.ts";
+import { collectionId, groupId, isWithin, lastSegment, sameText } from "../../../arm/id.ts";
 import { type Child, childId } from "../../../arm/network/balancer.ts";
 import { cidrFamily, isUsableIn, subnetRanges } from "../../../arm/network/ip.ts";
 import { ipMembers } from "../../../arm/network/members.ts";
-import { type PrivateLink, privateLinkLimits, privateLinkType } from "../../../arm/network/private-link.ts";
+import {
+  frontendsOf,
+  type PrivateLink,
+  privateLinkLimits,
+  privateLinkType,
+} from "../../../arm/network/private-link.ts";
 import { tagValue } from "../../../arm/tags.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
+import { privateLinkService, staticNatAddresses } from "../../../arm/types/private-link-service.ts";
 import type { Blocker, Conflict } from "../../../graph/controller.ts";
 import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
+import { quoted } from "../../../model/cause.ts";
 import { fieldOf, plsAnnotation } from "../service/annotations.ts";
-import { privateLinkTagNames } from "../service/private-link/intent.ts";
+import { ownerServiceOf, privateLinkTagNames } from "../service/private-link/intent.ts";
 import { isAdopted } from "./adoption.ts";
-import type { Link, Sharer } from "./private-links.ts";
+import type { DesiredLink, Sharer } from "./private-links.ts";
 import { type ClusterView, type LiveBalancer, privateLinksOn, usersIn } from "./view.ts";
 
 const field = fieldOf(plsAnnotation.create);
 
-/** `granted` are the other private link services of this plan. */
-export function linkBlocker(link: Link, granted: Link[], view: ClusterView): Blocker | undefined {
-  const { sharers, lead, live } = link;
+/** `accepted` are the private link services of this plan that have passed these checks. */
+export function linkBlocker(link: DesiredLink, accepted: DesiredLink[], view: ClusterView): Blocker | undefined {
+  const { sharers, primary, live } = link;
   const reads = [link.id, ...sharers.map(({ intent }) => collectionId(intent.group, privateLinkType))];
   return (
     reads.map((id) => unreadableBlocker(view.live, id, field)).find(Boolean) ??
     (live && foreignBlocker(link, live, view)) ??
-    nameBlocker(link, granted, view) ??
-    (lead && subnetBlocker(lead, view)) ??
-    (live ? undefined : (poolBlocker(sharers[0].placement.balancer, view) ?? limitBlocker(link, granted, view)))
+    nameBlocker(link, accepted, view) ??
+    (primary && (groupBlocker(primary, link, view) ?? subnetBlocker(primary, view))) ??
+    addressBlocker(link, accepted, view) ??
+    (live ? undefined : (poolBlocker(sharers[0].placement.balancer, view) ?? limitBlocker(link, accepted, view)))
   );
 }
 
 /** As for the Azure provider, one without this cluster's tag is somebody else's. */
-function foreignBlocker({ sharers, replaces }: Link, live: PrivateLink, view: ClusterView): Blocker | undefined {
+function foreignBlocker(link: DesiredLink, live: PrivateLink, view: ClusterView): Blocker | undefined {
+  const { sharers, replaces } = link;
   if (view.inventory.owns(live.id)) return undefined;
   const { name } = view.settings;
   if (!sameText(tagValue(live.tags, privateLinkTagNames.cluster), name)) {
@@ -44,16 +53,44 @@ function foreignBlocker({ sharers, replaces }: Link, live: PrivateLink, view: Cl
   }
   const adopts = sharers.some(({ placement }) => placement.service.owner.adopt || isAdopted(placement, view));
   return adopts
-    ? undefined
+    ? adoptionChangeBlocker(link, live)
     : blocked("NotAdopted", `${live.id} exists, and Trimtab did not make it`, "apply with --adopt", { field });
 }
 
-function nameBlocker({ id, live, sharers }: Link, granted: Link[], view: ClusterView): Blocker | undefined {
+/** As with a Service's rules, an adoption changes no setting unless it is forced. */
+function adoptionChangeBlocker({ primary, body }: DesiredLink, live: PrivateLink): Blocker | undefined {
+  if (!body || primary?.placement.service.owner.force) return undefined;
+  const fields = privateLinkService.diff(body, live, new Set());
+  if (fields.length === 0) return undefined;
+  const details = fields.map(({ path, from, to }) => `${path} ${quoted(from)} to ${quoted(to)}`).join(", ");
+  const message = `adopting it would update privateLinkServices/${live.name} (${details})`;
+  const remedy = "make the azure-pls annotations say what Azure has, or force it";
+  return blocked("AdoptionWouldChange", message, remedy, {
+    field,
+    changes: [{ action: "update", id: live.id, fields }],
+  });
+}
+
+function groupBlocker({ intent }: Sharer, link: DesiredLink, { live }: ClusterView): Blocker | undefined {
+  const id = groupId(intent.group);
+  if (!isWithin(link.id, id) || !live.wasRead(id) || live.get(id)) return undefined;
+  const message = `the resource group ${intent.group.resourceGroup} does not exist`;
+  const source = intent.hasOwnGroup ? "here" : "in the Cluster's spec.privateLinkServiceResourceGroup";
+  return blocked("ResourceGroupNotFound", message, `create it, or name another ${source}`, {
+    field: intent.hasOwnGroup ? fieldOf(plsAnnotation.resourceGroup) : field,
+  });
+}
+
+function nameBlocker(
+  { id, live, sharers }: DesiredLink,
+  accepted: DesiredLink[],
+  view: ClusterView,
+): Blocker | undefined {
   if (sameText(live?.id, id)) return undefined;
   const holders = view.inventory.ownersOf(id);
   const isSharer = (key: string): boolean => sharers.some(({ placement }) => placement.service.key === key);
   const isOthers = view.live.get(id) !== undefined && (holders.length === 0 || !holders.every(isSharer));
-  if (!isOthers && !granted.some((other) => sameText(other.id, id))) return undefined;
+  if (!isOthers && !accepted.some((other) => sameText(other.id, id))) return undefined;
   const message = `the private link service ${id} is on another frontend`;
   return blocked("PrivateLinkConflict", message, "use another name", { field: fieldOf(plsAnnotation.name) });
 }
@@ -78,6 +115,34 @@ function subnetBlocker({ intent }: Sharer, { live, settings }: ClusterView): Blo
     : undefined;
 }
 
+/** Of the addresses in use, only those of nodes, frontends and other private link services are known here. */
+function addressBlocker(link: DesiredLink, accepted: DesiredLink[], view: ClusterView): Blocker | undefined {
+  const current = staticNatAddresses(link.live ?? {});
+  const added = staticNatAddresses(link.body ?? {}).filter((address) => !current.includes(address));
+  if (added.length === 0) return undefined;
+  const own = link.sharers.flatMap(({ placement }) => view.inventory.ownedBy(placement.service.key));
+  const others = [
+    ...view.privateLinks.filter(
+      (other) =>
+        !own.some((id) => sameText(id, other.id)) &&
+        view.balancers.some((balancer) => frontendsOf(other).some((id) => isWithin(id, balancer.id))),
+    ),
+    ...accepted.map(({ id, body }) => ({ ...body, id })),
+  ];
+  const holderOf = (address: string): string | undefined => {
+    const node = view.settings.nodes.find((one) => one.address === address);
+    if (node) return `the node ${node.name}`;
+    const frontend = view.balancers.map(({ frontendAt }) => frontendAt.get(address)).find(Boolean);
+    if (frontend) return `the frontend ${frontend.name}`;
+    const other = others.find((one) => staticNatAddresses(one).includes(address));
+    return other && `the private link service ${lastSegment(other.id)}`;
+  };
+  const taken = added.find(holderOf);
+  if (taken === undefined) return undefined;
+  const about = { field: fieldOf(plsAnnotation.addresses) };
+  return blocked("AddressUnavailable", `${taken} is in use by ${holderOf(taken)}`, "give a free address", about);
+}
+
 export function ipPoolOn(
   { resource }: LiveBalancer,
   except: (pool: Child) => boolean = () => false,
@@ -85,7 +150,7 @@ export function ipPoolOn(
   return resource?.properties.backendAddressPools?.find((pool) => ipMembers(pool).length > 0 && !except(pool));
 }
 
-/** A pool that the Cluster is moving away from is only waited for. */
+/** A pool by IP address blocks the Service, unless the Cluster is moving its rules out of that pool. */
 function poolBlocker(balancer: LiveBalancer, { inventory, children, root }: ClusterView): Blocker | undefined {
   const moving = new Set(
     children.flatMap(({ key, held, frozen, followsRoot }) => (held || (frozen && !followsRoot) ? [] : key)),
@@ -104,11 +169,11 @@ function poolBlocker(balancer: LiveBalancer, { inventory, children, root }: Clus
   return pool && blocked("LoadBalancerUnfit", message, "empty or remove that pool", { field });
 }
 
-function limitBlocker({ id, sharers }: Link, granted: Link[], view: ClusterView): Blocker | undefined {
+function limitBlocker({ id, sharers }: DesiredLink, accepted: DesiredLink[], view: ClusterView): Blocker | undefined {
   const { balancer } = sharers[0].placement;
   const own = sharers.flatMap(({ placement }) => view.inventory.ownedBy(placement.service.key));
   const existing = privateLinksOn(balancer, view).filter((link) => !own.some((one) => sameText(one, link.id)));
-  const coming = granted.filter(
+  const coming = accepted.filter(
     (link) => !link.live && !link.replaces && link.sharers[0].placement.balancer === balancer,
   );
   const most = privateLinkLimits.perBalancer;
@@ -117,13 +182,13 @@ function limitBlocker({ id, sharers }: Link, granted: Link[], view: ClusterView)
   return blocked("LimitReached", message, "remove one, or share the address of a Service that has one", { field });
 }
 
-export function conflictOver({ id, lead, live }: Link): Blocker {
-  const holder = lead?.placement.service.name ?? tagValue(live?.tags, privateLinkTagNames.owner);
+export function settingsConflict({ id, primary, live }: DesiredLink): Blocker {
+  const holder = primary?.placement.service.name ?? ownerServiceOf(live);
   const message = `it shares the private link service ${lastSegment(id)} with the Service ${holder}, which has other settings`;
   return blocked("PrivateLinkConflict", message, "give both the same, or keep only azure-pls-create here", { field });
 }
 
-/** Puts what the planner found of a fixed field in the Service's terms. */
+/** Words the planner's `Immutable` conflict in terms of the Service's annotations. */
 export function explainFixedField({ target, property }: Conflict): Partial<Blocker> {
   const again = "or remove azure-pls-create and add it again, which gives a new alias";
   const name = lastSegment(target);
@@ -136,6 +201,6 @@ export function explainFixedField({ target, property }: Conflict): Partial<Block
     : {
         field: fieldOf(plsAnnotation.addressCount),
         message: `Azure cannot remove a NAT address of ${name}`,
-        remedy: `give a count that has room for those that it has and the new static ones, ${again}`,
+        remedy: `raise the count to cover its present addresses and any new static ones, ${again}`,
       };
 }

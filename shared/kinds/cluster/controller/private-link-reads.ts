@@ -1,6 +1,15 @@
 // Where private link services are looked for. A load balancer does not say which are on its frontends.
 
-import { collectionId, collectionOf, type Group, parseArmId } from "../../../arm/id.ts";
+import {
+  collectionId,
+  collectionOf,
+  type Group,
+  groupId,
+  isWithin,
+  lastSegment,
+  parseArmId,
+  sameText,
+} from "../../../arm/id.ts";
 import type { Ref } from "../../../arm/network/balancer.ts";
 import { isPrivateLinkId, privateLinkType } from "../../../arm/network/private-link.ts";
 import type { Network } from "../../../arm/network/virtual-network.ts";
@@ -23,20 +32,32 @@ export function privateLinkReads(
   const asked = services.flatMap(({ key, intents }) =>
     intents.flatMap(({ privateLink, families }) => (privateLink ? { key, privateLink, families } : [])),
   );
-  const unmade = asked.filter(({ key }) => ownedBy(key).length === 0);
+  const toCreate = asked.flatMap(({ key, privateLink, families }) => {
+    const owned = ownedBy(key);
+    const { name, group, hasOwnGroup } = privateLink;
+    const isAsked = (id: string): boolean =>
+      sameText(lastSegment(id), name ?? lastSegment(id)) && (!hasOwnGroup || isWithin(id, groupId(group)));
+    const current = owned.map(lastSegment)[0];
+    const id = privateLinkId({ ...privateLink, name: name ?? current }, families[0]?.frontendName ?? "");
+    return owned.some(isAsked) ? [] : { id, group: groupId(group) };
+  });
+  const isCreating = toCreate.length > 0;
   return {
-    // A list can lack one, and a creation must not replace it.
-    get: unmade.map(({ privateLink, families }) => privateLinkId(privateLink, families[0]?.frontendName ?? "")),
+    get: [
+      // A list can lack one, and a creation must not replace it.
+      ...toCreate.map(({ id }) => id),
+      ...toCreate.flatMap(({ group }) => (sameText(group, groupId(settings.group)) ? [] : group)),
+    ],
     list: [
       ...asked.map(({ privateLink }) => collectionId(privateLink.group, privateLinkType)),
-      // The other Services' count towards the load balancer's limit.
-      ...(unmade.length > 0 ? children.flatMap(({ key }) => ownedBy(key).map(collectionOf)) : []),
-      ...(mayMoveToAddresses(context) ? anyonesPrivateLinks(settings, live) : []),
+      // Any other may be on the same frontend, and counts towards the load balancer's limit.
+      ...(isCreating ? children.flatMap(({ key }) => ownedBy(key).map(collectionOf)) : []),
+      ...(isCreating || mayMoveToAddresses(context) ? anyonesPrivateLinks(settings, live) : []),
     ],
   };
 }
 
-/** The Cluster's own groups, and those with a NIC in its network that is named as Azure names a private link's. */
+/** Lists the Cluster's groups, and each group with a NIC in its network named `NAME.nic.GUID`, as a private link's is. */
 export function anyonesPrivateLinks(settings: ClusterSettings, live: Snapshot): string[] {
   const attached = (live.get<Network>(settings.vnetId)?.properties.subnets ?? [])
     .flatMap((subnet) => listAt<Ref>(subnet, "properties", "ipConfigurations"))

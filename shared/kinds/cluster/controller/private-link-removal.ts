@@ -1,11 +1,14 @@
 // Removing a private link service cuts off other people's private endpoints, so that has to be asked for.
 
-import { armId, lastSegment } from "../../../arm/id.ts";
-import { connectionsOf, cutOff, isApproved, type PrivateLink } from "../../../arm/network/private-link.ts";
+import { armId, isWithin, lastSegment, sameText } from "../../../arm/id.ts";
+import { childId } from "../../../arm/network/balancer.ts";
+import { connectionsOf, cutOff, frontendsOf, isApproved, type PrivateLink } from "../../../arm/network/private-link.ts";
 import type { Blocker, DesiredResource, Owner } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
 import { fieldOf, plsAnnotation } from "../service/annotations.ts";
-import type { ClusterView } from "./view.ts";
+import { namePrefixIn, qualifiedName } from "../service/names.ts";
+import { ownerServiceOf } from "../service/private-link/intent.ts";
+import { type ClusterView, usersIn } from "./view.ts";
 
 export type LinkRemovals = {
   resources: DesiredResource[];
@@ -18,22 +21,34 @@ export type LinkRemovals = {
 export function removePrivateLinks(
   declared: DesiredResource[],
   isBlocked: (key: string) => boolean,
-  { privateLinks, children, inventory }: ClusterView,
+  view: ClusterView,
 ): LinkRemovals {
   const wanted = new Set(declared.map(({ id }) => armId(id)));
   const removals: LinkRemovals = { resources: [], blockers: [], outages: new Map() };
-  for (const link of privateLinks.filter(({ id }) => !wanted.has(armId(id)))) {
-    const keys = inventory.ownersOf(link.id);
-    const owners = children.filter(({ key }) => keys.includes(key));
-    if (
-      owners.some(
-        ({ key, held, frozen, followsRoot }) => held || isBlocked(key) || (frozen && !followsRoot && keys.length > 1),
-      )
-    )
-      continue;
-    for (const owner of owners) remove(link, owner, removals);
+  for (const link of view.privateLinks.filter(({ id }) => !wanted.has(armId(id)))) {
+    const keys = view.inventory.ownersOf(link.id);
+    const owners = view.children.filter(({ key }) => keys.includes(key));
+    const isPaused = ({ key, held, frozen, followsRoot }: Owner): boolean =>
+      held || isBlocked(key) || (frozen && !followsRoot && keys.length > 1);
+    if (owners.length === 0 || owners.some(isPaused)) continue;
+    // A declaration without a body keeps it as it is, and still lets the Service's deletion finish.
+    if (servesUnmanagedOwner(link, view))
+      removals.resources.push(...owners.map(({ key }) => ({ id: link.id, owner: key })));
+    else for (const owner of owners) remove(link, owner, removals);
   }
   return removals;
+}
+
+/** Its tag names a Service that Trimtab does not manage, and such a Service still has rules on its frontend. */
+function servesUnmanagedOwner(link: PrivateLink, { children, balancers, inventory }: ClusterView): boolean {
+  const tagged = ownerServiceOf(link);
+  if (tagged === undefined || children.some(({ object }) => sameText(qualifiedName(object), tagged))) return false;
+  return balancers.some((balancer) =>
+    frontendsOf(link)
+      .filter((id) => isWithin(id, balancer.id))
+      .flatMap((id) => usersIn(balancer, "frontendIPConfigurations", lastSegment(id)))
+      .some(({ list, child }) => namePrefixIn(child.name) && !inventory.owns(childId(balancer.id, list, child.name))),
+  );
 }
 
 function remove(link: PrivateLink, { key: owner, goal, force }: Owner, removals: LinkRemovals): void {

@@ -2,37 +2,40 @@
 
 import { armId, groupId, isWithin, lastSegment, sameText } from "../../../arm/id.ts";
 import { frontendsOf, isPrivateLinkId, type PrivateLink } from "../../../arm/network/private-link.ts";
-import { tagValue } from "../../../arm/tags.ts";
 import { networkPoliciesId } from "../../../arm/types/network.ts";
-import { privateLinkService } from "../../../arm/types/private-link-service.ts";
+import { privateLinkService, withPossibleNat } from "../../../arm/types/private-link-service.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
 import { lastingFailure } from "../../../graph/retries.ts";
+import type { FieldChange } from "../../../model/change.ts";
 import { groupBy } from "../../../model/collections.ts";
 import { textAt } from "../../../model/json.ts";
 import { qualifiedName } from "../service/names.ts";
 import {
+  ownerServiceOf,
+  type PrivateLinkBody,
   type PrivateLinkIntent,
   privateLinkBody,
   privateLinkId,
-  privateLinkTagNames,
 } from "../service/private-link/intent.ts";
 import { frontendIdOf, type Placement } from "./place.ts";
-import { conflictOver, ipPoolOn, linkBlocker } from "./private-link-checks.ts";
+import { ipPoolOn, linkBlocker, settingsConflict } from "./private-link-checks.ts";
 import type { ClusterView } from "./view.ts";
 
 /** A Service that asks for a private link service. */
 export type Sharer = { placement: Placement; intent: PrivateLinkIntent; frontendId: string };
 
-/** The private link service of one frontend. */
-export type Link = {
+/** The private link service that one frontend is to have. */
+export type DesiredLink = {
   id: string;
   sharers: [Sharer, ...Sharer[]];
-  /** Whose annotations it follows. With none, it keeps the settings that it has. */
-  lead: Sharer | undefined;
+  /** The Service whose annotations it follows. With none, it keeps the settings that it has. */
+  primary: Sharer | undefined;
+  /** What the primary Service asks for. */
+  body: PrivateLinkBody | undefined;
   /** The one that is on the frontend now. */
   live: PrivateLink | undefined;
-  /** One that has to go first: Azure cannot rename one, or move it to another group or frontend. */
+  /** One that has to be deleted first: Azure cannot rename one, or move it to another group or frontend. */
   replaces: PrivateLink | undefined;
 };
 
@@ -40,10 +43,13 @@ export type PrivateLinks = {
   resources: DesiredResource[];
   blockers: (Blocker & { owner: string })[];
   /** By the key of each of its Services. */
-  links: Map<string, Link>;
+  links: Map<string, DesiredLink>;
 };
 
 const policyBody: Body = { properties: { privateLinkServiceNetworkPolicies: "Disabled" } };
+
+/** If Azure refuses the write, the Service's address goes on serving, and an edit of the Cluster is not undone. */
+const optional = { secondary: true, isolated: true };
 
 export function declarePrivateLinks(placements: Placement[], view: ClusterView): PrivateLinks {
   const sharers = placements.flatMap((placement): Sharer[] => {
@@ -51,94 +57,100 @@ export function declarePrivateLinks(placements: Placement[], view: ClusterView):
     const frontend = intent && placement.frontends.find(({ want }) => want.family === "IPv4");
     return intent && frontend ? [{ placement, intent, frontendId: frontendIdOf(placement, frontend) }] : [];
   });
-  const all = [...groupBy(sharers, ({ frontendId }) => armId(frontendId)).values()]
-    .map((those) => linkOf(those as Link["sharers"], view))
+  // Those that exist come first, so that they keep their names, addresses and places on the load balancer.
+  const links = [...groupBy(sharers, ({ frontendId }) => armId(frontendId)).values()]
+    .map((those) => desiredLink(those as DesiredLink["sharers"], view))
     .sort((a, b) => Number(b.live !== undefined) - Number(a.live !== undefined));
   const result: PrivateLinks = { resources: [], blockers: [], links: new Map() };
-  const granted: Link[] = [];
-  for (const link of all) {
-    const common = linkBlocker(link, granted, view);
-    if (!common) granted.push(link);
+  const accepted: DesiredLink[] = [];
+  for (const link of links) {
+    const linkFault = linkBlocker(link, accepted, view);
+    if (!linkFault) accepted.push(link);
     for (const sharer of link.sharers) {
       const { key: owner } = sharer.placement.service;
-      const blocker = common ?? (differsFromLead(sharer, link, view) ? conflictOver(link) : undefined);
-      if (blocker) result.blockers.push({ ...blocker, id: link.id, owner });
-      else result.links.set(owner, link);
+      const blocker = linkFault ?? sharingBlocker(sharer, link, view);
       result.resources.push(...(blocker ? keptBy(owner, view) : declareFor(sharer, link, view)));
+      if (!blocker) result.links.set(owner, link);
+      else if (!(linkFault && awaitsPrimary(sharer, link))) result.blockers.push({ ...blocker, id: link.id, owner });
     }
   }
   return result;
 }
 
-function linkOf(sharers: Link["sharers"], view: ClusterView): Link {
+/** A blocked primary Service falls back to its last good version, and the others are judged in that next pass. */
+function awaitsPrimary(sharer: Sharer, { primary }: DesiredLink): boolean {
+  const owner = primary?.placement.service.owner;
+  return sharer !== primary && !sharer.intent.isConfigured && owner?.lastGood !== undefined && !owner.fallback;
+}
+
+function desiredLink(sharers: DesiredLink["sharers"], view: ClusterView): DesiredLink {
   const [first] = sharers;
-  const { frontendId } = first;
-  const live = view.privateLinks.find((link) => frontendsOf(link).some((id) => sameText(id, frontendId)));
-  const lead = live ? leadOf(live, sharers, view) : (sharers.find(({ intent }) => intent.isConfigured) ?? first);
-  const id = live && !(lead && asksForAnother(lead.intent, live, view)) ? live.id : idFor(lead ?? first, live);
-  const replaces = live
-    ? sameText(live.id, id)
-      ? undefined
-      : live
-    : view.privateLinks.find((link) => sameText(link.id, id));
-  return { id, sharers, lead, live, replaces };
+  const live = view.privateLinks.find((link) => frontendsOf(link).some((id) => sameText(id, first.frontendId)));
+  const primary = primaryOf(sharers, live, view);
+  const stays = live !== undefined && !(primary && asksToMove(primary.intent, live));
+  const { intent, frontendId } = primary ?? first;
+  const id = stays ? live.id : privateLinkId({ ...intent, name: intent.name ?? live?.name }, lastSegment(frontendId));
+  const replaces = stays ? undefined : (live ?? view.privateLinks.find((link) => sameText(link.id, id)));
+  return { id, sharers, primary, body: primary && bodyFor(primary, id, view), live, replaces };
 }
 
-function idFor({ intent, frontendId }: Sharer, live: PrivateLink | undefined): string {
-  return privateLinkId({ ...intent, name: intent.name ?? live?.name }, lastSegment(frontendId));
-}
-
-/** The Service that its tag names, for as long as that has it. Then the first that has settings of its own. */
-function leadOf(live: PrivateLink, sharers: Sharer[], { inventory, children }: ClusterView): Sharer | undefined {
-  const named = tagValue(live.tags, privateLinkTagNames.owner);
-  const holders = inventory.ownersOf(live.id);
-  const isResting = children.some(
-    ({ key, held, object }) => held && holders.includes(key) && qualifiedName(object) === named,
+/**
+ * The Service that the owner tag names, or else the first with settings of its own. If the tagged Service has left
+ * and no other has settings, there is none: resetting them could break the endpoints that are connected.
+ */
+function primaryOf(sharers: Sharer[], live: PrivateLink | undefined, view: ClusterView): Sharer | undefined {
+  const configured = sharers.find(({ intent }) => intent.isConfigured);
+  const tagged = ownerServiceOf(live);
+  if (!live || tagged === undefined) return configured ?? sharers[0];
+  const holders = view.inventory.ownersOf(live.id);
+  const isHeld = view.children.some(
+    ({ key, held, object }) => held && holders.includes(key) && sameText(qualifiedName(object), tagged),
   );
-  const tagged = sharers.find(({ placement }) => placement.service.name === named);
-  return tagged ?? (isResting ? undefined : sharers.find(({ intent }) => intent.isConfigured));
+  return sharers.find(({ placement }) => sameText(placement.service.name, tagged)) ?? (isHeld ? undefined : configured);
 }
 
 /** Only an annotation moves it. Without one it keeps its name and its group, and with them its alias. */
-function asksForAnother({ name, group }: PrivateLinkIntent, live: PrivateLink, { settings }: ClusterView): boolean {
-  const namesGroup = !sameText(group.resourceGroup, settings.privateLinkGroup.resourceGroup);
-  return (name !== undefined && !sameText(name, live.name)) || (namesGroup && !isWithin(live.id, groupId(group)));
+function asksToMove({ name, group, hasOwnGroup }: PrivateLinkIntent, live: PrivateLink): boolean {
+  return (name !== undefined && !sameText(name, live.name)) || (hasOwnGroup && !isWithin(live.id, groupId(group)));
 }
 
-function bodyFor({ intent, frontendId, placement }: Sharer, { id }: Link, { settings }: ClusterView): Body {
+function bodyFor({ intent, frontendId, placement }: Sharer, id: string, { settings }: ClusterView): PrivateLinkBody {
   return privateLinkBody(intent, { name: lastSegment(id), frontendId, service: placement.service.name, settings });
 }
 
-function differsFromLead(sharer: Sharer, link: Link, view: ClusterView): boolean {
-  if (sharer === link.lead || !sharer.intent.isConfigured) return false;
-  const [own, theirs] = [bodyFor(sharer, link, view), link.lead ? bodyFor(link.lead, link, view) : (link.live ?? {})];
-  const isOtherName = !sameText(sharer.intent.name ?? lastSegment(link.id), lastSegment(link.id));
-  return isOtherName || privateLinkService.diff(own, theirs, new Set()).length > 0;
+/** The settings in which the private link service differs, or is going to differ, from what this Service asks for. */
+export function differencesFrom(sharer: Sharer, { id, body, live }: DesiredLink, view: ClusterView): FieldChange[] {
+  return privateLinkService.diff(bodyFor(sharer, id, view), body ?? live ?? {}, new Set());
+}
+
+function sharingBlocker(sharer: Sharer, link: DesiredLink, view: ClusterView): Blocker | undefined {
+  const { isConfigured, name = lastSegment(link.id) } = sharer.intent;
+  if (sharer === link.primary || !isConfigured) return undefined;
+  const agrees = sameText(name, lastSegment(link.id)) && differencesFrom(sharer, link, view).length === 0;
+  return agrees ? undefined : settingsConflict(link);
 }
 
 /** A blocked Service goes on owning what it has. */
 function keptBy(owner: string, { inventory, live }: ClusterView): DesiredResource[] {
   const ids = inventory.ownedBy(owner).filter((id) => isPrivateLinkId(id) && live.get(id));
-  return ids.map((id) => ({ id, owner, secondary: true, isolated: true }));
+  return ids.map((id) => ({ ...optional, id, owner }));
 }
 
-function declareFor({ placement }: Sharer, link: Link, view: ClusterView): DesiredResource[] {
-  const { id, lead, live, replaces } = link;
-  const { service, balancer } = placement;
-  // A refusal leaves the Service's address serving, and never sends an edit of the Cluster back.
-  const common = { owner: service.key, secondary: true, isolated: true };
+function declareFor(sharer: Sharer, link: DesiredLink, view: ClusterView): DesiredResource[] {
+  const { id, primary, live, replaces } = link;
+  const { service, balancer } = sharer.placement;
+  const common = { ...optional, owner: service.key };
   if (replaces) return [];
-  if (!lead) return [{ ...common, id, adopt: true }];
-  const { location, ...body } = bodyFor(lead, link, view);
-  const desired = { ...common, id, body, initial: { location }, adopt: live !== undefined };
-  if (live) return [desired];
-  const { subnetId } = lead.intent;
-  const isDisabled = sameText(
-    textAt(view.live.get(subnetId), "properties", "privateLinkServiceNetworkPolicies"),
-    "Disabled",
-  );
-  const pending = ipPoolOn(balancer) !== undefined;
-  if (isDisabled) return [{ ...desired, pending }];
+  if (!primary || !link.body || (live && sharer !== primary)) return [{ ...common, id, adopt: true }];
+  const { location, ...body } = link.body;
+  const desired = { ...common, id, body, initial: { location } };
+  // A NAT address that someone has added blocks the Service. The last good version still repairs the other settings.
+  if (live) return [{ ...desired, adopt: true, body: service.owner.fallback ? withPossibleNat(body, live) : body }];
+
+  const creation = { ...desired, pending: ipPoolOn(balancer) !== undefined };
+  const { subnetId } = primary.intent;
+  const policies = textAt(view.live.get(subnetId), "properties", "privateLinkServiceNetworkPolicies");
+  if (sameText(policies, "Disabled")) return [creation];
   const policy: DesiredResource = { ...common, id: networkPoliciesId(subnetId), mode: "merged", body: policyBody };
-  return lastingFailure(policy, service.owner, view) ? [policy] : [policy, { ...desired, pending, after: [policy.id] }];
+  return lastingFailure(policy, service.owner, view) ? [policy] : [policy, { ...creation, after: [policy.id] }];
 }

@@ -1,11 +1,16 @@
 // A private link service as ARM takes it, with the Azure provider's names and tags.
 import { resourceId } from "../../../../arm/id.ts";
-import { mergeTags, type Tags } from "../../../../arm/tags.ts";
+import { mergeTags, type Tags, tagValue } from "../../../../arm/tags.ts";
 import type { JsonObject } from "../../../../model/json.ts";
 import type { ClusterSettings } from "../../settings.ts";
 import type { PrivateLinkIntent } from "./read.ts";
 
 export const privateLinkTagNames = { cluster: "k8s-azure-cluster-name", owner: "k8s-azure-owner-service" } as const;
+
+/** The Service that the tags of a private link service name, as `namespace/name`. */
+export function ownerServiceOf(link: { tags?: Tags } | undefined): string | undefined {
+  return tagValue(link?.tags, privateLinkTagNames.owner) || undefined;
+}
 
 /** `service` is the owner, written `namespace/name`. */
 export type PrivateLinkTarget = { name: string; frontendId: string; service: string; settings: ClusterSettings };

@@ -7,7 +7,14 @@ import type { Reading } from "../reading.ts";
 import { privateLinkFaults } from "./faults.ts";
 import { isTrue, type PrivateLinkIntent, readPrivateLink, trimSpace } from "./read.ts";
 
-export { privateLinkBody, privateLinkId, privateLinkName, privateLinkTagNames } from "./body.ts";
+export {
+  ownerServiceOf,
+  type PrivateLinkBody,
+  privateLinkBody,
+  privateLinkId,
+  privateLinkName,
+  privateLinkTagNames,
+} from "./body.ts";
 export type { PrivateLinkIntent } from "./read.ts";
 
 const createKey = prefix + plsAnnotation.create;

@@ -7,6 +7,8 @@ import { type Reading, readNumber } from "../reading.ts";
 
 export type PrivateLinkIntent = {
   group: Group;
+  /** An annotation names the group. Otherwise it is the Cluster's. */
+  hasOwnGroup: boolean;
   /** Undefined for the default, `pls-FRONTEND`. */
   name: string | undefined;
   subnetId: string;
@@ -18,7 +20,7 @@ export type PrivateLinkIntent = {
   proxyProtocol: boolean;
   visibility: string[];
   autoApproval: string[];
-  /** The Service has an annotation with a setting. The group is none, since a Service that shares one has to name that too. */
+  /** The Service has settings of its own. The group does not count: under the provider, every sharer has to name it. */
   isConfigured: boolean;
 };
 
@@ -45,11 +47,12 @@ export function readPrivateLink(reading: Reading, syntax: Syntax): PrivateLinkIn
   const { service, settings, names } = reading;
   const text = (name: string): string | undefined => annotationText(service, name);
   const [name, subnet = ""] = [text(plsAnnotation.name), text(plsAnnotation.subnet)];
-  const resourceGroup = trimSpace(text(plsAnnotation.resourceGroup) ?? "") || settings.privateLinkGroup.resourceGroup;
+  const ownGroup = trimSpace(text(plsAnnotation.resourceGroup) ?? "");
   const visibility = syntax.list(reading, plsAnnotation.visibility);
   checkFrontend(reading);
   return {
-    group: { ...settings.privateLinkGroup, resourceGroup },
+    group: { ...settings.privateLinkGroup, resourceGroup: ownGroup || settings.privateLinkGroup.resourceGroup },
+    hasOwnGroup: ownGroup !== "",
     name: name && trimSpace(name),
     subnetId: `${settings.vnetId}/subnets/${trimSpace(subnet) ? subnet : (names.subnet ?? settings.subnetName)}`,
     ...natAddresses(reading, syntax),
