@@ -19,7 +19,7 @@ import { quoted } from "../../../model/cause.ts";
 import { fieldOf, plsAnnotation } from "../service/annotations.ts";
 import { ownerServiceOf, privateLinkTagNames } from "../service/private-link/intent.ts";
 import { isAdopted } from "./adoption.ts";
-import type { DesiredLink, Sharer } from "./private-links.ts";
+import type { DesiredLink, Sharer } from "./private-link-desired.ts";
 import { type ClusterView, type LiveBalancer, privateLinksOn, usersIn } from "./view.ts";
 
 const field = fieldOf(plsAnnotation.create);

@@ -11,7 +11,7 @@ import { grantCommand, privateLinkGrant } from "../grants.ts";
 import { fieldOf, plsAnnotation } from "../service/annotations.ts";
 import { ownerServiceOf } from "../service/private-link/intent.ts";
 import { ipPoolOn } from "./private-link-checks.ts";
-import { type DesiredLink, differencesFrom } from "./private-links.ts";
+import { type DesiredLink, differencesFrom } from "./private-link-desired.ts";
 import type { State } from "./state.ts";
 import type { ClusterView } from "./view.ts";
 
