@@ -1,6 +1,7 @@
 // The outbox: results are saved with the status that they report, then sent to their queue at least once.
 
 import type { KindRegistry } from "../kinds/registry.ts";
+import { isInFuture } from "../model/clock.ts";
 import { groupBy } from "../model/collections.ts";
 import { isRepairing } from "../model/conditions.ts";
 import { sameJson } from "../model/json.ts";
@@ -47,7 +48,9 @@ export function outboxEntriesOf(
   for (const [key, reply] of records.replies) {
     const intent = records.intents.get(reply.member)?.value;
     const state = updated.get(reply.member) ?? records.states.get(reply.member);
-    const type = intent && !isBefore(intent.order, reply.order) ? replyTypeOf(intent, state) : undefined;
+    // No later request reaches a time in the future, which format 1 could store.
+    const isStored = intent && (!isBefore(intent.order, reply.order) || isInFuture(reply.order.time, now));
+    const type = isStored ? replyTypeOf(intent, state) : undefined;
     if (!intent || !type) continue;
     publish(type, intent, state, reply);
     replied.push(key);

@@ -1,4 +1,5 @@
 import { type Cause, duplicate, invalid } from "../../model/cause.ts";
+import { isInFuture } from "../../model/clock.ts";
 import { textAt } from "../../model/json.ts";
 import { type Intent, isBefore, type Order } from "../../store/records.ts";
 
@@ -37,6 +38,24 @@ export function orderingAfter(current: Intent | undefined, order: Order, deleted
     order: latest,
     outranks: isBefore(outranks, latest) ? outranks : undefined,
     deletedUids: deletedUids.length > 0 ? deletedUids : undefined,
+  };
+}
+
+/**
+ * Format 1 believed a time that a request's body had set. One in the future would supersede every request until then,
+ * so it is taken to have come just before the request `next`.
+ */
+export function withoutFutureOrders(intent: Intent, next: Order, now: number): Intent {
+  const justBefore = { time: next.time - 1, sequence: 0 };
+  const corrected = (order: Order): Order => (isInFuture(order.time, now) ? justBefore : order);
+  const { order, outranks, deletedUids } = intent;
+  const orders = [order, ...(deletedUids ?? []).map((deleted) => deleted.order)];
+  if (!orders.some(({ time }) => isInFuture(time, now))) return intent;
+  return {
+    ...intent,
+    order: corrected(order),
+    outranks: outranks && corrected(outranks),
+    deletedUids: deletedUids?.map((deleted) => ({ ...deleted, order: corrected(deleted.order) })),
   };
 }
 

@@ -18,7 +18,7 @@ import { decideApply } from "./apply.ts";
 import { withConsequences } from "./consequences.ts";
 import { decideDelete } from "./delete.ts";
 import { guardReferences } from "./references.ts";
-import { repeatedRequest } from "./staleness.ts";
+import { repeatedRequest, withoutFutureOrders } from "./staleness.ts";
 import { type Addressed, type Decision, type Entries, resultFor, type Submission, stale } from "./submission.ts";
 import { unlessUndone } from "./undone.ts";
 
@@ -72,6 +72,10 @@ export function decideAll(
       const denied = submission.guard?.(item.ref, before);
       if (denied) return { item, before, result: resultFor(item.ref, [denied]) };
       if (submission.repeat) return { ...stale(item.ref, repeatedRequest(), before?.intent.value), item, before };
+      if (before) {
+        const value = withoutFutureOrders(before.intent.value, submission.order, runtime.clock.now());
+        entries.set(item.member, { ...before, intent: { ...before.intent, value } });
+      }
       const asked = applying
         ? decideApply(item, entries, submission, scopes, runtime.kinds)
         : decideDelete(item, entries, submission);
