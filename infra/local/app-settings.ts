@@ -17,6 +17,9 @@ export const localRoles = `${principals.operator}=operator,${principals.viewer}=
 export const apiAudience = "api://trimtab";
 export const replyQueue = "trimtab-replies";
 
+/** The host's limit on a body, as `infra/azure/main.bicep` sets it. */
+export const deployedBodyLimit = 8_454_144;
+
 export type AppSettings = Record<string, string>;
 
 type Parts = { simulator: Simulator; serviceBus: string; tables: string; caFile: string };
@@ -42,7 +45,7 @@ export function localSettings({ simulator, serviceBus, tables, caFile }: Parts):
     TRIMTAB_QUEUE_ACCEPTS: "*:*",
     TRIMTAB_REPLY_QUEUES: replyQueue,
   } satisfies Partial<Record<SettingName, string>>;
-  return { ...settings, NODE_EXTRA_CA_CERTS: caFile };
+  return { ...settings, NODE_EXTRA_CA_CERTS: caFile, FUNCTIONS_REQUEST_BODY_SIZE_LIMIT: String(deployedBodyLimit) };
 }
 
 /** What `azd up` would grant for the chosen scopes, with every role switched on. */

@@ -5,6 +5,7 @@ import { join, relative } from "node:path";
 import { promisify } from "node:util";
 import { tagsOf } from "../../infra/azure/hooks/environment.ts";
 import { providers } from "../../infra/azure/hooks/providers.ts";
+import { deployedBodyLimit } from "../../infra/local/app-settings.ts";
 import { limits } from "../../shared/model/manifests/limits.ts";
 import { queues, settingNames } from "../../shared/model/settings.ts";
 import { refusal } from "../promises/azure.ts";
@@ -161,6 +162,7 @@ test("the hooks register the provider of every resource, and of every right", ()
 
 test("the host refuses a body just above the largest that Trimtab accepts", () => {
   const deployed = Number(moduleNamed("app").parameters.settings.value.FUNCTIONS_REQUEST_BODY_SIZE_LIMIT);
+  expect(deployed).toBe(deployedBodyLimit);
   // In between, Trimtab answers, and says how to split the request.
   expect(deployed).toBeGreaterThan(limits.bytes);
   expect(deployed).toBeLessThan(limits.bytes * 1.01);

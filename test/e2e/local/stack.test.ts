@@ -5,6 +5,7 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { TableClient } from "@azure/data-tables";
+import { deployedBodyLimit } from "../../../infra/local/app-settings.ts";
 import { armClient } from "../../support/arm.ts";
 import { launch, readEnv, runTrimtab } from "../../support/launcher.ts";
 import { replyQueue, startTestStack, type TestStack, until } from "../../support/stack.ts";
@@ -40,6 +41,11 @@ test("env.json tells its owner, and nobody else, how to reach each part", () => 
     serviceBus: expect.stringMatching(/^Endpoint=sb:\/\/127\.0\.0\.1:/),
   });
   expect(statSync(join(stack.dir, "env.json")).mode & 0o777).toBe(0o600);
+});
+
+test("the host refuses a body past the deployed limit before Trimtab looks for a token", async () => {
+  const statusAt = async (bytes) => (await stack.api("POST", "/v1/apply", " ".repeat(bytes), { token: null })).status;
+  expect([await statusAt(deployedBodyLimit), await statusAt(deployedBodyLimit + 1)]).toEqual([401, 413]);
 });
 
 test("the API is served over HTTPS too", async () => {
