@@ -2,6 +2,8 @@
 import { readFile } from "node:fs/promises";
 import type { TokenCredential } from "@azure/core-auth";
 import { textAt } from "../../shared/model/json.ts";
+import { decode } from "../../shared/model/manifests/decode.ts";
+import { messageOf } from "../../shared/model/request-error.ts";
 import { apiRoot, Client, isLoopback } from "../client.ts";
 import { connect } from "../connect.ts";
 import type { ServerFlags } from "../flags.ts";
@@ -35,10 +37,14 @@ export async function bridgeClient(flags: SignInFlags, env: NodeJS.ProcessEnv = 
 
 /** Read for each request, so that a renewed token is used without a restart. */
 async function tokenIn(path: string): Promise<string> {
-  const text = await readFile(path, "utf8").catch((error: unknown) => {
+  const bytes = await readFile(path).catch((error: unknown) => {
     throw new Failure(`cannot read the token file ${path}: ${textAt(error, "code")}`);
   });
-  return text.trim();
+  try {
+    return decode(bytes).trim();
+  } catch (error) {
+    throw new Failure(`cannot read the token file ${path}: ${messageOf(error)}`);
+  }
 }
 
 async function credentialFor(way: SignIn, env: NodeJS.ProcessEnv): Promise<TokenCredential> {

@@ -1,4 +1,6 @@
 // Everything that is asked of the Kubernetes API.
+import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import {
   type ConfigurationOptions,
   CoreV1Api,
@@ -12,6 +14,7 @@ import {
 } from "@kubernetes/client-node";
 import { second } from "../../shared/model/clock.ts";
 import { textAt, valueAt } from "../../shared/model/json.ts";
+import { decode, EncodingError } from "../../shared/model/manifests/decode.ts";
 import { messageOf } from "../../shared/model/request-error.ts";
 import { within } from "../../shared/model/within-time.ts";
 import { Failure } from "../verb.ts";
@@ -56,14 +59,22 @@ function unless(...statuses: number[]): (error: unknown) => undefined {
   };
 }
 
+/** The library reads only UTF-8. kubectl also reads UTF-16, which is what `>` writes in Windows PowerShell. */
+class DecodingKubeConfig extends KubeConfig {
+  override loadFromFile(file: string): void {
+    this.loadFromString(decode(readFileSync(file)));
+    this.makePathsAbsolute(dirname(file));
+  }
+}
+
 function loadConfig({ kubeconfig, context }: KubeFlags): KubeConfig {
-  const config = new KubeConfig();
+  const config = new DecodingKubeConfig();
   try {
     if (kubeconfig) config.loadFromFile(kubeconfig);
     else config.loadFromDefault(undefined, true);
   } catch (error) {
     // A parser's message would quote the file, credentials and all.
-    const why = textAt(error, "code") ?? "it is malformed";
+    const why = error instanceof EncodingError ? error.message : (textAt(error, "code") ?? "it is malformed");
     throw new Failure(`cannot read the kubeconfig ${kubeconfig ?? process.env.KUBECONFIG ?? "~/.kube/config"}: ${why}`);
   }
   // With nothing to load, the library makes up a server on localhost.
