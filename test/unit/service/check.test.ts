@@ -14,6 +14,10 @@ const inTree = clusterNamed("shop", { profile: "in-tree" });
 describe("a Service", () => {
   test.each([
     ["an internal annotation that is neither true nor false", ...annotated("azure-load-balancer-internal", "yes")],
+    ...["loadBalancerAllowedRanges", "sourceCIDRs", "allowedIPs", "ipWhitelist"].map((name) => [
+      `an allow list under the name ${name}`,
+      ...withSpec({ [name]: ["192.0.2.0/24"] }, `spec.${name}`),
+    ]),
     ["a range that is none", ...annotated("azure-allowed-ip-ranges", "10.0.0.0/33")],
     [
       "ranges in two places",
@@ -85,6 +89,8 @@ describe("a Service", () => {
     ["a subnet on a public Service", ...annotated("azure-load-balancer-internal-subnet", "apps")],
     ["a deny rule without ranges", ...annotated("azure-deny-all-except-load-balancer-source-ranges", "true")],
     ["a tag that is no pair", ...annotated("azure-pip-tags", "a=b,c")],
+    ["a field that Kubernetes has yet to add", ...withSpec({ balancing: { by: "Maglev" } }, "spec.balancing")],
+    ["an unknown field of a port", ...withSpec({ ports: [{ port: 80, weight: 2 }] }, "spec.ports[0].weight")],
     ["a misspelt field", ...withSpec({ sessionAfinity: "ClientIP" }, "spec.sessionAfinity")],
     [
       "a node port that the cluster has yet to allocate",
@@ -96,7 +102,6 @@ describe("a Service", () => {
   });
 
   test.each([
-    ["a field that Kubernetes has yet to add", aService("web", {}, { loadBalancerAlgorithm: "Maglev" })],
     [
       "PreferDualStack, from a cluster with one family",
       aService("web", {}, { ipFamilyPolicy: "PreferDualStack", ipFamilies: ["IPv4"], clusterIPs: ["10.0.0.9"] }),

@@ -60,11 +60,23 @@ function judge(key: Key, service: JsonObject): Finding | undefined {
   }
   if (place === "annotations") return judgeAnnotation(key) ?? misplaced(key, service);
   const meant = nearMiss(name, knownFields[place] ?? []);
-  if (!meant) return misplaced(key, service);
+  if (!meant) return misplaced(key, service) ?? unknownField(key);
   const remedy = `did you mean "${meant}"?`;
   return guardedPaths.has(meant)
     ? refusal(key, `unknown field; ${remedy}`)
     : warning(key, `unknown field, so it is ignored; ${remedy}`);
+}
+
+function unknownField(key: Key): Finding | undefined {
+  if (!knownFields[key.place]) return undefined;
+  return isWordedLikeAllowList(key.name)
+    ? refusal(key, "unknown field; to restrict the sources, write spec.loadBalancerSourceRanges")
+    : warning(key, "unknown field, so it is ignored; remove it, unless it is from a later version of Kubernetes");
+}
+
+/** Finds the likes of `allowedRanges`, `sourceCIDRs` and `ipWhitelist`. */
+function isWordedLikeAllowList(name: string): boolean {
+  return /(allow|white)[-_]?list|(allow|source|trusted|authori[sz]ed).{0,20}(range|cidr|ip|address|source)/i.test(name);
 }
 
 function judgeAnnotation(key: Key): Finding | undefined {
