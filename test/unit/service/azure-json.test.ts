@@ -54,7 +54,7 @@ test("keys and values match in any case", () => {
   const { subscriptionId, ...rest } = clusterNamed("shop").spec;
   const cluster = pasted({
     ...rest,
-    nodes: [],
+    nodes: undefined,
     subscriptionID: subscriptionId,
     loadBalancerSKU: "STANDARD",
     DisableOutboundSnat: true,
