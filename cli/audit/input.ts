@@ -6,6 +6,7 @@ import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import { describeCauses } from "../../shared/model/cause.ts";
 import { isObject, textAt } from "../../shared/model/json.ts";
 import type { Manifest } from "../../shared/model/manifest.ts";
+import { textOf } from "../../shared/model/manifests/decode.ts";
 import { once } from "../../shared/model/once.ts";
 import { parseWith } from "../../shared/model/schema.ts";
 import { type KubeNode, type KubeService, relevantAnnotations } from "../bridge/objects.ts";
@@ -23,10 +24,21 @@ export async function readInput(paths: string[] | undefined): Promise<Input> {
     const documents = await documentsOf(file).catch((error: Error) => {
       throw new Failure(error.message);
     });
+    const isEmptyList = /\bitems"?:\s*\[\s*\]/.test(textOf(file.bytes));
+    // Without Services in the files, the audit would turn to the live cluster, which may be another.
+    if (!file.isInFolder && !isEmptyList && !documents.some(({ object }) => isAudited(object))) {
+      throw new Failure(`${file.name} holds no Cluster, Service or Node; correct it, or leave it out`);
+    }
     input.objects.push(...documents.map(({ object }) => object));
-    input.hasEmptyList ||= /\bitems"?:\s*\[\s*\]/.test(Buffer.from(file.bytes).toString());
+    input.hasEmptyList ||= isEmptyList;
   }
   return input;
+}
+
+function isAudited(object: unknown): boolean {
+  return (
+    [ofKind([object], "Cluster", "trimtab/v1"), ofKind([object], "Service"), ofKind([object], "Node")].flat().length > 0
+  );
 }
 
 export function ofKind(objects: unknown[], kind: string, apiVersion = "v1"): unknown[] {

@@ -10,7 +10,7 @@ import type { Change, FieldChange } from "../model/change.ts";
 import { ownersIn } from "./context.ts";
 import type { Conflict, DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { nameOf } from "./messages.ts";
-import { type Declaration, isChanging, keysOf, tagKey } from "./nodes.ts";
+import { type Declaration, isChanging, keysOf, mendsItself, tagKey } from "./nodes.ts";
 import { lastingFailure } from "./retries.ts";
 
 export type OwnedConflict = Conflict & { owner: string };
@@ -44,7 +44,9 @@ function rewrites(resources: DesiredResource[], context: PlanContext): DesiredRe
     return type && (hasChildren(type) || type.failsUsers);
   });
   if (failed.length === 0) return [];
-  const written = resources.filter(({ mode }) => mode !== "observed" && mode !== "absent");
+  const written = resources.filter(
+    ({ id, mode }) => mode !== "observed" && mode !== "absent" && !mendsItself(resourceTypeOf(id)),
+  );
   const inventoried = ownersIn(context).flatMap(({ key }) => inventory.ownedBy(key).map((id) => ({ id, owner: key })));
   const declared = new Set(written.map(({ id, owner }) => `${owner} ${armId(id)}`));
   const byId = new Map(failed.map(({ id }) => [armId(id), id]));
@@ -76,7 +78,7 @@ function declare(
     if (!live && type.write !== "endpoint") return creation(id, type, withInitial(desired, desired.body));
     const fields = [
       ...(setsFields && desired.body ? fieldChanges(type, wanted, live ?? {}, stale) : []),
-      ...(key === resource && hasFailed(live) && !desired.ignoreFailure ? [rewrite(live)] : []),
+      ...((key === resource || mendsItself(type)) && hasFailed(live) && !desired.ignoreFailure ? [rewrite(live)] : []),
     ];
     const shownId = type.write === "endpoint" ? (parentOf(id) ?? id) : id;
     return fields.length > 0 ? { action: "update", id: shownId, fields } : undefined;

@@ -56,6 +56,11 @@ export function targetOf(node: Node): ArmId {
   return (node.desired && node.createdBy) ?? (hasOwnUrl ? node.key : node.resource);
 }
 
+/** A child with its own endpoint and its own state is written again there, which needs no right on the whole. */
+export function mendsItself({ write, failsUsers }: ResourceType): boolean {
+  return write === "endpoint" && failsUsers === true;
+}
+
 export function isWanted({ desired: { mode = "managed" } }: Declaration): boolean {
   return mode === "managed" || mode === "shared";
 }

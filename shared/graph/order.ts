@@ -6,7 +6,7 @@ import { groupBy } from "../model/collections.ts";
 import { bodyOf } from "./batch.ts";
 import { clashesIn } from "./conflicts.ts";
 import type { PlanContext } from "./controller.ts";
-import { type Declaration, isChanging, isWanted, type Node, type Removal, targetOf } from "./nodes.ts";
+import { type Declaration, isChanging, isWanted, mendsItself, type Node, type Removal, targetOf } from "./nodes.ts";
 import { isRetryDue } from "./retries.ts";
 
 export class Order {
@@ -209,5 +209,5 @@ export class Order {
 /** What has to exist for the write to be accepted: its parent, and all that its body points to. */
 function referencesOf({ key, type, desired, next }: Declaration): ArmId[] {
   const uses = [next, desired.initial].flatMap((body) => (body ? type.uses(body) : [])).map(armId);
-  return [parentOf(key) ?? [], uses].flat();
+  return [mendsItself(type) ? [] : (parentOf(key) ?? []), uses].flat();
 }

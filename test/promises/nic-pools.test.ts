@@ -363,6 +363,36 @@ describe("a machine that cannot join", () => {
   );
 
   test(
+    "a NIC that Azure does not let leave holds up no deletion, and the Cluster says why the pool stays",
+    story(async (world) => {
+      grant(world, "nodes");
+      const { nodes } = await addVms(world, 2);
+      await world.establish(byNic(nodes), web);
+      const fault = world.azure.fault("PUT", "vm0-nic$", refusal(400, "Nope"));
+      await world.delete(web);
+      await world.gone(web);
+      await pass(15 * minute);
+      expect(await world.condition(cluster())).toMatchObject({ message: expect.stringContaining("Nope here") });
+      fault.clear();
+      await world.eventually(() => expect(world.azure.get(ids.public)).toBeUndefined(), 30 * minute);
+    }),
+  );
+
+  test(
+    "a scale set's model that Azure refuses holds up no instance, and is named",
+    story(async (world) => {
+      grant(world, "nodes");
+      const set = await addScaleSet(world, "pool");
+      world.azure.fault("PATCH", "pool$", refusal(400, "Nope"));
+      await world.apply(byNic(set.nodes()), web);
+      await world.ready(web);
+      const { status } = await world.reaches(cluster(), { status: "False", reason: "AzureRefused" });
+      expect(status.causes[0].message).toContain("Nope here");
+      expect(await reached(world, web)).toEqual(addressesOf(set.nodes()));
+    }),
+  );
+
+  test(
     "a node whose machine is gone is named, and the Cluster stays Ready",
     story(async (world) => {
       grant(world, "nodes");
@@ -425,6 +455,21 @@ describe("a change of the pool's type", () => {
   );
 
   test(
+    "to NICs waits until every node has a providerID",
+    story(async (world) => {
+      grant(world, "nodes");
+      const { nodes } = await addVms(world, 3);
+      await world.establish(byNic(nodes, BY_IP), web);
+      await world.apply(byNic([nodes[0], ...nodes.slice(1).map(({ name, address }) => ({ name, address }))]));
+      const { status } = await world.reaches(cluster(), { status: "False", reason: "PoolMoveUnsafe" });
+      expect(status.causes[0].message).toMatch(/vm1 and 1 more nodes would get no more traffic/);
+      expect(await reached(world, web)).toEqual(addressesOf(nodes));
+      await world.establish(byNic(nodes));
+      expect(poolsIn(world)).toEqual({ "shop-nic": 3 });
+    }),
+  );
+
+  test(
     "to addresses needs saying, since it costs the nodes their outbound access, and diff warns of that",
     story(async (world) => {
       grant(world, "nodes");
@@ -449,7 +494,7 @@ describe("a change of the pool's type", () => {
 
   test.each([
     ["without the role", (nodes) => nodes, "AzureUnreadable"],
-    ["without providerIDs", (nodes) => nodes.map(({ name, address }) => ({ name, address })), "NodesMissing"],
+    ["without providerIDs", (nodes) => nodes.map(({ name, address }) => ({ name, address })), "PoolMoveUnsafe"],
     ["without nodes", () => undefined, "PoolMoveUnsafe"],
   ])(
     "to NICs %s leaves the rules where they are",

@@ -228,6 +228,20 @@ describe("its life", () => {
   );
 });
 
+test(
+  "a subnet that the write of its policy left Failed is written again",
+  withCluster(async (world) => {
+    const fault = world.azure.fault("PUT", "subnets/nodes$", { type: "failOperation", message: "no luck" });
+    await world.apply(db);
+    await world.eventually(() => expect(fault.hits()).toBe(1));
+    fault.clear();
+    const writes = world.azure.recordWrites();
+    await world.ready(db);
+    expect(linksIn(world)).toHaveLength(1);
+    expect(writes()).not.toContain("PUT virtualNetworks/shop-vnet");
+  }),
+);
+
 describe("approved connections", () => {
   const clusterIp = { ...plain, spec: { ...plain.spec, type: "ClusterIP" } };
 

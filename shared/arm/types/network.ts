@@ -38,6 +38,7 @@ export function networkPoliciesId(subnetId: string): string {
 const networkPolicies = defineType({
   noun: "network policies",
   write: "endpoint",
+  failsUsers: true,
   readOnly: [
     "ipConfigurations",
     "ipConfigurationProfiles",

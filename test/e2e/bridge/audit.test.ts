@@ -257,3 +257,21 @@ test("finds the slips that the provider passes over, and that a move would stop 
   const blockers = (await audit(site)).findings.filter(({ blocksMove }) => blocksMove);
   expect(blockers.map(({ code }) => code).sort()).toEqual(["EmptyAllowList", "InvalidService"]);
 });
+
+test.each([
+  ["an empty List in UTF-16 is read", Buffer.from("\ufeffapiVersion: v1\nkind: List\nitems: []\n", "utf16le"), 0, /^$/],
+  ["an empty file is refused", "", 2, /services\.yaml/],
+  [
+    "a file with nothing to audit is refused",
+    "apiVersion: v1\nkind: ConfigMap\n",
+    2,
+    /holds no Cluster, Service or Node/,
+  ],
+])("the live cluster never stands in for a file: %s", async (name, content, code, said) => {
+  const { cluster } = await layOut(azure.arm, `files-${name.length}`, "current", []);
+  const paths = ["cluster.json", "services.yaml"].map((file) => join(dir, file));
+  writeFileSync(paths[0], JSON.stringify(cluster));
+  writeFileSync(paths[1], content);
+  const flags = ["--local", dir, "--kubeconfig", join(dir, "none"), ...paths.flatMap((path) => ["-f", path])];
+  expect(await runTrimtab(["audit", ...flags])).toMatchObject({ code, stderr: expect.stringMatching(said) });
+});

@@ -2,14 +2,14 @@
 import { lastSegment, sameText } from "../../../arm/id.ts";
 import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Blocker, Leftover, Progress, Report } from "../../../graph/controller.ts";
-import { textOf } from "../../../graph/messages.ts";
+import { blocked, textOf } from "../../../graph/messages.ts";
 import type { Cause } from "../../../model/cause.ts";
 import { groupBy, unique } from "../../../model/collections.ts";
 import { poolTypeField } from "../settings.ts";
 import { nodesMissing } from "./machines.ts";
 import type { NicPools, NodeObstacle } from "./nic-pools.ts";
-import type { Workable } from "./nodes.ts";
 import { outboundWarnings } from "./outbound.ts";
+import type { Workable } from "./pool-choice.ts";
 import type { Pool } from "./pools.ts";
 import type { PoolState, State } from "./state.ts";
 import type { ClusterView } from "./view.ts";
@@ -33,13 +33,16 @@ export function clusterReport(
     poolType: settings.poolType === "nic" ? "nic" : undefined,
     hadNetwork: root.state?.hadNetwork ?? (network && true),
   };
-  const stranded = strandedIp(progress.leftovers, view);
-  const remedy = `${stranded?.remedy}, or delete the Cluster with --orphan to leave the address`;
+  const stranded = strandedIp(progress.leftovers, nics, view);
+  const remedy = [stranded?.remedy ?? [], "delete the Cluster with --orphan to leave the address"].flat().join(", or ");
   const [unreadable] = pools.flatMap((pool) => pool.unreadable ?? []);
   // Rules wait for a pool that no node can join, so the Cluster's edit would never end.
   const isStalled = pools.some(({ isManaged, awaitsNodes, awaited }) => isManaged && awaitsNodes && !awaited);
   const kept = summaryOf(obstacles.filter(({ isGone }) => isStalled || !isGone));
-  const shown = root.goal === "absent" ? stranded && { ...stranded, remedy } : (blocker ?? unreadable ?? kept);
+  // That is a scale set's model, or a machine that is to leave.
+  const [refused] = progress.refused.map(({ message }) => blocked("AzureRefused", message, undefined));
+  const shown =
+    root.goal === "absent" ? stranded && { ...stranded, remedy } : (blocker ?? unreadable ?? kept ?? refused);
   const partial = unseen.length > 0 || nics.skipped;
   const warnings = [...obstacleWarnings(obstacles), ...nics.warnings, ...outboundWarnings(pools, view)];
   return {
@@ -97,10 +100,14 @@ function remarkOn({ pools, obstacles }: NicPools): Pick<Report<State>, "reason" 
 }
 
 /** A public IP that only Azure's need of one frontend keeps would cost money for ever, with nobody to tell. */
-function strandedIp(leftovers: Leftover[], { balancers }: ClusterView): Blocker | undefined {
+function strandedIp(leftovers: Leftover[], { warnings }: NicPools, { balancers }: ClusterView): Blocker | undefined {
   const last = leftovers.filter(({ usedBy, refusal }) => !refusal && balancers.some(({ id }) => sameText(id, usedBy)));
   const frontendOf = ({ usedBy }: Leftover): Leftover | undefined => last.find(({ id }) => sameText(id, usedBy));
   const ip = leftovers.find((leftover) => isPublicIpId(leftover.id) && frontendOf(leftover));
-  const message = ip && `${ip.id} is the last frontend of ${frontendOf(ip)?.usedBy}, which is not Trimtab's alone`;
-  return message ? { reason: "InUse", message, remedy: "delete that or give it another frontend" } : undefined;
+  if (!ip) return undefined;
+  const fact = `${ip.id} is the last frontend of ${frontendOf(ip)?.usedBy}`;
+  const [machine] = warnings;
+  if (machine) return { reason: "InUse", message: `${fact}, which stays because ${machine.message}` };
+  const remedy = "delete that or give it another frontend";
+  return { reason: "InUse", message: `${fact}, which is not Trimtab's alone`, remedy };
 }

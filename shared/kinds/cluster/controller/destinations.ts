@@ -25,8 +25,8 @@ import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import type { Owner } from "../../../graph/controller.ts";
 import { unique } from "../../../model/collections.ts";
 import { namePrefixIn } from "../service/names.ts";
+import { mayBeMember, membersOf } from "./machines.ts";
 import type { Frontend, Placement } from "./place.ts";
-import { mayBeMember, membersOf } from "./rosters.ts";
 import { type ClusterView, type LiveBalancer, poolIn, securityRuleId, usersIn } from "./view.ts";
 
 export type NodeRule = {

@@ -4,7 +4,7 @@ import type { Change } from "../../../model/change.ts";
 import { unique } from "../../../model/collections.ts";
 import { textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
-import { annotation, prefix } from "../service/annotations.ts";
+import { annotation, plsAnnotation, prefix } from "../service/annotations.ts";
 
 const annotated = (name: string): string => `the annotation ${prefix}${name}`;
 
@@ -24,6 +24,15 @@ const fieldsByPath: [path: RegExp, field: string][] = [
   [/^tags/, annotated(annotation.tags)],
 ];
 
+const privateLinkFields: [path: RegExp, field: string][] = [
+  [/^visibility/, annotated(plsAnnotation.visibility)],
+  [/^autoApproval/, annotated(plsAnnotation.autoApproval)],
+  [/^fqdns/, annotated(plsAnnotation.fqdns)],
+  [/^enableProxyProtocol/, annotated(plsAnnotation.proxyProtocol)],
+  [/^(ipConfigurations|natAddresses)/, annotated(plsAnnotation.addresses)],
+  [/^tags/, "the Cluster's spec.tags"],
+];
+
 export function driftRemedy(service: Manifest, changes: Change[]): string | undefined {
   const fields = unique(changes.flatMap((change) => fieldsFor(service, change)));
   return fields.length > 0 ? `to keep the change, edit ${fields.join(" and ")}` : undefined;
@@ -40,7 +49,11 @@ function fieldsFor(service: Manifest, { action, id, fields }: Change): string[] 
       return isTag ? annotated(annotation.serviceTags) : sourcesField(service);
     }
     if (path === "protocol") return list === "probes" ? annotated(annotation.probeProtocol) : "spec.ports";
-    return fieldsByPath.find(([pattern]) => pattern.test(path))?.[1] ?? [];
+    return (
+      (list === "privatelinkservices" ? privateLinkFields : fieldsByPath).find(([pattern]) =>
+        pattern.test(path),
+      )?.[1] ?? []
+    );
   });
 }
 

@@ -1,17 +1,20 @@
 // Finds the NIC, or the scale set instance, by which a node joins a pool.
 
-import { type ArmId, armId } from "../../../arm/id.ts";
-import type { Ref } from "../../../arm/network/balancer.ts";
+import { type ArmId, armId, resourceOf } from "../../../arm/id.ts";
+import type { Child, Ref } from "../../../arm/network/balancer.ts";
+import { nicMembers } from "../../../arm/network/members.ts";
 import { type MachineId, parseProviderId } from "../../../arm/provider-id.ts";
 import { primaryOf } from "../../../arm/types/pool-membership.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { Blocker } from "../../../graph/controller.ts";
 import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
+import { isChanging } from "../../../graph/nodes.ts";
 import type { Snapshot } from "../../../graph/snapshot.ts";
 import { quoted } from "../../../model/cause.ts";
 import { listAt, textAt } from "../../../model/json.ts";
 import { grantCommand, nicPoolsGrant } from "../grants.ts";
 import type { Node } from "../schema.ts";
+import type { ClusterView } from "./view.ts";
 
 export type Machine = {
   /** What is written: a VM's primary NIC, or an instance. */
@@ -73,4 +76,13 @@ export function absence(id: string, live: Snapshot): Obstacle | undefined {
 export function gone(id: string): Obstacle {
   const message = `${id} does not exist, or is being deleted`;
   return { ...blocked(nodesMissing, message, "remove the node, or correct its providerID"), isGone: true };
+}
+
+export function membersOf(pool: Child | undefined): Set<ArmId> {
+  return new Set(nicMembers(pool).map((id) => armId(resourceOf(id))));
+}
+
+/** A write shows in the pool before its operation has ended, and so does a removal. */
+export function mayBeMember(id: ArmId, members: Set<ArmId>, view: ClusterView): boolean {
+  return members.has(id) || isChanging(view, id);
 }

@@ -1,15 +1,12 @@
 // The Cluster's own request: its nodes, and the pool that its Services send to.
 
 import { isInNetwork, type Network } from "../../../arm/network/virtual-network.ts";
-import type { Blocker, PlanContext } from "../../../graph/controller.ts";
+import type { PlanContext } from "../../../graph/controller.ts";
 import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import type { ClusterSettings } from "../settings.ts";
-import { choosePool } from "./pool-choice.ts";
+import { choosePool, type Workable } from "./pool-choice.ts";
 import { settingsOf } from "./service-state.ts";
 import type { State } from "./state.ts";
-
-/** The Cluster's settings without the parts that would do harm, and why those are left out. */
-export type Workable = { settings: ClusterSettings; blocker?: Blocker; outages?: string[] };
 
 export function workableSettings(context: PlanContext<State>): Workable {
   const { object, spec } = context.root;

@@ -16,9 +16,9 @@ import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import type { Blocker } from "../../../graph/controller.ts";
 import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { digest } from "../../../model/digest.ts";
+import { usesNetwork } from "../service/intent.ts";
 import { namePrefixIn, sharedProbeName } from "../service/names.ts";
 import { type Location, locate } from "./locate.ts";
-import { usesNetwork } from "./reads.ts";
 import { isBlocker, type ServiceState, type Version } from "./service-state.ts";
 import { balancerFor, type ClusterView, type LiveBalancer, poolIn } from "./view.ts";
 

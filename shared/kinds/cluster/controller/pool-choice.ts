@@ -5,16 +5,19 @@ import type { Balancer } from "../../../arm/network/balancer.ts";
 import { addressFamily, type Family } from "../../../arm/network/ip.ts";
 import { ipMembers, memberCount, nicMembers } from "../../../arm/network/members.ts";
 import { isPrivateLinkId } from "../../../arm/network/private-link.ts";
+import { parseProviderId } from "../../../arm/provider-id.ts";
 import type { Blocker, PlanContext } from "../../../graph/controller.ts";
 import { unreadableBlocker } from "../../../graph/messages.ts";
 import { unique } from "../../../model/collections.ts";
 import { textAt } from "../../../model/json.ts";
 import { poolName } from "../service/names.ts";
 import { type ClusterSettings, type PoolType, poolTypeField } from "../settings.ts";
-import type { Workable } from "./nodes.ts";
 import { settingsOf } from "./service-state.ts";
 import type { State } from "./state.ts";
 import { type ClusterView, type LiveBalancer, poolIn, privateLinksOn, usersIn, viewOf } from "./view.ts";
+
+/** The Cluster's settings without the parts that would do harm, and why those are left out. */
+export type Workable = { settings: ClusterSettings; blocker?: Blocker; outages?: string[] };
 
 type Context = PlanContext<State>;
 
@@ -93,6 +96,7 @@ function typeChange(view: ClusterView): Omit<Workable, "settings"> {
   const [message] = [
     ...(toAddresses && links[0] ? [linkHazard(links[0])] : []),
     ...(root.force ? [] : sources.flatMap((source) => emptyTarget(source, view) ?? [])),
+    ...(toAddresses || root.force || sources.length === 0 ? [] : unidentifiedNodes(settings)),
     // A file that merely lacks the field must not cut the nodes off.
     ...(loss && !isStated && !root.force
       ? [`${loss}; set this to nodeIPConfiguration, or to nodeIP to move anyway`]
@@ -124,6 +128,13 @@ function emptyTarget({ balancer, family }: Source, { settings }: ClusterView): s
   const hasNodes = settings.nodes.some(({ address }) => addressFamily(address) === family);
   const hasMembers = memberCount(poolIn(balancer, poolName(settings.poolName, family))) > 0;
   return hasNodes || hasMembers ? undefined : `the new pool would have no ${family} members; list the nodes first`;
+}
+
+function unidentifiedNodes({ nodes }: ClusterSettings): string[] {
+  const [first, ...others] = unique(nodes.flatMap(({ name, providerID }) => (parseProviderId(providerID) ? [] : name)));
+  const who = others.length > 0 ? `${first} and ${others.length} more nodes` : `the node ${first}`;
+  const remedy = "upgrade the bridge, or give each node its providerID";
+  return first ? [`without a providerID, ${who} would get no more traffic; ${remedy}`] : [];
 }
 
 function addressHazard(source: Source, view: ClusterView): string | undefined {

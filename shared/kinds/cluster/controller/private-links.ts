@@ -2,6 +2,7 @@
 
 import { armId, lastSegment, sameText } from "../../../arm/id.ts";
 import { isPrivateLinkId } from "../../../arm/network/private-link.ts";
+import { hasFailed } from "../../../arm/provisioning.ts";
 import { networkPoliciesId } from "../../../arm/types/network.ts";
 import { withPossibleNat } from "../../../arm/types/private-link-service.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
@@ -84,8 +85,10 @@ function declareFor(sharer: Sharer, link: DesiredLink, view: ClusterView): Desir
 
   const creation = { ...desired, pending: ipPoolOn(balancer) !== undefined };
   const { subnetId } = primary.intent;
-  const policies = textAt(view.live.get(subnetId), "properties", "privateLinkServiceNetworkPolicies");
-  if (sameText(policies, "Disabled")) return [creation];
+  const subnet = view.live.get(subnetId);
+  const policies = textAt(subnet, "properties", "privateLinkServiceNetworkPolicies");
+  // A write of the policy that failed still shows, and keeps everyone out of the subnet until it is sent again.
+  if (sameText(policies, "Disabled") && !hasFailed(subnet)) return [creation];
   const policy: DesiredResource = { ...common, id: networkPoliciesId(subnetId), mode: "merged", body: policyBody };
   return lastingFailure(policy, service.owner, view) ? [policy] : [policy, { ...creation, after: [policy.id] }];
 }

@@ -6,7 +6,7 @@ import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Owner, PlanContext, Reads } from "../../../graph/controller.ts";
 import { groupBy } from "../../../model/collections.ts";
 import type { AddressSource } from "../service/addresses.ts";
-import type { Intent } from "../service/intent.ts";
+import { type Intent, usesNetwork } from "../service/intent.ts";
 import type { ClusterSettings } from "../settings.ts";
 import { machineReads } from "./nic-pools.ts";
 import { workableSettings } from "./nodes.ts";
@@ -141,10 +141,6 @@ function machinesFor(intents: Intent[], settings: ClusterSettings, context: Plan
   // The machines that were just written are read in any case. Naming them now lets one list answer for them all.
   const written = context.thorough || !root.settled ? [...inventory.of(root.key).values()].map(({ id }) => id) : [];
   return { get: [...get, ...written.filter((id) => /\/(networkInterfaces|virtualMachines)\/[^/]+$/i.test(id))], list };
-}
-
-export function usesNetwork({ side, families, privateLink }: Intent): boolean {
-  return side === "internal" || privateLink !== undefined || families.some(({ floating }) => !floating);
 }
 
 /** An address never moves to another public IP, so only one that is new to a Service has to be searched for. */

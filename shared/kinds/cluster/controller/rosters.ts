@@ -1,15 +1,14 @@
 // Which NICs, instances and scale sets are to be in a pool by NIC, and which are to leave it.
 
-import { type ArmId, armId, collectionOf, resourceOf, sameText, uniqueIds } from "../../../arm/id.ts";
-import type { Child } from "../../../arm/network/balancer.ts";
+import { type ArmId, armId, collectionOf, sameText, uniqueIds } from "../../../arm/id.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { nicMembers } from "../../../arm/network/members.ts";
 import { namesPool } from "../../../arm/types/pool-membership.ts";
 import { modelInterfaces, upgradeMode } from "../../../arm/types/scale-set.ts";
-import { isChanging, isUnfinished } from "../../../graph/nodes.ts";
+import { isUnfinished } from "../../../graph/nodes.ts";
 import { nonEmpty } from "../../../model/collections.ts";
 import type { Node } from "../schema.ts";
-import { type Machine, machineOf, nicsOf, type Obstacle, scaleSetOf } from "./machines.ts";
+import { type Machine, machineOf, mayBeMember, membersOf, nicsOf, type Obstacle, scaleSetOf } from "./machines.ts";
 import type { Pool } from "./pools.ts";
 import { isBlocker } from "./service-state.ts";
 import type { PoolState } from "./state.ts";
@@ -27,10 +26,6 @@ export type Roster = {
   models: string[];
   state: Pick<PoolState, "joined" | "scaleSets" | "found">;
 };
-
-export function membersOf(pool: Child | undefined): Set<ArmId> {
-  return new Set(nicMembers(pool).map((id) => armId(resourceOf(id))));
-}
 
 export function rosterOf(pool: Pool, view: ClusterView): Roster {
   const { before, nodes, isEmptied } = pool;
@@ -65,11 +60,6 @@ export function rosterOf(pool: Pool, view: ClusterView): Roster {
 
 function isUnfinishedJoin(id: string, view: ClusterView): boolean {
   return view.inventory.of(view.root.key).has(armId(id)) && isUnfinished(view, id);
-}
-
-/** A write shows in the pool before its operation has ended, and so does a removal. */
-export function mayBeMember(id: ArmId, members: Set<ArmId>, view: ClusterView): boolean {
-  return members.has(id) || isChanging(view, id);
 }
 
 export function hasManualUpgrades(id: string, { live }: ClusterView): boolean {

@@ -114,3 +114,7 @@ function portCauses(reading: Reading, { families }: Intent): Cause[] {
     });
   });
 }
+
+export function usesNetwork({ side, families, privateLink }: Intent): boolean {
+  return side === "internal" || privateLink !== undefined || families.some(({ floating }) => !floating);
+}
