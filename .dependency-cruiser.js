@@ -46,9 +46,9 @@ const rules = [
   },
   {
     name: "no-kind-by-name",
-    comment: "A kind does not import another. Move what they share to arm/ or model/.",
+    comment: "A kind does not import another. Move what they share to arm/, model/ or kinds/node-boot/.",
     from: { path: "^shared/kinds/([^/]+)/" },
-    to: { path: insideAKind, pathNot: "^shared/kinds/$1/" },
+    to: { path: insideAKind, pathNot: ["^shared/kinds/$1/", "^shared/kinds/node-boot/"] },
   },
   {
     name: "no-kinds-in-store",

@@ -1,9 +1,13 @@
 import type { JsonObject } from "../../../model/json.ts";
+import { nodeCloudInit } from "../../node-boot/cloud-init.ts";
+import { criSocket, kubeadmDocuments } from "../../node-boot/kubeadm.ts";
 import type { Design } from "../model/design.ts";
 import { apiPort } from "../resources/names.ts";
-import { bootScript, cloudInitDropIn, firewallScript, firewallUnit, kubeletDropIn, paths } from "./scripts.ts";
+import { paths } from "./paths.ts";
+import { etcdDiskDropIn, firewallRules, masterScript } from "./scripts.ts";
 
-export type Role = "init" | "join" | "restart";
+/** `join` joins as it boots. `standby` waits to be admitted first, which only Trimtab's own file can do. */
+export type Role = "init" | "join" | "standby" | "restart";
 
 /** What differs from master to master, or is known only once Azure has answered. None of it is secret. */
 export type BootFacts = {
@@ -30,19 +34,25 @@ export const placeholderPattern = /__TRIMTAB_[A-Z_]+?__/g;
 /** The cloud-init file of every master, with placeholders for the facts. */
 export function cloudInitOf(design: Design): string {
   if (design.cloudInit !== undefined) return design.cloudInit;
-  const files = [
-    file(paths.settings, settings(design)),
-    file(paths.initConfig, documents(initConfiguration(), clusterConfiguration(design))),
-    file(paths.joinConfig, documents(joinConfiguration())),
-    file(paths.boot, bootScript, "0700"),
-    file(paths.firewall, firewallScript, "0700"),
-    file("/etc/systemd/system/trimtab-firewall.service", firewallUnit),
-    file("/etc/systemd/system/kubelet.service.d/20-trimtab.conf", kubeletDropIn),
-    file("/etc/cloud/cloud.cfg.d/95-trimtab.cfg", cloudInitDropIn),
-    file("/etc/modules-load.d/kubernetes.conf", "overlay\nbr_netfilter\n"),
-    file("/etc/sysctl.d/90-kubernetes.conf", "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"),
-  ];
-  return `#cloud-config\nmanage_etc_hosts: false\nwrite_files:\n${files.join("")}runcmd:\n  - [${paths.boot}]\n`;
+  return nodeCloudInit({
+    version: design.version,
+    settings: {
+      ROLE: placeholder("role"),
+      NAME: placeholder("name"),
+      ADDRESS: placeholder("address"),
+      ENDPOINT: placeholder("endpoint"),
+      INTERNAL_ADDRESS: design.network.internalAddress ?? placeholder("address"),
+      AUTHORITIES: placeholder("authorities"),
+      CLIENT_ID: placeholder("clientId"),
+    },
+    script: masterScript,
+    firewallRules,
+    files: [
+      { path: paths.initConfig, content: kubeadmDocuments(initConfiguration(), clusterConfiguration(design)) },
+      { path: paths.joinConfig, content: kubeadmDocuments(joinConfiguration()) },
+      { path: "/etc/systemd/system/kubelet.service.d/30-etcd-disk.conf", content: etcdDiskDropIn },
+    ],
+  });
 }
 
 /** One master's file. A fact may stand in shell, JSON or YAML, so it must need no quoting in any of them. */
@@ -54,35 +64,6 @@ export function fillCloudInit(design: Design, given: BootFacts): string {
   return cloudInitOf(design).replace(placeholderPattern, (name) => values.get(name) ?? name);
 }
 
-function file(path: string, content: string, permissions: string = "0644"): string {
-  return `  - path: ${path}\n    permissions: "${permissions}"\n    content: |\n${content.replace(/^(?=.)/gm, "      ")}`;
-}
-
-function settings({ version, network }: Design): string {
-  const values = {
-    ROLE: placeholder("role"),
-    NAME: placeholder("name"),
-    ENDPOINT: placeholder("endpoint"),
-    INTERNAL_ADDRESS: network.internalAddress ?? placeholder("address"),
-    AUTHORITIES: placeholder("authorities"),
-    CLIENT_ID: placeholder("clientId"),
-    VERSION: version,
-    RELEASE: version.slice(0, version.lastIndexOf(".")),
-  };
-  return Object.entries(values)
-    .map(([name, value]) => `${name}='${value}'\n`)
-    .join("");
-}
-
-/** JSON is YAML too. It is kept to ASCII, since YAML reads some other characters as line breaks. */
-function documents(...objects: JsonObject[]): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return objects
-    .map((object) => JSON.stringify({ apiVersion: "kubeadm.k8s.io/v1beta4", ...object }, undefined, 2))
-    .map((json) => `---\n${json.replace(/[^\n -~]/g, escaped)}\n`)
-    .join("");
-}
-
 function localAPIEndpoint(): JsonObject {
   return { advertiseAddress: placeholder("address"), bindPort: apiPort };
 }
@@ -90,7 +71,7 @@ function localAPIEndpoint(): JsonObject {
 function nodeRegistration(): JsonObject {
   return {
     name: placeholder("name"),
-    criSocket: "unix:///run/containerd/containerd.sock",
+    criSocket,
     kubeletExtraArgs: [{ name: "node-ip", value: placeholder("address") }],
   };
 }

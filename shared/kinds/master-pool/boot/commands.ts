@@ -1,36 +1,54 @@
-// What Trimtab runs on a master through ARM. A run command reports no exit status, so each script ends by printing
-// one line, `trimtab: WORD detail`. Every value put into a script is a name, an address or a token made by Trimtab.
-import { valueAt } from "../../../model/json.ts";
+// What Trimtab runs on a master through ARM. Every value put into a script is a name, an address, an id or a token
+// that Trimtab or Azure made.
+import { addressFunctions } from "../../node-boot/network.ts";
+import { bootUnit } from "../../node-boot/paths.ts";
+import { awaitBootFunction, commandScript } from "../../node-boot/run-command.ts";
 import { apiPort } from "../resources/names.ts";
-import { paths } from "./scripts.ts";
+import { etcdFunctions } from "./etcd.ts";
+import { paths } from "./paths.ts";
 
-export type Answer = { word: "up" | "booting" | "done" | "failed"; detail: string };
+/** The detail of an `up` from a check that has also made the master safe to restart. */
+export const mended = "mended";
 
-const adminConfig = "/etc/kubernetes/admin.conf";
+/** Where earlier releases left a joiner's credential if it failed. */
+const oldDiscovery = "/etc/trimtab/discovery.conf";
 
-function script(name: string, body: string): string {
-  return `#!/bin/sh
-# trimtab ${name}
-answer() {
-  echo "trimtab: $*"
-  exit 0
+const readyFunction = String.raw`is_ready() {
+  curl -fsS --max-time 5 --noproxy '*' --cacert ${paths.pki}/ca.crt --resolve kubernetes:${apiPort}:127.0.0.1 \
+    https://kubernetes:${apiPort}/readyz >/dev/null 2>&1
 }
-${body}`;
-}
+`;
 
-export function waitUntilUpScript(): string {
-  return script(
+/**
+ * Lets the VM with this id join, if it waits for that, and waits for its API server. A master without the boot's unit
+ * has its user's own cloud-init, or one from an earlier release, whose network settings did not survive a restart.
+ */
+export function waitUntilUpScript(vmId: string): string {
+  return commandScript(
     "wait-until-up",
-    `timeout 300 cloud-init status --wait >/dev/null 2>&1
+    `${awaitBootFunction}${readyFunction}${addressFunctions}
+timeout 300 cloud-init status --wait >/dev/null 2>&1
 status=$?
-stage=$(cat ${paths.state}/stage 2>/dev/null)
+stage=$(cat ${paths.stage} 2>/dev/null)
 [ "$status" = 124 ] && answer booting "$stage"
-[ -n "$stage" ] && [ "$stage" != "done" ] && answer failed "its boot stopped while $stage"
-# Status 2 means that cloud-init had only warnings.
-[ -z "$stage" ] && [ "$status" != 0 ] && [ "$status" != 2 ] && answer failed "cloud-init reports an error"
+if [ -e ${paths.bootUnit} ]; then
+  mkdir -p ${paths.state}
+  touch ${paths.admitted}${vmId.toLowerCase()}
+  await_boot
+elif [ -z "$stage" ]; then
+  # Status 2 means that cloud-init had only warnings.
+  [ "$status" = 0 ] || [ "$status" = 2 ] || answer failed "cloud-init reports an error"
+else
+  if [ -e ${paths.networkDropIn} ]; then
+    release_pod_addresses || answer failed "its network settings could not be made to survive a restart"
+  fi
+  if [ "$stage" != "done" ]; then
+    show_log /var/log/cloud-init-output.log
+    answer failed "its boot stopped while $stage"
+  fi
+fi
 for _ in $(seq 30); do
-  curl -fsS --max-time 5 --noproxy '*' --cacert ${paths.pki}/ca.crt --resolve kubernetes:${apiPort}:127.0.0.1 \\
-    https://kubernetes:${apiPort}/readyz >/dev/null 2>&1 && answer up
+  is_ready && answer up ${mended}
   sleep 5
 done
 answer failed "its API server does not answer /readyz"
@@ -38,45 +56,53 @@ answer failed "its API server does not answer /readyz"
   );
 }
 
-/** Takes lost masters out of etcd and out of the node list. `helper` is the master that this runs on. */
-export function removeMembersScript(helper: string, lost: { name: string; address: string }[]): string {
-  const etcdPki = `${paths.pki}/etcd`;
-  return script(
-    "remove-members",
-    `export KUBECONFIG=${adminConfig}
-in_etcd() {
-  kubectl --request-timeout 60s --namespace kube-system exec etcd-${helper} -- etcdctl --cacert ${etcdPki}/ca.crt \\
-    --cert ${etcdPki}/healthcheck-client.crt --key ${etcdPki}/healthcheck-client.key "$@"
+/** Runs on a joiner that has failed. Its etcd goes on running until it is removed, since quorum may need its vote. */
+export function withdrawScript(address: string, peers: string[]): string {
+  return commandScript(
+    "withdraw",
+    `${readyFunction}${etcdFunctions}
+leave() {
+  member=$(etcd_member "$1" ${address}) && { [ -z "$member" ] || etcd_change "$1" remove "$member"; }
 }
+# A late copy of this command must not remove a master that has since come up.
+grep -qsx "done" ${paths.stage} && is_ready && answer failed "it has come up after all"
+mkdir -p ${paths.state}
+touch ${paths.withdrawn} && sync ${paths.withdrawn}
+systemctl stop ${bootUnit} 2>/dev/null
+if [ -s ${paths.etcdManifest} ]; then
+  ${peers.map((peer) => `leave ${peer} || `).join("")}answer failed "etcd did not remove it"
+fi
+rm -f ${paths.manifests}/*.yaml ${paths.discovery} ${oldDiscovery} ${paths.bootstrapConfig}
+answer "done"
+`,
+  );
+}
+
+/** Takes lost masters out of etcd and out of the node list. */
+export function removeMembersScript(lost: { name: string; address: string }[]): string {
+  return commandScript(
+    "remove-members",
+    `${etcdFunctions}
 remove() {
   # A late copy of this command must not remove the master that has since taken the address.
-  in_etcd --endpoints "https://$2:2379" endpoint status >/dev/null 2>&1 && answer failed "etcd still runs at $2"
-  members=$(in_etcd --endpoints https://127.0.0.1:2379 member list) || answer failed "etcd does not list its members"
-  for id in $(echo "$members" | grep -F "https://$2:2380" | cut -d, -f1); do
-    in_etcd --endpoints https://127.0.0.1:2379 member remove "$id" || answer failed "etcd refused to remove $1"
-  done
-  kubectl --request-timeout 60s delete node "$1" --ignore-not-found || answer failed "the node $1 could not be deleted"
+  etcd_request "$2" version >/dev/null 2>&1 && answer failed "etcd still runs at $2"
+  member=$(etcd_member 127.0.0.1 "$2") || answer failed "etcd does not list its members"
+  [ -z "$member" ] || etcd_change 127.0.0.1 remove "$member" || answer failed "etcd refused to remove $1"
+  kubectl --kubeconfig ${paths.adminConfig} --request-timeout 60s delete node "$1" --ignore-not-found ||
+    answer failed "the node $1 could not be deleted"
 }
-in_etcd --endpoints https://127.0.0.1:2379 endpoint health || answer failed "etcd has no quorum"
+etcd_request 127.0.0.1 health >/dev/null || answer failed "etcd has no quorum"
 ${lost.map(({ name, address }) => `remove ${name} ${address}\n`).join("")}answer "done"
 `,
   );
 }
 
 export function createTokenScript(token: string, seconds: number): string {
-  return script(
+  return commandScript(
     "create-token",
     `kubeadm token create ${token} --ttl ${seconds}s --description "trimtab join-command" \\
-  --kubeconfig ${adminConfig} >/dev/null 2>&1 || answer failed "kubeadm could not create a token"
+  --kubeconfig ${paths.adminConfig} >/dev/null 2>&1 || answer failed "kubeadm could not create a token"
 answer "done"
 `,
   );
-}
-
-/** Undefined if the script did not get as far as answering. */
-export function answerIn(output: unknown): Answer | undefined {
-  const statuses = valueAt(output, "value");
-  const text = (Array.isArray(statuses) ? statuses : []).map((status) => valueAt(status, "message")).join("\n");
-  const [, word, detail = ""] = /^trimtab: (up|booting|done|failed)\b ?(.{0,200})/m.exec(text) ?? [];
-  return word ? { word: word as Answer["word"], detail } : undefined;
 }

@@ -1,43 +1,9 @@
-// What runs on a master at its first boot. The scripts are constant: all that varies is in the files that they read.
+// The part of a master's boot that other nodes do not have.
 import { apiPort } from "../resources/names.ts";
+import { etcdFunctions } from "./etcd.ts";
+import { paths } from "./paths.ts";
 
-export const paths = {
-  settings: "/etc/trimtab/master.env",
-  initConfig: "/etc/trimtab/init.yaml",
-  joinConfig: "/etc/trimtab/join.yaml",
-  discovery: "/etc/trimtab/discovery.conf",
-  boot: "/opt/trimtab/boot",
-  firewall: "/opt/trimtab/firewall",
-  state: "/var/lib/trimtab",
-  pki: "/etc/kubernetes/pki",
-  etcdMount: "/var/lib/etcddisk",
-  etcdData: "/var/lib/etcddisk/etcd",
-};
-
-export const bootScript = String.raw`#!/bin/bash
-# Turns this machine into a Kubernetes master. ROLE is one of:
-#   init     start the cluster, or go on from the etcd data that is already on the disk
-#   restart  go on from the etcd data on the disk, and never start a new cluster
-#   join     join the running control plane
-#   prepare  install everything and stop before kubeadm
-set -euo pipefail
-# shellcheck source=/dev/null
-source ${paths.settings}
-
-# Trimtab shows this file in the pool's status if the boot fails.
-stage() {
-  echo "$1" | tee ${paths.state}/stage
-}
-
-retry() {
-  local tries="$1"
-  shift
-  until "$@"; do
-    ((--tries > 0)) || return 1
-    sleep 10
-  done
-}
-
+const diskFunctions = `
 # By LUN, since /dev/sdX changes between boots. SCSI and NVMe sizes name it differently.
 find_etcd_disk() {
   local device
@@ -48,105 +14,70 @@ find_etcd_disk() {
 
 mount_etcd_disk() {
   local device probe=0
-  device="$(retry 30 find_etcd_disk)"
+  device="$(retry 5 find_etcd_disk)"
   # Only status 2 means that the disk is blank.
   blkid --probe "$device" || probe=$?
   if ((probe == 2)); then mkfs.ext4 -q -L etcd_disk "$device"; fi
   mkdir -p ${paths.etcdMount}
-  echo "LABEL=etcd_disk ${paths.etcdMount} ext4 defaults,nofail 0 2" >>/etc/fstab
+  grep -q ^LABEL=etcd_disk /etc/fstab || echo "LABEL=etcd_disk ${paths.etcdMount} ext4 defaults,nofail 0 2" >>/etc/fstab
   systemctl daemon-reload
-  mount "$device" ${paths.etcdMount}
+  mountpoint -q ${paths.etcdMount} || mount "$device" ${paths.etcdMount}
 }
+`;
 
-# cloud-init gives the host every address of the NIC. All but the first are for pods, and calls to other masters
-# would come from one of them, which etcd refuses because it is not in the caller's certificate.
-release_pod_addresses() {
-  (($(ip -4 -oneline address show dev eth0 | wc -l) > 1)) || return 0
-  netplan set ethernets.eth0.addresses=null
-  netplan apply
-}
-
-apt_install() {
-  apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get install -qy -o DPkg::Lock::Timeout=300 "$@"
-}
-
-install_containerd() {
-  command -v containerd >/dev/null && return
-  retry 10 apt_install containerd iptables
-  mkdir -p /etc/containerd
-  cat >/etc/containerd/config.toml <<'TOML'
-version = 2
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-options = { SystemdCgroup = true }
-TOML
-  systemctl restart containerd
-}
-
-install_kubernetes() {
-  command -v kubeadm >/dev/null && return
-  local repository="https://pkgs.k8s.io/core:/stable:/v$RELEASE/deb/" key=/etc/apt/keyrings/kubernetes.asc
-  mkdir -p /etc/apt/keyrings
-  retry 10 curl -fsSL --max-time 60 -o "$key" "$repository"Release.key
-  echo "deb [signed-by=$key] $repository /" >/etc/apt/sources.list.d/kubernetes.list
-  retry 10 apt_install "kubeadm=$VERSION-*" "kubelet=$VERSION-*" "kubectl=$VERSION-*" cri-tools
-  apt-mark hold kubeadm kubelet kubectl
-}
-
-prepare_host() {
-  swapoff --all
-  modprobe --all overlay br_netfilter
-  sysctl --system >/dev/null
-  # Masters reach the endpoint inside the network, whatever the security group lets in from outside.
-  [[ "$ENDPOINT" == "$INTERNAL_ADDRESS" ]] || echo "$INTERNAL_ADDRESS $ENDPOINT" >>/etc/hosts
-  systemctl enable --now trimtab-firewall containerd
-  systemctl enable kubelet
-}
-
-vault_token() {
-  local audience
-  audience="$(sed -E 's|^https://[^.]+\.([^/:]+).*|https://\1|' <<<"$AUTHORITIES")"
-  curl -fsS --max-time 30 --noproxy '*' --get --header Metadata:true --data api-version=2018-02-01 \
-    --data-urlencode "client_id=$CLIENT_ID" --data-urlencode "resource=$audience" \
-    http://169.254.169.254/metadata/identity/oauth2/token |
-    python3 -c 'import json, sys; print(json.load(sys.stdin)["access_token"])'
-}
-
+const authorityFunctions = `
 unpack_authorities() (
   umask 077
   mkdir -p ${paths.pki}/etcd
   python3 -c '
 import json, pathlib, sys
-for name, pem in json.loads(json.load(sys.stdin)["value"]).items():
+for name, pem in json.load(sys.stdin).items():
     pathlib.Path(sys.argv[1], name).write_text(pem)' ${paths.pki}
 )
 
-# The token goes through a pipe, so that it is in no process's arguments.
-download_authorities() {
-  local token
-  token="$(vault_token)" || return
-  curl -fsS --max-time 30 --header @- "$AUTHORITIES?api-version=7.4" <<<"Authorization: Bearer $token" |
-    unpack_authorities
-}
-
-# A new role assignment can take ten minutes to reach the vault.
 fetch_authorities() {
-  [[ -z "$AUTHORITIES" ]] || retry 90 download_authorities
+  [[ -z "$AUTHORITIES" ]] || read_secret "$AUTHORITIES" | unpack_authorities
 }
 
+# A joiner that etcd already counts must be able to finish without the vault.
+await_authorities() {
+  [[ -s ${paths.etcdManifest} ]] || retry 15 fetch_authorities
+}
+`;
+
+const startFunctions = String.raw`
 # A load balancer cannot send a master's call back to that master, so from here on it answers itself.
 serve_endpoint_locally() {
   touch ${paths.state}/serving
   ${paths.firewall}
 }
 
+try_to_init() {
+  reset_node && fetch_authorities && kubeadm init --config ${paths.initConfig} --skip-token-print "$@"
+}
+
 start_cluster() {
-  if [[ "$ROLE" == restart && ! -d ${paths.etcdData}/member ]]; then
-    stage "looking for etcd's data, which is not on the disk"
-    return 1
-  fi
   serve_endpoint_locally
-  kubeadm init --config ${paths.initConfig} --skip-token-print
+  retry 15 try_to_init
+  # kubeadm always makes a join token. Nobody has been given this one.
+  retry 5 kubectl --kubeconfig ${paths.adminConfig} --namespace kube-system delete secrets \
+    --field-selector type=bootstrap.kubernetes.io/token
+}
+
+# The skipped phases would overwrite the cluster's own configuration, and bring back add-ons that were removed.
+restart_cluster() {
+  [[ -d ${paths.etcdData}/member ]] || give_up "etcd's data is not on the disk"
+  serve_endpoint_locally
+  retry 15 try_to_init --skip-phases upload-config,bootstrap-token,addon
+}
+`;
+
+const joinFunctions = String.raw`
+# Trimtab names the VM, so that a late command for an earlier VM of this name lets nobody in.
+await_turn() {
+  local id
+  id="$(retry 15 instance_field vmId | tr '[:upper:]' '[:lower:]')"
+  until [[ -e "${paths.admitted}$id" ]]; do sleep 2; done
 }
 
 # The data of a member that was removed is of no use to etcd, but may be to a person.
@@ -161,85 +92,95 @@ sign_discovery_file() (
     --org kubeadm:cluster-admins --validity-period 2h >${paths.discovery}
 )
 
-try_to_join() {
-  fetch_authorities && sign_discovery_file && kubeadm join --config ${paths.joinConfig} && return
-  kubeadm reset --force
+# kubeadm does not flush what it writes, and once etcd counts this member, it must come back after a loss of power.
+flush_files() {
+  while sleep 0.5; do
+    find /etc/kubernetes /var/lib/kubelet -maxdepth 3 -xdev -type f -exec sync {} + 2>/dev/null || true
+  done
+}
+
+# kubeadm refuses to join under the name of a Ready node, which an earlier try may have left.
+begin_join() {
+  local flusher status=0
+  reset_node && set_old_data_aside && fetch_authorities && sign_discovery_file &&
+    kubectl --kubeconfig ${paths.discovery} --request-timeout 30s delete node "$NAME" --ignore-not-found || return
+  flush_files &
+  flusher=$!
+  kubeadm join --config ${paths.joinConfig} || status=$?
+  kill "$flusher"
+  return "$status"
+}
+
+# A learner does not list the members, so the others are asked.
+become_voter() {
+  local peer member
+  while read -r peer; do
+    member="$(etcd_member "$peer" "$ADDRESS")" || continue
+    [[ "$member" == *voter ]] && return
+    [[ "$member" == *learner ]] && etcd_change "$peer" promote "$member" && return
+  done < <(grep -e --initial-cluster= ${paths.etcdManifest} | grep -oE '[0-9.]+:2380' | cut -d: -f1)
   return 1
 }
 
+# The kubelet runs etcd, and does not start without a certificate or the means to ask for one.
+finish_join() {
+  local certificate=/var/lib/kubelet/pki/kubelet-client-current.pem
+  sign_discovery_file || return
+  [[ -s "$certificate" ]] || install -m 600 ${paths.discovery} ${paths.bootstrapConfig}
+  systemctl restart kubelet && retry 3 become_voter && retry 3 test -s "$certificate" &&
+    kubeadm join phase control-plane-join mark-control-plane --config ${paths.joinConfig}
+}
+
+# Once etcd has its manifest, quorum may depend on this member. From then on the join only goes forward.
+try_to_join() {
+  local status=0
+  if [[ -s ${paths.etcdManifest} ]]; then finish_join || status=$?; else begin_join || status=$?; fi
+  rm -f ${paths.discovery} ${paths.bootstrapConfig}
+  return "$status"
+}
+
 join_cluster() {
-  set_old_data_aside
-  retry 3 try_to_join
-  rm ${paths.discovery}
+  [[ ! -e ${paths.withdrawn} ]] || give_up "this master has been taken out of etcd"
+  retry 20 try_to_join || give_up "this master could not join"
   serve_endpoint_locally
 }
-
-main() {
-  mkdir -p ${paths.state}
-  stage "releasing the pods' addresses"
-  release_pod_addresses
-  stage "mounting the etcd disk"
-  mount_etcd_disk
-  stage "installing Kubernetes $VERSION"
-  install_containerd
-  install_kubernetes
-  prepare_host
-  stage "pulling the control plane's images"
-  retry 10 kubeadm config images pull --config ${paths.initConfig}
-  stage "reading the certificate authorities from Key Vault"
-  fetch_authorities
-  stage "running kubeadm ($ROLE)"
-  case "$ROLE" in
-    init | restart) start_cluster ;;
-    join) join_cluster ;;
-  esac
-  stage "done"
-}
-
-main
 `;
 
-export const firewallScript = `#!/bin/bash
-set -euo pipefail
-# shellcheck source=/dev/null
-source ${paths.settings}
-
-rule() {
-  local table="$1"
-  shift
-  iptables --wait --table "$table" --check "$@" 2>/dev/null || iptables --wait --table "$table" --insert "$@"
+export const masterScript = `${etcdFunctions}${diskFunctions}${authorityFunctions}${startFunctions}${joinFunctions}
+pull_images() {
+  [[ -s ${paths.etcdManifest} ]] || retry 20 kubeadm config images pull --config ${paths.initConfig}
 }
 
-# Whoever reaches these two can act as the master, and so read the cluster's CA. Pods' traffic passes PREROUTING.
-rule raw PREROUTING --destination 169.254.169.254 --jump DROP
-rule raw PREROUTING --destination 168.63.129.16 --protocol tcp --match multiport --dports 80,32526 --jump DROP
+# ROLE is one of:
+#   init     start the cluster, or go on from the etcd data that is already on the disk
+#   restart  go on from the etcd data on the disk, and never start a new cluster
+#   join     join the running control plane
+#   standby  the same, once Trimtab says that it is this master's turn
+#   prepare  install everything and stop before kubeadm
+boot() {
+  stage "releasing the pods' addresses" release_pod_addresses
+  stage "mounting the etcd disk" mount_etcd_disk
+  stage "installing Kubernetes $VERSION" install_node
+  stage "preparing the host" prepare_host
+  stage "pulling the control plane's images" pull_images
+  # A new role assignment can take ten minutes to reach the vault.
+  stage "reading the certificate authorities from Key Vault" await_authorities
+  if [[ "$ROLE" == standby ]]; then stage "waiting for its turn to join" await_turn; fi
+  case "$ROLE" in
+    init) stage "running kubeadm init" start_cluster ;;
+    restart) stage "restarting from etcd's data" restart_cluster ;;
+    join | standby) stage "running kubeadm join" join_cluster ;;
+  esac
+}
+`;
 
+export const firewallRules = `
 if [[ -e ${paths.state}/serving ]]; then
   rule nat OUTPUT --destination "$INTERNAL_ADDRESS" --protocol tcp --dport ${apiPort} --jump REDIRECT
 fi
 `;
 
-export const firewallUnit = `[Unit]
-Description=Packet rules of a Kubernetes master
-Before=kubelet.service
-
-[Service]
-Type=oneshot
-RemainAfterExit=true
-ExecStart=${paths.firewall}
-
-[Install]
-WantedBy=multi-user.target
-`;
-
-/** cloud-init writes the network's settings again at each boot. */
-export const cloudInitDropIn = `datasource:
-  Azure:
-    apply_network_config_for_secondary_ips: false
-`;
-
 /** Without its disk, etcd would start empty on the OS disk. */
-export const kubeletDropIn = `[Unit]
+export const etcdDiskDropIn = `[Unit]
 RequiresMountsFor=${paths.etcdMount}
-Requires=trimtab-firewall.service
 `;

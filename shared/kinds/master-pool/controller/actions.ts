@@ -10,7 +10,8 @@ import { day, hour, isoTime, second, systemClock } from "../../../model/clock.ts
 import { type JsonObject, textAt } from "../../../model/json.ts";
 import { RequestError } from "../../../model/request-error.ts";
 import { parseWith } from "../../../model/schema.ts";
-import { type Answer, answerIn, createTokenScript } from "../boot/commands.ts";
+import { type Answer, answerIn } from "../../node-boot/run-command.ts";
+import { createTokenScript } from "../boot/commands.ts";
 import { kubeconfigOf } from "../kubeconfig.ts";
 import { type CertificateAuthorities, issueAdmin, publicKeyHash } from "../pki.ts";
 import { poolOf } from "../pool.ts";

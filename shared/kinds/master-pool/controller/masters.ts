@@ -10,8 +10,9 @@ import { blocked } from "../../../graph/messages.ts";
 import type { FieldChange } from "../../../model/change.ts";
 import { unique } from "../../../model/collections.ts";
 import { type JsonObject, textAt } from "../../../model/json.ts";
+import { answerIn } from "../../node-boot/run-command.ts";
 import { fillCloudInit } from "../boot/cloud-init.ts";
-import { answerIn, waitUntilUpScript } from "../boot/commands.ts";
+import { waitUntilUpScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
 import { caSecretName, type Master } from "./layout.ts";
 import { outdatedFields } from "./outdated.ts";
@@ -32,7 +33,7 @@ export type ExistingMaster = Master & {
   extensionFailure: string | undefined;
 };
 
-const bootStages = { init: "Initialising", join: "Joining", restart: "Restarting" } as const;
+const bootStages = { init: "Initialising", join: "Joining", standby: "Joining", restart: "Restarting" } as const;
 
 function checkKey({ vmId }: MasterRecord): string {
   return `up/${vmId}`;
@@ -132,7 +133,7 @@ function askWhetherUp(draft: Draft, { vm: { id }, record }: ExistingMaster): voi
       id,
       owner: root.key,
       remember,
-      run: ({ azure }) => runScript(azure, id, waitUntilUpScript()),
+      run: ({ azure }) => runScript(azure, id, waitUntilUpScript(String(record.vmId))),
     });
 }
 

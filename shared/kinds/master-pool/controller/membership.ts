@@ -7,8 +7,9 @@ import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
 import { digest } from "../../../model/digest.ts";
 import { listAt, textAt } from "../../../model/json.ts";
+import { answerIn } from "../../node-boot/run-command.ts";
 import type { Role } from "../boot/cloud-init.ts";
-import { answerIn, removeMembersScript } from "../boot/commands.ts";
+import { removeMembersScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
 import type { Master } from "./layout.ts";
 import { bootFields, type ExistingMaster, isServing } from "./masters.ts";
@@ -123,7 +124,7 @@ function removeLostMembers(draft: Draft, existing: ExistingMaster[], lost: Maste
   const remember = removalKey(draft, lost);
   // After a failure, the next sweep tries again, on the next master.
   if (!helper || serving.length < quorum || Object.hasOwn(context.results, remember)) return;
-  const [id, script] = [helper.vm.id, removeMembersScript(helper.name, lost)];
+  const [id, script] = [helper.vm.id, removeMembersScript(lost)];
   draft.commands.push({ id, owner: context.root.key, remember, run: ({ azure }) => runScript(azure, id, script) });
 }
 
