@@ -4,6 +4,7 @@ import { service } from "./kinds/cluster/service/index.ts";
 import { clusterTemplate } from "./kinds/cluster-template/index.ts";
 import { loadBalancer } from "./kinds/load-balancer/index.ts";
 import { apiModel, masterPool } from "./kinds/master-pool/index.ts";
+import { workerPool } from "./kinds/master-pool/worker-pool/index.ts";
 import { createRegistry, type KindRegistry } from "./kinds/registry.ts";
 import { shuffleService } from "./kinds/shuffle-service/index.ts";
 
@@ -13,6 +14,7 @@ export const kinds: KindRegistry = createRegistry([
   service,
   loadBalancer,
   masterPool,
+  workerPool,
   apiModel,
   clusterTemplate,
   shuffleService,

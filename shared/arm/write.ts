@@ -1,6 +1,7 @@
 // Starts a planned write. What Trimtab wholly owns is created and deleted through the SDKs' typed operations.
 import * as availabilitySets from "@azure/arm-compute/api/availabilitySets";
 import * as disks from "@azure/arm-compute/api/disks";
+import * as scaleSets from "@azure/arm-compute/api/virtualMachineScaleSets";
 import * as virtualMachines from "@azure/arm-compute/api/virtualMachines";
 import * as networkInterfaces from "@azure/arm-network/api/networkInterfaces";
 import * as publicAddresses from "@azure/arm-network/api/publicIPAddresses";
@@ -34,6 +35,7 @@ function of<Name extends keyof TypedClients>(
 const typed: Record<string, Operations<TypedClients>> = {
   "microsoft.compute/virtualmachines": of("compute", virtualMachines),
   "microsoft.compute/availabilitysets": of("compute", availabilitySets),
+  "microsoft.compute/virtualmachinescalesets": of("compute", scaleSets),
   "microsoft.compute/disks": of("compute", disks),
   "microsoft.network/networkinterfaces": of("network", networkInterfaces),
   "microsoft.network/publicipaddresses": of("network", publicAddresses),
@@ -104,5 +106,16 @@ export function runScript(azure: Azure, vmId: string, script: string): Promise<O
   const command = { commandId: "RunShellScript", script: script.split("\n") };
   return azure.start(subscriptionId, ({ compute }, options) =>
     virtualMachines.runCommand(compute, resourceGroup, name, command, options),
+  );
+}
+
+export function deleteInstances(
+  azure: Azure,
+  scaleSetId: string,
+  instanceIds: string[],
+): Promise<Operation | undefined> {
+  const { subscriptionId, resourceGroup, name } = parseArmId(scaleSetId) as ParsedId;
+  return azure.start(subscriptionId, ({ compute }, options) =>
+    scaleSets.deleteInstances(compute, resourceGroup, name, { instanceIds }, options),
   );
 }

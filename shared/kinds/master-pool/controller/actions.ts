@@ -1,5 +1,4 @@
 // What an operator can ask of a running pool. The answers hold secrets, and are never stored.
-import { randomInt } from "node:crypto";
 import * as z from "zod";
 import { ArmError } from "../../../arm/arm-error.ts";
 import type { Azure } from "../../../arm/azure.ts";
@@ -12,6 +11,7 @@ import { RequestError } from "../../../model/request-error.ts";
 import { parseWith } from "../../../model/schema.ts";
 import { type Answer, answerIn } from "../../node-boot/run-command.ts";
 import { createTokenScript } from "../boot/commands.ts";
+import { newBootstrapToken } from "../bootstrap-token.ts";
 import { kubeconfigOf } from "../kubeconfig.ts";
 import { type CertificateAuthorities, issueAdmin, publicKeyHash } from "../pki.ts";
 import { apiPort } from "../resources/names.ts";
@@ -70,8 +70,7 @@ export async function joinCommand({ context, body, tools }: Request): Promise<Js
   const { endpoint, certificateAuthorities, serving } = await clusterOf(context, tools.azure);
   let failure = "no master is up";
   for (const vmId of serving) {
-    // Made here and not on the master, because a run command's output stays readable in ARM.
-    const token = `${randomText(6)}.${randomText(16)}`;
+    const token = newBootstrapToken();
     const answer = await ask(tools.azure, vmId, createTokenScript(token, lifetime / second), now + runCommandLimitMs);
     if (answer.word === "done") {
       const command = `kubeadm join ${endpoint} --token ${token} --discovery-token-ca-cert-hash ${publicKeyHash(certificateAuthorities)}`;
@@ -80,10 +79,6 @@ export async function joinCommand({ context, body, tools }: Request): Promise<Js
     failure = answer.detail;
   }
   throw new RequestError(502, `no master could make a join token (${failure}); check the pool's status, and try again`);
-}
-
-function randomText(length: number): string {
-  return Array.from({ length }, () => randomInt(36).toString(36)).join("");
 }
 
 async function ask(azure: Azure, vmId: string, script: string, deadline: number): Promise<Answer> {

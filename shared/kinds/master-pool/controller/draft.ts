@@ -4,8 +4,9 @@ import type { Blocker, Command, DesiredResource, PlanContext } from "../../../gr
 import type { Change } from "../../../model/change.ts";
 import { ownerTag } from "../model/design.ts";
 import type { Pool } from "../pool.ts";
-import type { Layout, Wanted } from "./layout.ts";
+import type { Layout } from "./layout.ts";
 import { ownerOf, type State } from "./state.ts";
+import type { Wanted } from "./vault-access.ts";
 
 /** A pool's composition, as it is being drawn up. `state` is a copy, which is changed on the way. */
 export type Draft = {

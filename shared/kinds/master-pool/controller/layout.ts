@@ -4,8 +4,8 @@ import { resourceId } from "../../../arm/id.ts";
 import type { Tags } from "../../../arm/tags.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { Snapshot } from "../../../graph/snapshot.ts";
-import { digest, guidOf } from "../../../model/digest.ts";
-import { type JsonObject, textAt } from "../../../model/json.ts";
+import { digest } from "../../../model/digest.ts";
+import type { JsonObject } from "../../../model/json.ts";
 import { type Design, masterIndexes, ownerTag, zoneOf } from "../model/design.ts";
 import { imageReference } from "../model/images.ts";
 import type { Pool } from "../pool.ts";
@@ -19,11 +19,9 @@ import { type Names, namesOf, types } from "../resources/names.ts";
 import type { Value } from "../resources/value.ts";
 import { describeMaster, diskSku, generator } from "../resources/virtual-machine.ts";
 import type { State } from "./state.ts";
+import { type VaultOptions, vaultAccess, type Wanted } from "./vault-access.ts";
 
 export const caSecretName = "certificate-authorities";
-const secretsUserRole = "4633458b-17de-408a-b874-0445c86b69e6";
-
-export type Wanted = { id: string; needs: string[]; body: Body };
 
 export type Master = {
   index: number;
@@ -61,7 +59,7 @@ export function layoutOf(pool: Pool, state: State, live: Snapshot): Layout {
     ...describeInfrastructure(design, terms),
     ...design.network.addresses.map((address, index) => describeNic(design, terms, index, address)),
   ];
-  const [identity, vault, role] = vaultAccess(place, live);
+  const { identity, vault, role } = vaultAccess(pool.spec, vaultOptions(place), live);
   return {
     infrastructure: [...described.map((resource) => tagged(place, resource)), identity, vault, role],
     masters: masterIndexes(design).map((index) => masterOf(place, index, identity.id, role.id)),
@@ -89,37 +87,13 @@ function tagged({ pool, state, id }: Place, { type, name, needs, body }: Support
   return { id: id(type, String(name)), needs: needs.map(String), body: { ...body, ...common } };
 }
 
-/** An identity of the pool's own, since a VM's gets its role only after the VM has begun to boot. */
-function vaultAccess(place: Place, live: Snapshot): [identity: Wanted, vault: Wanted, role: Wanted] {
-  const { pool, state, names } = place;
-  const identity = tagged(place, { type: types.identity, name: `${names.prefix}identity`, needs: [], body: {} });
-  const principalId = textAt(live.get(identity.id), "properties", "principalId");
-  const tenantId = textAt(live.get(identity.id), "properties", "tenantId");
-  const vault = tagged(place, {
-    type: types.vault,
-    // Vault names are global, hold 24 characters, and stay taken for months after a deletion.
-    name: `k8s${pool.design.suffix}-${digest(state.clusterId).slice(0, 12)}`,
-    needs: [identity.id],
-    body: {
-      properties: {
-        tenantId,
-        sku: { family: "A", name: "standard" },
-        enableRbacAuthorization: true,
-        // This is Azure's default, but a policy sees only what the request says.
-        enableSoftDelete: true,
-        // Azure refuses `false`.
-        enablePurgeProtection: (pool.spec.purgeProtection ?? state.policyDefaults) || undefined,
-        accessPolicies: [],
-      },
-    },
-  });
-  const roleDefinitionId = `/subscriptions/${pool.spec.subscriptionId}/providers/Microsoft.Authorization/roleDefinitions/${secretsUserRole}`;
-  const role = {
-    id: `${vault.id}/providers/${types.roleAssignment}/${guidOf(`${vault.id} ${principalId}`)}`,
-    needs: [identity.id, vault.id],
-    body: { properties: { roleDefinitionId, principalId, principalType: "ServicePrincipal" } },
+function vaultOptions({ pool, state, names }: Place): VaultOptions {
+  return {
+    identityName: `${names.prefix}identity`,
+    vaultName: `k8s${pool.design.suffix}-${digest(state.clusterId).slice(0, 12)}`,
+    common: { location: pool.design.location, tags: tagsFor(pool, state) },
+    purgeProtection: pool.spec.purgeProtection ?? state.policyDefaults,
   };
-  return [identity, vault, role];
 }
 
 /** The etcd disk is made on its own and attached, so that a first master and its replacement are made alike. */

@@ -12,13 +12,14 @@ import type { Pool } from "../pool.ts";
 import { hasInternalBalancer } from "../resources/infrastructure.ts";
 import { types } from "../resources/names.ts";
 import { type Draft, declare } from "./draft.ts";
-import { allDiskIds, caSecretName, layoutOf, tagsFor, type Wanted } from "./layout.ts";
+import { allDiskIds, caSecretName, layoutOf, tagsFor } from "./layout.ts";
 import { declareExisting, existingMasters } from "./masters.ts";
 import { declareMissing } from "./membership.ts";
 import { networkBlockers, placedPool, placementBlocker, placementOf, subnetRules } from "./network.ts";
 import { noteAddresses, report } from "./report.ts";
 import { isMember, ownerOf, pinName, recall, type State } from "./state.ts";
 import { makeCertificateAuthorities } from "./vault.ts";
+import type { Wanted } from "./vault-access.ts";
 
 export function composePool(spec: Manifest, context: PlanContext<State>): Composition<State> {
   const { root, live } = context;

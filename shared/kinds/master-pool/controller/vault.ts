@@ -1,6 +1,6 @@
 // The certificate authorities live in one secret. A vault takes every write, so a pin says which version counts.
 
-import type { SecretClient, SetSecretOptions } from "@azure/keyvault-secrets";
+import type { SecretClient } from "@azure/keyvault-secrets";
 import { ArmError } from "../../../arm/arm-error.ts";
 import type { Azure } from "../../../arm/azure.ts";
 import type { Tags } from "../../../arm/tags.ts";
@@ -31,23 +31,27 @@ function failure(error: unknown): never {
   throw new ArmError({ status, code: textAt(error, "code") ?? "KeyVaultError", message: messageOf(error) });
 }
 
-function secretOptions(tags: Tags, now: number): SetSecretOptions {
-  const fitting = Object.entries(tags).filter(([name]) => name.length <= maxTagNameLength);
-  return {
-    contentType: "application/json",
-    expiresOn: new Date(now + validityMs),
-    tags: Object.fromEntries(fitting.slice(0, maxTags)),
-  };
+export type Secret = { name: string; value: string; contentType: string; tags: Tags; expiresAt: number };
+
+/** Returns the new version. */
+export async function writeSecret(azure: Azure, vaultUri: string, secret: Secret): Promise<string> {
+  const { name, value, contentType, expiresAt } = secret;
+  const fitting = Object.entries(secret.tags).filter(([tag]) => tag.length <= maxTagNameLength);
+  const options = { contentType, expiresOn: new Date(expiresAt), tags: Object.fromEntries(fitting.slice(0, maxTags)) };
+  const { properties } = await (await clientFor(azure, vaultUri)).setSecret(name, value, options).catch(failure);
+  return properties.version ?? failure(new Error("Key Vault gave the secret no version"));
 }
 
 /** Writes new certificate authorities, and pins their version unless another handler's was pinned first. */
 export function makeCertificateAuthorities(vaultUri: string, pinName: string, tags: Tags): Command["run"] {
   return async ({ azure, pin }: Tools): Promise<undefined> => {
     const certificateAuthorities = await (await import("../pki.ts")).makeCertificateAuthorities(Date.now());
-    const { properties } = await (await clientFor(azure, vaultUri))
-      .setSecret(caSecretName, JSON.stringify(certificateAuthorities), secretOptions(tags, Date.now()))
-      .catch(failure);
-    await pin(pinName, properties.version ?? failure(new Error("Key Vault gave the secret no version")));
+    const secret = {
+      name: caSecretName,
+      value: JSON.stringify(certificateAuthorities),
+      contentType: "application/json",
+    };
+    await pin(pinName, await writeSecret(azure, vaultUri, { ...secret, tags, expiresAt: Date.now() + validityMs }));
   };
 }
 

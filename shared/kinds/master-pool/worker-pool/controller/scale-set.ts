@@ -1,0 +1,106 @@
+// The scale set of a WorkerPool.
+import { tagValue } from "../../../../arm/tags.ts";
+import type { Body } from "../../../../arm/types/resource-type.ts";
+import type { DesiredResource } from "../../../../graph/controller.ts";
+import { digest } from "../../../../model/digest.ts";
+import { canonicalJson, type JsonObject, textAt } from "../../../../model/json.ts";
+import { masterPoolTag } from "../../../worker-tags.ts";
+import { takesPremiumDisks } from "../../model/sizes.ts";
+import { workerCloudInit } from "../boot.ts";
+import { imageOf } from "../image.ts";
+import { autoscalerTags, nodeLabels } from "../labels.ts";
+import { modelTag, tokenSecretName } from "../names.ts";
+import { defaultDiskSizeGB, spotPrice, taintsOf } from "../schema.ts";
+import type { Layout } from "./layout.ts";
+import type { State } from "./state.ts";
+
+/** The scripts are left out, so that a new release of Trimtab replaces no worker. */
+export function modelDigest({ name, spec, masters: { design, internalAddress } }: Layout): string {
+  const machine = [spec.vmSize.toLowerCase(), imageOf(spec), spec.osDiskSizeGB ?? defaultDiskSizeGB, design.sshKeys];
+  const node = [design.version, internalAddress, nodeLabels(name, spec), taintsOf(spec)];
+  return digest(canonicalJson([machine, node])).slice(0, 12);
+}
+
+export function vaultUriOf({ context, access }: Layout): string | undefined {
+  return textAt(context.live.get(access.vault.id), "properties", "vaultUri");
+}
+
+/** Undefined while something that a worker boots from is not there yet. */
+function customDataOf(layout: Layout, { caCertHash }: State): string | undefined {
+  const { context, name, spec, masters, access } = layout;
+  const { endpoint, internalAddress, design } = masters;
+  const vaultUri = vaultUriOf(layout);
+  const clientId = textAt(context.live.get(access.identity.id), "properties", "clientId");
+  if (!vaultUri || !clientId || !endpoint || !caCertHash) return undefined;
+  const tokenUrl = `${vaultUri.replace(/\/$/, "")}/secrets/${tokenSecretName}`;
+  const node = { version: design.version, labels: nodeLabels(name, spec), taints: taintsOf(spec) };
+  const file = workerCloudInit({ ...node, endpoint, internalAddress, caCertHash, tokenUrl, clientId });
+  return Buffer.from(file).toString("base64");
+}
+
+export type ScaleSetOptions = { subnetId: string; capacity: number | undefined; hasToken: boolean };
+
+/** `capacity` is given only to raise it. Lowering it would let Azure choose what to delete, with no drain. */
+export function declareScaleSet(layout: Layout, state: State, options: ScaleSetOptions): DesiredResource {
+  const { context, name, spec, masters, scaleSetId: id, common, access } = layout;
+  const { subnetId, capacity, hasToken } = options;
+  const { adminUsername, sshKeys } = masters.design;
+  const live = context.live.get(id);
+  const model = modelDigest(layout);
+  const isNewModel = tagValue(live?.tags, modelTag) !== model;
+  const publicKeys = sshKeys.map((keyData) => ({ path: `/home/${adminUsername}/.ssh/authorized_keys`, keyData }));
+  const customData = isNewModel ? customDataOf(layout, state) : undefined;
+  const osProfile = { customData, linuxConfiguration: { disablePasswordAuthentication: true, ssh: { publicKeys } } };
+  const osDisk = { diskSizeGB: spec.osDiskSizeGB ?? defaultDiskSizeGB };
+  const profile = {
+    osProfile: isNewModel ? osProfile : undefined,
+    storageProfile: { imageReference: imageOf(spec), osDisk },
+  };
+  const body = {
+    tags: { ...common.tags, ...autoscalerTags(name, spec), [masterPoolTag]: masters.name, [modelTag]: model },
+    sku: { name: spec.vmSize, capacity },
+    // Under any other policy, Azure would reimage the workers without draining them.
+    properties: { upgradePolicy: { mode: "Manual" }, virtualMachineProfile: profile },
+  };
+  return {
+    id,
+    owner: context.root.key,
+    body,
+    initial: live ? undefined : creationFields(layout, subnetId, { ...profile, osProfile }),
+    dependsOn: [subnetId, access.identity.id, access.role.id],
+    pending: (isNewModel && !customData) || (Boolean(capacity) && !hasToken),
+  };
+}
+
+type Profile = { osProfile: JsonObject; storageProfile: { osDisk: JsonObject } };
+
+/** The network profile is never written again, so the pools that a Cluster adds to it stay. */
+function creationFields({ spec, masters, names, common, access }: Layout, subnetId: string, profile: Profile): Body {
+  const { osProfile, storageProfile } = profile;
+  const managedDisk = { storageAccountType: takesPremiumDisks(spec.vmSize) ? "Premium_LRS" : "StandardSSD_LRS" };
+  const ipConfigurations = [{ name: "ipconfig1", properties: { primary: true, subnet: { id: subnetId } } }];
+  const nic = { primary: true, enableIPForwarding: masters.ipForwarding, ipConfigurations };
+  const spot = { priority: "Spot", evictionPolicy: "Delete", billingProfile: { maxPrice: spotPrice(spec.spot) } };
+  const virtualMachineProfile = {
+    osProfile: { ...osProfile, computerNamePrefix: names.scaleSet, adminUsername: masters.design.adminUsername },
+    storageProfile: {
+      ...storageProfile,
+      osDisk: { ...storageProfile.osDisk, createOption: "FromImage", caching: "ReadWrite", managedDisk },
+    },
+    networkProfile: { networkInterfaceConfigurations: [{ name: "nic", properties: nic }] },
+    diagnosticsProfile: { bootDiagnostics: { enabled: true } },
+    ...(spec.spot ? spot : {}),
+  };
+  return {
+    location: common.location,
+    zones: spec.zones?.length ? spec.zones : undefined,
+    identity: { type: "UserAssigned", userAssignedIdentities: { [access.identity.id]: {} } },
+    // An overprovisioned instance could join the cluster, and then vanish.
+    properties: {
+      orchestrationMode: "Uniform",
+      overprovision: false,
+      singlePlacementGroup: false,
+      virtualMachineProfile,
+    },
+  };
+}

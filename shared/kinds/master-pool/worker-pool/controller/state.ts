@@ -1,0 +1,38 @@
+// What a WorkerPool remembers besides its inventory. It is stored, so its shape may only grow.
+
+export type InstanceRecord = {
+  /** Azure can give an instance's id to a later one. */
+  vmId: string;
+  /** The digest of the model that it was made from. */
+  model: string;
+  seenAt: number;
+  /** What the cluster last said of its Node. */
+  node?: "absent" | "joined" | "ready";
+  /** A drain of it has been started, or has finished. */
+  drain?: "started" | "finished";
+};
+
+export type State = {
+  /** By instance id. */
+  instances: Record<string, InstanceRecord>;
+  /** The ids of instances that are gone, and whose Nodes have yet to be deleted. */
+  gone: string[];
+  /** The digest of the scale set's model when it was last seen at rest. */
+  model?: string;
+  /** The scale set's etag when stale Nodes were last deleted. */
+  cleanedAt?: string;
+  /** How many workers an autoscaled pool had when its rolling update began. */
+  size?: number;
+  /** The range of the pool's own subnet, if it has one. */
+  subnetRange?: string;
+  tokenExpiresAt?: number;
+  caCertHash?: string;
+  /** Why the last drain did not finish. */
+  drainProblem?: string;
+  /** The last command failed. `tries` picks the master that is asked next. */
+  failure?: { message: string; tries: number };
+};
+
+export function recall(stored: State | undefined): State {
+  return structuredClone(stored ?? { instances: {}, gone: [] });
+}
