@@ -4,6 +4,7 @@ import { Argument, Option, program } from "commander";
 import { coldStart, throughput } from "./admission.ts";
 import { chain } from "./chain.ts";
 import { crowds, limits } from "./limits.ts";
+import { masters } from "./masters.ts";
 import { duration, type Figure } from "./measure.ts";
 import { opentofu } from "./opentofu.ts";
 import { render } from "./render.ts";
@@ -17,6 +18,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   hundred,
   change,
   chain,
+  masters,
   sweep,
   throttle,
   "cold-start": coldStart,

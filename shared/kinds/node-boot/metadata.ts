@@ -2,7 +2,7 @@
 import { nodePaths as paths } from "./paths.ts";
 
 /** `instance_metadata` prints the whole document, and `instance_field NAME` one field of its `compute`. */
-export const metadataFunctions = String.raw`
+export const metadataFunctions = `
 ask_metadata() {
   local path="$1"
   shift

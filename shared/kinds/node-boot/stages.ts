@@ -11,7 +11,7 @@ export const giveUpStatus = 78;
  * - `give_up TEXT` fails the boot for a cause that another try cannot mend.
  * - `save PATH` writes its input to a file, whole or not at all, even if the power fails.
  */
-export const stageFunctions = String.raw`
+export const stageFunctions = `
 save() {
   cat >"$1.new" && sync "$1.new" && mv "$1.new" "$1" && sync "$(dirname "$1")"
 }
@@ -41,8 +41,9 @@ give_up() {
 
 record_failure() {
   (($1 != 0)) || return 0
+  tail -n 40 ${paths.log} >${paths.failureLog} || true
   # Boot diagnostics show the console.
-  tail -n 40 ${paths.log} | tee ${paths.failureLog} >/dev/console || true
+  cat ${paths.failureLog} >>/dev/console || true
   if (($1 == ${giveUpStatus})); then touch ${paths.gaveUp}; fi
   save ${paths.failure} <${paths.stage}
 }

@@ -27,7 +27,7 @@ describe("the example's three masters", () => {
   let shop: Awaited<ReturnType<typeof masterSite>>;
   const example = new URL("../../../examples/masters.yaml", import.meta.url).pathname;
 
-  test("become Ready over three zones, one after the other", async () => {
+  test("become Ready over three zones, created together and joined one after the other", async () => {
     shop = await site("shop");
     expect(await stack.cli(["apply", "-f", example])).toMatchObject({ code: 0 });
     const { status } = await stack.get(shop.path);
@@ -36,12 +36,10 @@ describe("the example's three masters", () => {
     const onMasters = (await shop.writes()).flatMap(
       (write) => /^(\w+) k8s-master-\d+-(\d)(\/runCommand)?$/.exec(write)?.slice(1, 3).join(" ") ?? [],
     );
-    expect(onMasters.filter((write, at) => write !== onMasters[at - 1])).toEqual([
-      "PUT 0",
+    expect(onMasters.slice(0, 3).sort()).toEqual(["PUT 0", "PUT 1", "PUT 2"]);
+    expect(onMasters.filter((write, at) => at > 2 && write !== onMasters[at - 1])).toEqual([
       "POST 0",
-      "PUT 1",
       "POST 1",
-      "PUT 2",
       "POST 2",
     ]);
   });
@@ -271,7 +269,7 @@ test("a master that cannot boot says where it stopped, and holds the others back
   const pool = await site("stranded");
   const held = await arm.fault({
     method: "PUT",
-    pathPattern: "stranded/.*virtualMachines/",
+    pathPattern: "stranded/.*virtualMachines/.*-0$",
     times: 1,
     effect: { type: "holdRequest" },
   });
@@ -285,6 +283,7 @@ test("a master that cannot boot says where it stopped, and holds the others back
     ["Failed", "Waiting", "Waiting"],
     expect.stringContaining("installing"),
   ]);
+  expect(failed.status.masters[0].bootLog).toEqual([expect.stringContaining("installing")]);
   await stack.idle();
   await arm.delete((await pool.vms())[0].id);
   await stack.sweep();
@@ -333,7 +332,7 @@ test("killing the host at each stage ends in the same resources and one set of a
     ["PUT", "^/vaults/.*/secrets/", "BEGIN"],
     ["PUT", "killed/.*virtualMachines/.*-0$"],
     ["POST", "killed/.*-0/runCommand"],
-    ["PUT", "killed/.*virtualMachines/.*-1$"],
+    ["POST", "killed/.*-1/runCommand"],
     ["POST", "killed/.*-2/runCommand"],
   ];
   const holds = [];

@@ -13,11 +13,11 @@ const filledInByAzure = {
 const said = (line) => ({ value: [{ message: `Enable succeeded: \n[stdout]\ntrimtab: ${line}\n\n[stderr]\n` }] });
 const short = (id) => id.replace(/.*\/k8s-master-\d+-/, "");
 
-const isRemoval = ({ remember }) => remember.startsWith("removal/");
+const verbs = { up: "ask", removal: "remove via", withdrawal: "withdraw" };
 
 function named(step) {
   const { id, action, write, remember } = step;
-  if (remember) return `${isRemoval(step) ? "remove via" : "ask"} ${short(id)}`;
+  if (remember) return `${verbs[remember.split("/")[0]]} ${short(id)}`;
   const role = /ROLE='(\w+)'/.exec(atob(write?.body?.properties?.osProfile?.customData ?? ""))?.[1];
   return role ? `${role} ${short(id)}` : action === "update" || action === "prune" ? `write ${short(id)}` : [];
 }
@@ -26,7 +26,7 @@ function named(step) {
 function aCluster(model = {}, annotations = undefined) {
   let made = 0;
   let outcome: unknown;
-  let answer: string | undefined;
+  let answer: string | Record<string, string> | undefined;
   const azure = memoryAzure([], (id) => ({ ...filledInByAzure[id.split("/").at(-2)], vmId: `vm${made++}` }));
   const rig = planRig(controller, aPool(model, {}, { annotations }), { ...azure, perform });
   const { root, scope } = rig;
@@ -34,7 +34,10 @@ function aCluster(model = {}, annotations = undefined) {
   /** Stands in for the vault and for the scripts on the masters. */
   async function perform(step) {
     if (step.write) return azure.perform(step);
-    if (step.remember) return said(answer ?? (isRemoval(step) ? "done" : "up"));
+    if (step.remember) {
+      const given = typeof answer === "string" ? answer : answer?.[named(step)];
+      return said(given ?? (step.remember.startsWith("up/") ? "up mended" : "done"));
+    }
     if (step.id.includes("/secrets/")) scope.pins[pinName(root.identity)] = "v1";
     else await step.run({ unpin: async (name) => delete scope.pins[name] });
   }
@@ -69,16 +72,101 @@ async function running(model = {}) {
   return cluster;
 }
 
-test("the first master initialises, and the others join one at a time", async () => {
+test("the VMs are created together, the first initialises, and the others join one at a time", async () => {
   const cluster = aCluster();
-  expect(await cluster.settle()).toEqual(["init 0", "ask 0", "join 1", "ask 1", "join 2", "ask 2"]);
+  expect(await cluster.settle({ last: "init 0" })).toEqual(["init 0", "standby 1", "standby 2"]);
+  for (const index of [0, 1, 2]) expect(await cluster.round()).toEqual([`ask ${index}`]);
+  expect(await cluster.settle()).toEqual([]);
   expect(cluster.outcome()).toMatchObject({ state: "ready", changes: [] });
 });
 
+test("a pool with its own cloud-init is created one VM at a time, and its joiners are never withdrawn", async () => {
+  const cluster = aCluster();
+  cluster.edit(aPool({}, { cloudInit: "#!/bin/sh\nROLE='__TRIMTAB_ROLE__'" }));
+  expect(await cluster.settle({ answer: { "ask 1": "failed no" } })).toEqual(["init 0", "ask 0", "join 1", "ask 1"]);
+  expect(JSON.stringify(cluster.outcome())).toContain("do not stop or delete");
+  expect(await cluster.settle()).toEqual(["ask 1", "join 2", "ask 2"]);
+});
+
 test.each([
-  [3, ["0"], ["remove via 1", "join 0", "ask 0"], undefined],
-  [3, ["2", "2-etcddisk"], ["remove via 0", "join 2", "ask 2"], undefined],
-  [5, ["0", "3"], ["remove via 1", "join 0", "ask 0", "join 3", "ask 3"], undefined],
+  [["0"], ["init 0", "ask 0", "ask 1", "ask 2"]],
+  [["1"], ["standby 1", "ask 0", "ask 1", "ask 2"]],
+  [
+    ["0", "1", "2"],
+    ["init 0", "standby 1", "standby 2", "ask 0", "ask 1", "ask 2"],
+  ],
+])("before any master has answered, losing %j leads to %j", async (lost, steps) => {
+  const cluster = aCluster();
+  await cluster.settle({ answer: "failed no" });
+  cluster.lose(...lost);
+  expect(await cluster.settle()).toEqual(steps);
+});
+
+test("standbys do not count towards quorum", async () => {
+  const cluster = await running();
+  cluster.edit(aPool({ master: { count: 5 } }));
+  await cluster.settle({ last: "standby 4" });
+  cluster.lose("0", "1");
+  expect([await cluster.settle(), cluster.outcome().reason]).toEqual([[], "QuorumLost"]);
+});
+
+test("no standby joins while etcd has a lost member", async () => {
+  const cluster = await running();
+  cluster.edit(aPool({ master: { count: 5 } }));
+  await cluster.settle({ last: "standby 4" });
+  cluster.lose("0");
+  expect(await cluster.settle()).toEqual(["remove via 1", "standby 0", "ask 0", "ask 3", "ask 4"]);
+});
+
+test("a standby does not bring in a version that the pool has left", async () => {
+  const cluster = aCluster();
+  await cluster.settle({ answer: "failed no" });
+  cluster.edit(aPool({ orchestrator: { orchestratorRelease: "1.34" } }));
+  cluster.lose("0");
+  expect([await cluster.settle(), cluster.outcome().reason]).toEqual([["init 0", "ask 0"], "ReplacementNeeded"]);
+});
+
+test("a failed joiner is taken out of etcd while it runs, and only then may be deleted", async () => {
+  const cluster = aCluster();
+  const failing = { "ask 1": "failed no\ntrimtab-log: why" };
+  const first = await cluster.settle({ answer: { ...failing, "withdraw 1": "failed no quorum" } });
+  expect(first.slice(3)).toEqual(["ask 0", "ask 1", "withdraw 1"]);
+  expect(JSON.stringify(cluster.outcome())).toContain("do not stop or delete");
+  expect(await cluster.settle({ answer: failing })).toEqual(["ask 1", "withdraw 1"]);
+  expect(JSON.stringify(cluster.outcome())).toContain("so delete the VM");
+  expect(cluster.outcome().status.masters[1]).toMatchObject({ stage: "Failed", bootLog: ["why"] });
+  expect(await cluster.settle()).toEqual([]);
+  cluster.lose("1");
+  expect(await cluster.settle()).toEqual(["remove via 0", "standby 1", "ask 1", "ask 2"]);
+});
+
+test("a boot that tries again by itself is shown as failed, and keeps its turn", async () => {
+  const cluster = aCluster();
+  expect((await cluster.settle({ answer: { "ask 1": "retrying no" } })).slice(3)).toEqual(["ask 0", "ask 1"]);
+  expect(cluster.outcome().reason).toBe("BootFailed");
+  expect(await cluster.settle()).toEqual(["ask 1", "ask 2"]);
+});
+
+test("masters of an earlier release are left alone at rest, and are all mended before the first resize", async () => {
+  const cluster = aCluster();
+  await cluster.settle({ answer: "up" });
+  expect(await cluster.settle()).toEqual([]);
+  cluster.edit(aPool({ master: { vmSize: "Standard_D8s_v5" } }));
+  expect(await cluster.settle({ answer: { "ask 2": "failed no" } })).toEqual(["ask 0", "ask 1", "ask 2"]);
+  expect(await cluster.settle()).toEqual(["ask 2", "write 0", "ask 0", "write 1", "ask 1", "write 2", "ask 2"]);
+});
+
+test("a new VM has boot diagnostics, and one without them is not written to", async () => {
+  const cluster = await running({ master: { count: 1 } });
+  expect(cluster.find("0").properties.diagnosticsProfile).toEqual({ bootDiagnostics: { enabled: true } });
+  delete cluster.find("0").properties.diagnosticsProfile;
+  expect([await cluster.settle(), cluster.outcome().state]).toEqual([[], "ready"]);
+});
+
+test.each([
+  [3, ["0"], ["remove via 1", "standby 0", "ask 0"], undefined],
+  [3, ["2", "2-etcddisk"], ["remove via 0", "standby 2", "ask 2"], undefined],
+  [5, ["0", "3"], ["remove via 1", "standby 0", "standby 3", "ask 0", "ask 3"], undefined],
   [1, ["0"], ["restart 0", "ask 0"], undefined],
   [1, ["0", "0-etcddisk"], [], "DataLost"],
   [3, ["0", "1"], [], "QuorumLost"],
@@ -97,7 +185,7 @@ test("after lost quorum, --adopt goes on only if the survivor's etcd has been re
   cluster.set("root", { adopt: true, settled: false });
   expect(await cluster.settle({ answer: "failed etcd has no quorum" })).toEqual(["remove via 2"]);
   expect(cluster.outcome().reason).toBe("MemberNotRemoved");
-  expect(await cluster.settle()).toEqual(["remove via 2", "join 0", "ask 0", "join 1", "ask 1"]);
+  expect(await cluster.settle()).toEqual(["remove via 2", "standby 0", "standby 1", "ask 0", "ask 1"]);
 });
 
 test("a removal that fails is tried on the next master", async () => {
@@ -109,10 +197,10 @@ test("a removal that fails is tried on the next master", async () => {
 
 test("a first master that is lost while the second has never answered restarts from its disk", async () => {
   const cluster = aCluster();
-  await cluster.settle({ last: "join 1" });
+  await cluster.settle({ last: "ask 0" });
   await cluster.settle({ answer: "failed no" });
   cluster.lose("0", "1");
-  expect((await cluster.settle()).slice(0, 4)).toEqual(["restart 0", "ask 0", "remove via 0", "join 1"]);
+  expect((await cluster.settle()).slice(0, 4)).toEqual(["restart 0", "ask 0", "remove via 0", "standby 1"]);
 });
 
 test("a master's disk that someone has attached elsewhere is waited for, with the reason", async () => {

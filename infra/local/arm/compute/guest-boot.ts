@@ -32,6 +32,13 @@ export function advanceBoot(id: string, cloud: Cloud): Resource<Machine> {
   return current();
 }
 
+/** A standby does nothing that others could notice until a command has named its `vmId`. */
+function awaitsTurn({ hidden }: Resource<Machine>): boolean {
+  return (
+    !hidden.admitted && /^ +ROLE='standby'$/m.test(Buffer.from(String(hidden.customData ?? ""), "base64").toString())
+  );
+}
+
 function attempt(machine: Resource<Machine>, cloud: Cloud): Boot {
   const file = Buffer.from(String(machine.hidden.customData ?? ""), "base64").toString();
   const setting = (name: string): string => new RegExp(`^ +${name}='(.*)'$`, "m").exec(file)?.[1] ?? "";
@@ -40,6 +47,7 @@ function attempt(machine: Resource<Machine>, cloud: Cloud): Boot {
   const booting = { machine, cloud, setting, address };
   if (file === "" || file.includes("__TRIMTAB_")) return failed("reading its custom data");
   if (!etcdDiskOf(machine)) return failed("mounting the etcd disk");
+  if (awaitsTurn(machine)) return { state: "running", stage: "waiting for its turn to join" };
   if (!hasWayOut(booting)) return failed("installing Kubernetes, with no way out to the internet");
   if (!setting("ROLE")) return { state: "done", custom: true };
   if (!readsAuthorities(booting)) {
@@ -47,7 +55,7 @@ function attempt(machine: Resource<Machine>, cloud: Cloud): Boot {
     return { state, stage: "reading the certificate authorities from Key Vault" };
   }
   if (!file.includes(`"advertiseAddress": "${address}"`)) return failed("binding an address that it does not have");
-  const fault = setting("ROLE") === "join" ? join(booting) : start(booting);
+  const fault = ["join", "standby"].includes(setting("ROLE")) ? join(booting) : start(booting);
   if (fault) return failed(`running kubeadm: ${fault}`);
   cloud.world.remember(machine.id, { runsEtcd: true });
   return { state: "done" };
@@ -145,6 +153,7 @@ function join(booting: Booting): string | undefined {
   const isJoining = (other: Resource<Machine>): boolean =>
     other.state !== "Failed" &&
     bootOf(other).state === "running" &&
+    !awaitsTurn(other) &&
     servesAt(other, setting("INTERNAL_ADDRESS"), world);
   if (others.some(isJoining)) return "another master is joining";
   const members = [...cluster.members, address];

@@ -25,11 +25,24 @@ function isServing(machine: Resource<Machine>, { world }: Cloud): boolean {
 }
 
 const commands: Record<string, Command> = {
-  "wait-until-up": (machine, _, cloud): string => {
+  "wait-until-up": ({ id, guid }, text, cloud): string => {
+    if (text.includes(`/admitted-${guid}\n`)) cloud.world.remember(id, { admitted: true });
+    const machine = advanceBoot(id, cloud);
     const { state, stage } = bootOf(machine);
     if (state === "running") return `booting ${stage}`;
-    if (state === "failed") return `failed its boot stopped while ${stage}`;
-    return isServing(machine, cloud) ? "up" : "failed its API server does not answer /readyz";
+    if (state === "failed") return `failed its boot stopped while ${stage}\ntrimtab-log: ${stage}`;
+    return isServing(machine, cloud) ? "up mended" : "failed its API server does not answer /readyz";
+  },
+  withdraw: (machine, _, cloud): string => {
+    if (isServing(machine, cloud)) return "failed it has come up after all";
+    const own = machine.hidden.runsEtcd ? memberOn(machine, cloud.world) : undefined;
+    if (own?.members.includes(own.address)) {
+      if (!hasQuorum(machine, cloud.world)) return "failed etcd did not remove it";
+      const others = own.members.filter((address) => address !== own.address);
+      setMembers(machine, others, cloud.world);
+    }
+    cloud.world.remember(machine.id, { runsEtcd: false });
+    return "done";
   },
   "remove-members": (machine, text, cloud): string => {
     if (!isServing(machine, cloud)) return "failed etcd has no quorum";

@@ -12,6 +12,7 @@ import { RequestError } from "../../../model/request-error.ts";
 import { parseWith } from "../../../model/schema.ts";
 import { type Answer, answerIn } from "../../node-boot/run-command.ts";
 import { createTokenScript } from "../boot/commands.ts";
+import { workerJoinCommand } from "../boot/join-command.ts";
 import { kubeconfigOf } from "../kubeconfig.ts";
 import { type CertificateAuthorities, issueAdmin, publicKeyHash } from "../pki.ts";
 import { poolOf } from "../pool.ts";
@@ -74,7 +75,8 @@ export async function joinCommand({ context, body, tools }: Request): Promise<Js
     const token = `${randomText(6)}.${randomText(16)}`;
     const answer = await ask(tools.azure, vmId, createTokenScript(token, lifetime / second), now + runCommandLimitMs);
     if (answer.word === "done") {
-      const command = `kubeadm join ${endpoint} --token ${token} --discovery-token-ca-cert-hash ${publicKeyHash(certificateAuthorities)}`;
+      const { network } = poolOf(context.root.object).design;
+      const command = workerJoinCommand(network, endpoint, token, publicKeyHash(certificateAuthorities));
       return { command, expiresAt: isoTime(now + lifetime) };
     }
     failure = answer.detail;

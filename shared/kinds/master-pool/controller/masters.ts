@@ -10,13 +10,13 @@ import { blocked } from "../../../graph/messages.ts";
 import type { FieldChange } from "../../../model/change.ts";
 import { unique } from "../../../model/collections.ts";
 import { type JsonObject, textAt } from "../../../model/json.ts";
-import { answerIn } from "../../node-boot/run-command.ts";
+import { type Answer, answerIn } from "../../node-boot/run-command.ts";
 import { fillCloudInit } from "../boot/cloud-init.ts";
-import { waitUntilUpScript } from "../boot/commands.ts";
+import { mended, waitUntilUpScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
 import { caSecretName, type Master } from "./layout.ts";
 import { outdatedFields } from "./outdated.ts";
-import { type MasterRecord, ownerOf, pinName } from "./state.ts";
+import { isJoining, isOnStandby, type MasterRecord, ownerOf, pinName } from "./state.ts";
 
 export type Stage =
   "Waiting" | "Lost" | "Creating" | "Initialising" | "Joining" | "Restarting" | "Failed" | "Stopped" | "Ready";
@@ -39,6 +39,10 @@ function checkKey({ vmId }: MasterRecord): string {
   return `up/${vmId}`;
 }
 
+export function withdrawalKey({ vmId }: MasterRecord): string {
+  return `withdrawal/${vmId}`;
+}
+
 /** Brings the records of the existing masters up to date with Azure, and with their answers. */
 export function existingMasters({ context, pool, layout, state }: Draft): ExistingMaster[] {
   return layout.masters.flatMap((master): ExistingMaster[] => {
@@ -49,14 +53,9 @@ export function existingMasters({ context, pool, layout, state }: Draft): Existi
     if (!live || !record || !(record.vmId ? record.vmId === vmId : isMarked)) return [];
     record.vmId = vmId;
     const answer = answerIn(context.results[checkKey(record)]);
-    if (answer) {
-      record.progress = answer.word === "booting" ? answer.detail : undefined;
-      record.failure = answer.word === "failed" ? answer.detail : undefined;
-    }
-    if (answer?.word === "up") {
-      Object.assign(record, { health: "up", votes: true });
-      state.initialised = true;
-    }
+    if (answer) noteAnswer(record, answer);
+    if (answerIn(context.results[withdrawalKey(record)])?.word === "done") record.withdrawn = true;
+    if (answer?.word === "up") state.initialised = true;
     const view = context.live.get(instanceViewId(master.vm.id));
     const extensionFailure = hasFailed(live) ? extensionFailureIn(view) : undefined;
     const failed = hasFailed(live) && extensionFailure === undefined;
@@ -67,6 +66,25 @@ export function existingMasters({ context, pool, layout, state }: Draft): Existi
   });
 }
 
+function isFailure(answer: Answer | undefined): boolean {
+  return answer?.word === "failed" || answer?.word === "retrying";
+}
+
+function noteAnswer(record: MasterRecord, answer: Answer): void {
+  const { word, detail, log } = answer;
+  record.progress = word === "booting" ? detail : undefined;
+  record.failure = isFailure(answer) ? detail : undefined;
+  record.retrying = word === "retrying" || undefined;
+  record.bootLog = log;
+  if (word === "up") Object.assign(record, { health: "up", votes: true, mended: detail === mended || undefined });
+  else if (record.health === "up") record.health = "doubted";
+}
+
+/** Whether the master's check has just said that its boot has failed for good. */
+export function hasJustFailed({ context }: Draft, { record }: ExistingMaster): boolean {
+  return answerIn(context.results[checkKey(record)])?.word === "failed";
+}
+
 export function stageOf(master: ExistingMaster | undefined, record: MasterRecord | undefined): Stage {
   if (!master) return record?.votes ? "Lost" : record ? "Creating" : "Waiting";
   const { health, role, failure } = master.record;
@@ -75,7 +93,8 @@ export function stageOf(master: ExistingMaster | undefined, record: MasterRecord
   if (health === "up") return "Ready";
   if (failure || master.failed) return "Failed";
   if (health === "doubted") return "Restarting";
-  return provisioningState(master.live) === "Creating" ? "Creating" : bootStages[role];
+  if (provisioningState(master.live) === "Creating") return "Creating";
+  return isOnStandby(master.record) ? "Waiting" : bootStages[role];
 }
 
 /** What only the creation of a master's VM sends, or undefined while something that it boots from is not there yet. */
@@ -89,16 +108,19 @@ export function bootFields(draft: Draft, master: Master, record: MasterRecord): 
   const authorities = `${vaultUri.replace(/\/$/, "")}/secrets/${caSecretName}/${version}`;
   const facts = { role: record.role, name: master.name, address: master.address, endpoint, authorities, clientId };
   const customData = Buffer.from(fillCloudInit(pool.design, facts)).toString("base64");
-  return { properties: { osProfile: { ...(master.vm.body.properties?.osProfile as JsonObject), customData } } };
+  const osProfile = { ...(master.vm.body.properties?.osProfile as JsonObject), customData };
+  return { properties: { osProfile, diagnosticsProfile: { bootDiagnostics: { enabled: true } } } };
 }
 
 export function declareExisting(draft: Draft, masters: ExistingMaster[]): void {
-  // A resize restarts a VM, so one goes at a time, and only while all the others answer.
-  let mayResize = masters.length === draft.layout.masters.length && masters.every(isServing);
+  // A resize restarts a VM, so one goes at a time, and only while all the others answer and all are mended.
+  const allServe = masters.length === draft.layout.masters.length && masters.every(isServing);
+  const awaitsResize = allServe && masters.some((master) => hasOtherSize(master) && master.outdated.length === 0);
+  let mayResize = allServe && masters.every(({ record }) => record.mended);
   for (const master of masters) {
     const { vm, live, record, outdated, stopped, failed, extensionFailure } = master;
     const vmSize = String(sizeOf(live));
-    const needsResize = !sameText(vmSize, String(sizeOf(vm.body)));
+    const needsResize = hasOtherSize(master);
     const resizes = needsResize && outdated.length === 0 && (mayResize || stopped || failed);
     // Azure keeps a VM that it could not allocate, and tries again when it is asked for again.
     const recreate = failed && record.health === "new";
@@ -112,36 +134,52 @@ export function declareExisting(draft: Draft, masters: ExistingMaster[]): void {
     mayResize &&= !resizes;
     if (resizes && record.health === "up")
       whenWritten(draft, vm.id, () => Object.assign(record, { health: "doubted" }));
-    if (record.health !== "up" && !stopped && !recreate) askWhetherUp(draft, master);
+    const needsCheck = record.health !== "up" || (awaitsResize && !record.mended);
+    if (needsCheck && !stopped && !recreate && !isOnStandby(record) && !record.withdrawn)
+      askWhetherUp(draft, master, masters);
   }
   draft.blockers.push(...masters.flatMap(blockerOf), ...replacements(masters));
+}
+
+function hasOtherSize({ vm, live }: ExistingMaster): boolean {
+  return !sameText(String(sizeOf(live)), String(sizeOf(vm.body)));
 }
 
 export function isServing({ record, live, failed }: ExistingMaster): boolean {
   return record.health === "up" && !isBusy(live) && !failed;
 }
 
-function askWhetherUp(draft: Draft, { vm: { id }, record }: ExistingMaster): void {
+/** The check also tells a standby that its turn has come. */
+function askWhetherUp(draft: Draft, { vm: { id }, record }: ExistingMaster, masters: ExistingMaster[]): void {
   const { results, root } = draft.context;
   const remember = checkKey(record);
   const answer = answerIn(results[remember]);
   // A master that has just reported a failure is asked again by the next sweep.
-  if (answer?.word === "failed") return;
-  if (!answer && Object.hasOwn(results, remember)) draft.poll = true;
-  else
-    draft.commands.push({
-      id,
-      owner: root.key,
-      remember,
-      run: ({ azure }) => runScript(azure, id, waitUntilUpScript(String(record.vmId))),
-    });
+  if (isFailure(answer) || Object.hasOwn(results, withdrawalKey(record))) return;
+  if (!answer && Object.hasOwn(results, remember)) {
+    draft.poll = true;
+    return;
+  }
+  // A joiner reaches the others through the load balancer, so their interfaces must be in its pool first.
+  const after = record.role === "standby" && !record.votes ? masters.flatMap(({ vm }) => vm.needs) : [];
+  const script = waitUntilUpScript(String(record.vmId));
+  draft.commands.push({ id, owner: root.key, remember, after, run: ({ azure }) => runScript(azure, id, script) });
 }
 
 function blockerOf({ name, stopped, record }: ExistingMaster): Blocker[] {
   if (stopped) return [blocked("MasterStopped", `${name} is stopped`, "start it, or delete it to have it made again")];
   if (!record.failure) return [];
-  const remedy = "read /var/log/cloud-init-output.log on it, fix the cause, and delete the VM to have it made again";
+  const log = record.bootLog ? "its bootLog in status.masters" : "its boot diagnostics";
+  const remedy = `read ${log}, and fix the cause; ${adviceFor(record)}`;
   return [{ reason: "BootFailed", message: `${name} is not up: ${record.failure}`, remedy }];
+}
+
+/** With one other member, etcd has no quorum without a joiner that it already counts. */
+function adviceFor(record: MasterRecord): string {
+  if (record.retrying) return "the boot tries again by itself";
+  if (record.withdrawn) return "it has been taken out of etcd, so delete the VM to have it made again";
+  if (isJoining(record)) return "do not stop or delete the VM while etcd may count it as a member";
+  return "if it does not come up, delete the VM to have it made again";
 }
 
 function replacements(masters: ExistingMaster[]): Blocker[] {

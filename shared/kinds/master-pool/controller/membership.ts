@@ -1,7 +1,8 @@
-// The masters that are missing. This is where a mistake would split a cluster or cost it its quorum.
+// The masters that are missing, or have yet to join. This is where a mistake would split a cluster or cost it its quorum.
 
 import { lastSegment, sameText } from "../../../arm/id.ts";
 import { sameSet } from "../../../arm/overlay.ts";
+import { isBusy } from "../../../arm/provisioning.ts";
 import { runScript } from "../../../arm/write.ts";
 import type { Blocker, DesiredResource } from "../../../graph/controller.ts";
 import { blocked } from "../../../graph/messages.ts";
@@ -9,14 +10,14 @@ import { digest } from "../../../model/digest.ts";
 import { listAt, textAt } from "../../../model/json.ts";
 import { answerIn } from "../../node-boot/run-command.ts";
 import type { Role } from "../boot/cloud-init.ts";
-import { removeMembersScript } from "../boot/commands.ts";
+import { removeMembersScript, withdrawScript } from "../boot/commands.ts";
 import { type Draft, declare, whenWritten } from "./draft.ts";
 import type { Master } from "./layout.ts";
-import { bootFields, type ExistingMaster, isServing } from "./masters.ts";
+import { bootFields, type ExistingMaster, hasJustFailed, isServing, withdrawalKey } from "./masters.ts";
 import { isUnusable } from "./outdated.ts";
-import { bootDigest, isMember, type MasterRecord, ownerOf } from "./state.ts";
+import { bootDigest, isJoining, isMember, isOnStandby, type MasterRecord, ownerOf } from "./state.ts";
 
-/** How the next master is to be created. */
+/** How a master is to be created. */
 type Launch = Pick<DesiredResource, "initial" | "after"> & { master: Master };
 
 function votersOf({ state }: Draft): number {
@@ -33,7 +34,7 @@ export function declareMissing(draft: Draft, existing: ExistingMaster[]): void {
   const missing = layout.masters.filter(({ index }) => !existing.some((master) => master.index === index));
   const lostNow = (): Master[] => missing.filter(({ index }) => isMember(state.masters[index]));
   noteRemoval(draft, lostNow());
-  const launch = nextLaunch(draft, existing, missing, lostNow());
+  const launches = nextLaunches(draft, existing, missing, lostNow());
   for (const master of layout.masters) {
     const { index, disk, vm } = master;
     const found = context.live.get(disk.id);
@@ -43,23 +44,61 @@ export function declareMissing(draft: Draft, existing: ExistingMaster[]): void {
     const adopt = ownerOf(found) === state.clusterId || (context.root.adopt && state.initialised);
     declare(draft, disk, { adopt, secondary: true, pending: !found && !mayCreate });
     if (!missing.includes(master)) continue;
-    const { initial, after } = launch?.master === master ? launch : { initial: undefined, after: [] };
+    const { initial, after } = launches.find((launch) => launch.master === master) ?? {};
     declare(draft, vm, { adopt: false, secondary: true, pending: !initial, initial, after });
   }
 }
 
-function nextLaunch(draft: Draft, existing: ExistingMaster[], missing: Master[], lost: Master[]): Launch | undefined {
-  const { state, context } = draft;
-  const [next] = missing;
-  if (!next) return undefined;
-  if (!state.initialised) return existing.length === 0 ? launch(draft, next, "init") : undefined;
+function nextLaunches(draft: Draft, existing: ExistingMaster[], missing: Master[], lost: Master[]): Launch[] {
+  const { state, context, pool } = draft;
+  const [next, ...later] = missing;
+  if (!next) return [];
+  const members = existing.filter(({ record }) => !isOnStandby(record));
+  // The user's own cloud-init joins as it boots, so its VMs have to be created one at a time.
+  const canWait = pool.design.cloudInit === undefined;
+  const standbys = (masters: Master[]): Launch[] =>
+    canWait ? masters.map((master) => launch(draft, master, "standby")) : [];
+  if (!state.initialised) {
+    // Only master 0 ever initialises. A second try has the same disk, so it cannot start a second cluster.
+    if (next.index > 0) return standbys(missing);
+    return members.length === 0 ? [launch(draft, next, "init"), ...standbys(later)] : [];
+  }
   const lone = votersOf(draft) === 1 ? lost.find(({ index }) => state.masters[index]?.votes) : undefined;
-  if (lone && context.live.get(lone.disk.id)) return launch(draft, lone, "restart");
+  if (lone && context.live.get(lone.disk.id)) return [launch(draft, lone, "restart")];
   if (lone) draft.blockers.unshift(dataLost(lone));
-  else if (lost.length > 0) removeLostMembers(draft, existing, lost);
-  if (lost.length > 0 || existing.length === 0 || !existing.every(isServing)) return undefined;
+  else if (lost.length > 0) removeLostMembers(draft, members, lost);
+  if (lost.length > 0 || members.length === 0) return [];
+  if (canWait) return standbys(missing);
+  if (!existing.every(isServing)) return [];
   // A joiner reaches the others through the load balancer, so their interfaces must be in its pool first.
-  return { ...launch(draft, next, "join"), after: existing.flatMap(({ vm }) => vm.needs) };
+  return [{ ...launch(draft, next, "join"), after: existing.flatMap(({ vm }) => vm.needs) }];
+}
+
+/** Gives the next standby its turn, and takes a joiner that has failed out of etcd. */
+export function advanceJoins(draft: Draft, existing: ExistingMaster[]): void {
+  const next = existing.find(({ record }) => isOnStandby(record));
+  if (next && mayAdmit(draft, next, existing)) next.record.admitted = true;
+  // The user's own cloud-init may still be at work when the check gives up on it.
+  if (draft.pool.design.cloudInit !== undefined) return;
+  for (const master of existing) {
+    if (isJoining(master.record) && hasJustFailed(draft, master)) withdraw(draft, master, existing);
+  }
+}
+
+/** Every master that etcd may count must be serving, so one that is joining or lost holds the others back. */
+function mayAdmit({ state, pool }: Draft, next: ExistingMaster, existing: ExistingMaster[]): boolean {
+  const serving = existing.filter(isServing);
+  if (serving.length === 0 || serving.length < Object.values(state.masters).filter(isMember).length) return false;
+  // A standby that was made for a version which the pool has since left would bring that version in.
+  const fits = [bootDigest(pool.design), ...serving.map(({ record }) => record.boot)].includes(next.record.boot);
+  return fits && !isBusy(next.live) && !next.failed && !next.stopped;
+}
+
+/** If this fails, the next sweep checks the joiner and tries again. */
+function withdraw(draft: Draft, { vm: { id }, address, record }: ExistingMaster, existing: ExistingMaster[]): void {
+  const peers = existing.flatMap((other) => (other.record.votes ? other.address : []));
+  const [owner, script] = [draft.context.root.key, withdrawScript(address, peers)];
+  draft.commands.push({ id, owner, remember: withdrawalKey(record), run: ({ azure }) => runScript(azure, id, script) });
 }
 
 function launch(draft: Draft, master: Master, role: Role): Launch {

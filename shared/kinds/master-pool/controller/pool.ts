@@ -13,7 +13,7 @@ import { types } from "../resources/names.ts";
 import { type Draft, declare } from "./draft.ts";
 import { allDiskIds, caSecretName, layoutOf, tagsFor, type Wanted } from "./layout.ts";
 import { declareExisting, existingMasters } from "./masters.ts";
-import { declareMissing } from "./membership.ts";
+import { advanceJoins, declareMissing } from "./membership.ts";
 import { noteAddresses, report } from "./report.ts";
 import { isMember, ownerOf, pinName, recall, type State } from "./state.ts";
 import { makeCertificateAuthorities } from "./vault.ts";
@@ -32,6 +32,7 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
   const replacing = existing.length === layout.masters.length && existing.some(({ outdated }) => outdated.length > 0);
   for (const wanted of layout.infrastructure) declareInfrastructure(draft, wanted, replacing);
   declareCertificateAuthorities(draft);
+  advanceJoins(draft, existing);
   declareExisting(draft, existing);
   declareMissing(draft, existing);
 

@@ -38,6 +38,7 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
       stage,
       needsReplacing,
       extensionFailure: master?.extensionFailure,
+      bootLog: master?.record.bootLog,
     };
   });
   const ids = layout.infrastructure.map(({ id }) => id);

@@ -20,9 +20,18 @@ export type MasterRecord = {
   health: "new" | "up" | "doubted";
   /** It has answered at this index, so etcd counts it towards quorum. */
   votes?: boolean;
+  /** A standby has been given its turn to join. This is saved before the command that tells it so is sent. */
+  admitted?: true;
+  /** It failed to join, and has been taken out of etcd. Only a new VM can take its place. */
+  withdrawn?: true;
+  /** A check has made sure that its network settings survive a restart. Those of earlier releases did not. */
+  mended?: true;
   /** What the last check said, while it is not up. */
   progress?: string;
   failure?: string;
+  /** The boot goes on trying after that failure. */
+  retrying?: true;
+  bootLog?: string[];
 };
 
 /** Stored, so its shape may only grow. */
@@ -45,9 +54,19 @@ export type State = {
   removal?: { failure: string; tries: number };
 };
 
+/** Its VM does not touch etcd until it is admitted. */
+export function isOnStandby(record: MasterRecord | undefined): boolean {
+  return record?.role === "standby" && !record.admitted;
+}
+
+/** It has been told to join, and has never answered. */
+export function isJoining({ role, admitted, votes, withdrawn }: MasterRecord): boolean {
+  return (role === "join" || admitted === true) && !votes && !withdrawn;
+}
+
 /** etcd counts it, or may. */
 export function isMember(record: MasterRecord | undefined): boolean {
-  return record?.votes === true || record?.vmId !== undefined;
+  return record?.votes === true || (record?.vmId !== undefined && !isOnStandby(record));
 }
 
 export function pinName(clusterId: string): string {

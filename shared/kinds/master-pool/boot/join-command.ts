@@ -1,0 +1,17 @@
+import { mapEndpointCommand } from "../../node-boot/network.ts";
+import type { Design } from "../model/design.ts";
+
+type Network = Design["network"];
+
+/** Where a worker reaches the API server inside the network. A lone public master has no internal load balancer. */
+export function addressForWorkers({ addresses, internalAddress, isPrivate }: Network): string {
+  return String(isPrivate || addresses.length > 1 ? internalAddress : addresses[0]);
+}
+
+/** `endpoint` is a host and a port. */
+export function workerJoinCommand(network: Network, endpoint: string, token: string, caHash: string): string {
+  const join = `kubeadm join ${endpoint} --token ${token} --discovery-token-ca-cert-hash ${caHash}`;
+  if (network.isPrivate || network.apiSource === "*") return join;
+  // A call to the public address comes from the worker's outbound address, which the security group may not let in.
+  return `${mapEndpointCommand(addressForWorkers(network), endpoint.replace(/:\d+$/, ""))}; ${join}`;
+}
