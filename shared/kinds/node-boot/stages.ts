@@ -26,12 +26,12 @@ retry() {
 }
 
 stage() {
-  local name="$1"
+  local text="$1"
   shift
-  echo "$name"
-  save ${paths.stage} <<<"$name"
+  echo "$text"
+  save ${paths.stage} <<<"$text"
   "$@"
-  if grep -qsxF "$name" ${paths.failure}; then rm ${paths.failure}; fi
+  if grep -qsxF "$text" ${paths.failure}; then rm ${paths.failure}; fi
 }
 
 give_up() {

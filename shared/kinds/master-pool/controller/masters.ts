@@ -167,7 +167,12 @@ function askWhetherUp(draft: Draft, { vm: { id }, record }: ExistingMaster, mast
 }
 
 function blockerOf({ name, stopped, record }: ExistingMaster): Blocker[] {
-  if (stopped) return [blocked("MasterStopped", `${name} is stopped`, "start it, or delete it to have it made again")];
+  if (stopped) {
+    const remedy = isJoining(record)
+      ? "start it, and do not delete it while etcd may count it as a member"
+      : "start it, or delete it to have it made again";
+    return [blocked("MasterStopped", `${name} is stopped`, remedy)];
+  }
   if (!record.failure) return [];
   const log = record.bootLog ? "its bootLog in status.masters" : "its boot diagnostics";
   const remedy = `read ${log}, and fix the cause; ${adviceFor(record)}`;
