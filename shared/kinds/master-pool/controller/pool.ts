@@ -14,7 +14,7 @@ import { types } from "../resources/names.ts";
 import { type Draft, declare } from "./draft.ts";
 import { allDiskIds, caSecretName, layoutOf, tagsFor } from "./layout.ts";
 import { declareExisting, existingMasters } from "./masters.ts";
-import { declareMissing } from "./membership.ts";
+import { advanceJoins, declareMissing } from "./membership.ts";
 import { networkBlockers, placedPool, placementBlocker, placementOf, subnetRules } from "./network.ts";
 import { noteAddresses, report } from "./report.ts";
 import { isMember, ownerOf, pinName, recall, type State } from "./state.ts";
@@ -39,6 +39,7 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
   for (const wanted of layout.infrastructure) declareInfrastructure(draft, wanted, replacing);
   draft.resources.push(...subnetRules(draft));
   declareCertificateAuthorities(draft);
+  advanceJoins(draft, existing);
   declareExisting(draft, existing);
   declareMissing(draft, existing);
 

@@ -40,6 +40,7 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
       stage,
       needsReplacing,
       extensionFailure: master?.extensionFailure,
+      bootLog: master?.record.bootLog,
     };
   });
   const { design } = draft.pool;
