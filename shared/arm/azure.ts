@@ -22,6 +22,8 @@ export type Write = {
   body?: unknown;
   /** The etag that was read. A PUT without one is a creation, and carries `If-None-Match: *`. */
   ifMatch?: string;
+  /** More of the URL's query, such as `syncRemoteAddressSpace=true`. */
+  query?: string;
   /** For a resource whose etag moves with writes to its neighbours: the digest of its settings as they were read. */
   settings?: string;
 };

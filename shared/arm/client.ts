@@ -98,9 +98,10 @@ export function createAzure(options: AzureOptions): AzureClient {
     };
   }
 
-  async function send({ method, id, body, ifMatch }: Write): Promise<Operation | undefined> {
+  async function send({ method, id, body, ifMatch, query }: Write): Promise<Operation | undefined> {
     const creation: Headers = method === "PUT" ? { "If-None-Match": "*" } : {};
-    return operationOf(await request(method, urlOf(id), ifMatch ? { "If-Match": ifMatch } : creation, body));
+    const url = query ? `${urlOf(id)}&${query}` : urlOf(id);
+    return operationOf(await request(method, url, ifMatch ? { "If-Match": ifMatch } : creation, body));
   }
 
   async function start(subscriptionId: string, call: Parameters<Azure["start"]>[1]): Promise<Operation | undefined> {

@@ -29,7 +29,11 @@ export function writeOf(nodes: [Node, ...Node[]], live: Snapshot): Write {
   if (nodes.some((node) => !node.desired && node.key === node.resource)) {
     return { method: "DELETE", id, ifMatch: current?.etag };
   }
-  if (first.type.write === "DELETE") return { method: "DELETE", id: first.id };
+  if (first.alone && first.desired) {
+    const update = first.live && { ifMatch: first.live.etag ?? current?.etag, query: first.type.updateQuery };
+    return { method: "PUT", id: first.id, body: childBody(first, first.next), ...update };
+  }
+  if (first.alone || first.type.write === "DELETE") return { method: "DELETE", id: first.id };
   const endpoint = nodes.find((node) => node.type.write === "endpoint");
   if (endpoint?.desired) {
     const child = endpoint.live ?? (first.desired && childBody(first, first.next)) ?? {};

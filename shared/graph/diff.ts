@@ -10,7 +10,7 @@ import type { Change, FieldChange } from "../model/change.ts";
 import { ownersIn } from "./context.ts";
 import type { Conflict, DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { nameOf } from "./messages.ts";
-import { type Declaration, isChanging, keysOf, tagKey } from "./nodes.ts";
+import { type Declaration, isChanging, isWrittenAlone, keysOf, tagKey } from "./nodes.ts";
 import { lastingFailure } from "./retries.ts";
 
 export type OwnedConflict = Conflict & { owner: string };
@@ -96,6 +96,7 @@ function declare(
     member,
     active: !frozen,
     live,
+    alone: isWrittenAlone(key, type, context),
     desired,
     ownership,
     stale,

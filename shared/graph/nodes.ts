@@ -20,6 +20,8 @@ type Common = {
   /** False if its change is only reported. */
   active: boolean;
   live: Body | undefined;
+  /** This inline child is written at its own URL. */
+  alone: boolean;
 };
 
 export type Declaration = Common & {
@@ -52,8 +54,13 @@ export type Node = Declaration | Removal;
 
 /** Nodes with the same target go out in one write. */
 export function targetOf(node: Node): ArmId {
-  const hasOwnUrl = node.type.write === "endpoint" || node.type.write === "DELETE";
+  const hasOwnUrl = node.alone || node.type.write === "endpoint" || node.type.write === "DELETE";
   return (node.desired && node.createdBy) ?? (hasOwnUrl ? node.key : node.resource);
+}
+
+export function isWrittenAlone(id: string, { ownUrl }: ResourceType, { live, inventory }: PlanContext): boolean {
+  if (ownUrl !== "inForeignResource") return ownUrl === "always";
+  return live.get(resourceOf(id)) !== undefined && !inventory.owns(resourceOf(id));
 }
 
 export function isWanted({ desired: { mode = "managed" } }: Declaration): boolean {

@@ -3,7 +3,7 @@ import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { groupBy } from "../model/collections.ts";
 import { ownersIn } from "./context.ts";
 import type { Composition, DesiredResource, Leftover, Owner, PlanContext } from "./controller.ts";
-import { type Declaration, isUnfinished, isWanted, type Removal } from "./nodes.ts";
+import { type Declaration, isUnfinished, isWanted, isWrittenAlone, type Removal } from "./nodes.ts";
 import type { LiveNode } from "./snapshot.ts";
 import { Usage } from "./usage.ts";
 
@@ -41,6 +41,7 @@ export function prune(
     return {
       ...common,
       live: body,
+      alone: isWrittenAlone(key, type, context),
       change: { action: "delete", id, fields },
       waitsFor,
       after: (desired?.after ?? []).map(armId),
@@ -99,7 +100,7 @@ function candidatesOf(
       if (!node || (isOthers && !isResting(owner))) continue;
       const { parent } = node;
       const goesWithParent = parent?.type.keepsChildren && [...live.nodesOf(parent.key).values()].every(isGoing);
-      const stays = goesWithParent || retains?.(node.id, owner) === true;
+      const stays = (goesWithParent && !isWrittenAlone(key, node.type, context)) || retains?.(node.id, owner) === true;
       if (stays && !parent) retained.set(owner.key, [...(retained.get(owner.key) ?? []), node.id]);
       else candidates.push({ node, owner, desired, implicit: stays });
     }

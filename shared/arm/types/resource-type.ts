@@ -25,6 +25,13 @@ export type ResourceType = {
    * or as a part of its parent at the parent's own `endpoint`. With `DELETE`, a child is only ever removed, at its own URL.
    */
   write: "PUT" | "PATCH" | "inline" | "endpoint" | "DELETE";
+  /**
+   * When an `inline` child is written and removed at its own URL instead. That leaves the rest of someone else's
+   * resource untouched, and needs no rights on all else that it refers to. The resource's PUT still sends it back.
+   */
+  ownUrl?: "always" | "inForeignResource";
+  /** Added to the URL of an update at a child's own URL. */
+  updateQuery?: string;
   /** Azure refuses to remove the last of these children. */
   required?: true;
   /** The paths, in a diff, of the fields that are fixed at creation. */
