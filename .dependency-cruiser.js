@@ -47,8 +47,14 @@ const rules = [
   {
     name: "no-kind-by-name",
     comment: "A kind does not import another. Move what they share to arm/ or model/.",
-    from: { path: "^shared/kinds/([^/]+)/" },
+    from: { path: "^shared/kinds/([^/]+)/", pathNot: "^shared/kinds/network/" },
     to: { path: insideAKind, pathNot: "^shared/kinds/$1/" },
+  },
+  {
+    name: "no-kind-by-name",
+    comment: "A Network holds an AzureClusterTemplate. Of the other kinds it uses only the table of zones.",
+    from: { path: "^shared/kinds/network/" },
+    to: { path: insideAKind, pathNot: "^shared/kinds/(network/|cluster-template/|cluster/zones\\.ts)" },
   },
   {
     name: "no-kinds-in-store",

@@ -26,11 +26,12 @@ export function refAt(kind: string, path: string): ObjectRef {
   return name === undefined ? { kind, name: first } : { kind, name, namespace, parent: first };
 }
 
-const kubectlShortNames: Record<string, string> = { services: "svc" };
+/** Where a kind's initials will not do. */
+const shortNames: Record<string, string> = { services: "svc", networks: "net" };
 
 function spellings({ name, stored }: StoredKind): string[] {
   const initials = name.replace(/[^A-Z]/g, "").toLowerCase();
-  const short = kubectlShortNames[stored.plural] ?? (initials.length > 1 ? initials : undefined);
+  const short = shortNames[stored.plural] ?? (initials.length > 1 ? initials : undefined);
   return [name.toLowerCase(), stored.plural, ...(short ? [short, `${short}s`] : [])];
 }
 

@@ -4,6 +4,7 @@ import { service } from "./kinds/cluster/service/index.ts";
 import { clusterTemplate } from "./kinds/cluster-template/index.ts";
 import { loadBalancer } from "./kinds/load-balancer/index.ts";
 import { apiModel, masterPool } from "./kinds/master-pool/index.ts";
+import { network } from "./kinds/network/index.ts";
 import { createRegistry, type KindRegistry } from "./kinds/registry.ts";
 import { shuffleService } from "./kinds/shuffle-service/index.ts";
 
@@ -12,6 +13,7 @@ export const kinds: KindRegistry = createRegistry([
   cluster,
   service,
   loadBalancer,
+  network,
   masterPool,
   apiModel,
   clusterTemplate,

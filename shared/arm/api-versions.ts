@@ -17,6 +17,7 @@ export const defaultApiVersions: ApiVersions = {
   "Microsoft.KeyVault": "2026-02-01",
   "Microsoft.ManagedIdentity": "2023-01-31",
   "Microsoft.Network": "2025-03-01",
+  "Microsoft.Network/privateDnsZones": "2024-06-01",
   "Microsoft.Resources": "2022-12-01",
   "Microsoft.Storage": "2019-06-01",
 };

@@ -151,7 +151,9 @@ function versionPolicy(versions: () => ApiVersions): PipelinePolicy {
     name: "trimtabApiVersion",
     async sendRequest(request, next): ReturnType<typeof next> {
       const url = new URL(request.url);
-      if (request.method !== "GET" || /^\/subscriptions\/[^/]+\/resourceGroups\//i.test(url.pathname)) {
+      // Private DNS is alone in putting its operations in a group.
+      const isResource = /^\/subscriptions\/[^/]+\/resourceGroups\/(?!.*\/privateDnsOperation)/i.test(url.pathname);
+      if (request.method !== "GET" || isResource) {
         const wanted = apiVersionOf(typeAt(url.pathname), versions());
         request.url = request.url.replace(/(?<=[?&]api(?:-|%2D)version=)[^&]*/i, wanted);
       }

@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { type Cause, fieldPath, invalid, required } from "../model/cause.ts";
 import { isObject, type JsonObject, valueAt } from "../model/json.ts";
-import { nearMiss } from "../model/near-miss.ts";
+import { didYouMean, nearMiss } from "../model/near-miss.ts";
 import { once } from "../model/once.ts";
 
 export type Maybe<T> = T | null | undefined;
@@ -72,6 +72,23 @@ export function missingFields(parent: Maybe<object>, at: string, keys: string[])
 
 /** Later versions add fields, so an unknown one is reported only if it is close to a known one that is absent. */
 export function misspeltFields(schema: z.core.$ZodType, object: unknown): Cause[] {
+  return atUnknownFields(schema, object, [], misspelling);
+}
+
+/** For a resource that Trimtab builds from, where a field that is dropped changes what is built. */
+export function unknownFields(schema: z.core.$ZodType, object: unknown, at: PropertyKey[]): Cause[] {
+  return atUnknownFields(schema, object, at, (_, path, known) => {
+    const remedy = didYouMean(String(path.at(-1)), known) ?? `remove it, or use one of: ${known.join(", ")}`;
+    return [invalid(fieldPath(path), `unknown field; ${remedy}`)];
+  });
+}
+
+function atUnknownFields(
+  schema: z.core.$ZodType,
+  object: unknown,
+  at: PropertyKey[],
+  judge: typeof misspelling,
+): Cause[] {
   const causes: Cause[] = [];
   const visit = (part: z.core.$ZodType, value: unknown, path: PropertyKey[]): void => {
     if (typeof value !== "object" || value === null) return;
@@ -83,11 +100,11 @@ export function misspeltFields(schema: z.core.$ZodType, object: unknown): Cause[
       for (const key of Object.keys(value)) {
         const field = Object.hasOwn(definition.shape, key) && definition.shape[key];
         if (field) visit(field, (value as JsonObject)[key], [...path, key]);
-        else causes.push(...misspelling(value, [...path, key], Object.keys(definition.shape)));
+        else causes.push(...judge(value, [...path, key], Object.keys(definition.shape)));
       }
     }
   };
-  visit(schema, object, []);
+  visit(schema, object, at);
   return causes;
 }
 

@@ -3,12 +3,14 @@ import type { FieldChange } from "../../model/change.ts";
 import { textAt } from "../../model/json.ts";
 import { resourceOf, sameText, typeOf } from "../id.ts";
 import { loadBalancer } from "./load-balancer.ts";
-import { networkInterface, publicIp, routeTable, virtualNetwork } from "./network.ts";
+import { natGateway, networkInterface, publicIp, routeTable } from "./network.ts";
+import { aRecordSet, privateDnsZone, virtualNetworkLink } from "./private-dns.ts";
 import { privateLinkService } from "./private-link-service.ts";
 import { type Body, defineType, type ResourceType, type TypeOptions } from "./resource-type.ts";
 import { scaleSet, scaleSetInstance } from "./scale-set.ts";
 import { securityGroup } from "./security-group.ts";
 import { virtualMachine } from "./virtual-machine.ts";
+import { virtualNetwork } from "./virtual-network.ts";
 
 /** A type of which only the tags can change once it exists. */
 function fixedType(options: TypeOptions): ResourceType {
@@ -20,6 +22,10 @@ const described: Record<string, ResourceType> = {
   "Microsoft.Network/networkSecurityGroups": securityGroup,
   "Microsoft.Network/publicIPAddresses": publicIp,
   "Microsoft.Network/networkInterfaces": networkInterface,
+  "Microsoft.Network/natGateways": natGateway,
+  "Microsoft.Network/privateDnsZones": privateDnsZone,
+  "Microsoft.Network/privateDnsZones/A": aRecordSet,
+  "Microsoft.Network/privateDnsZones/virtualNetworkLinks": virtualNetworkLink,
   "Microsoft.Network/privateLinkServices": privateLinkService,
   "Microsoft.Network/routeTables": routeTable,
   "Microsoft.Network/virtualNetworks": virtualNetwork,

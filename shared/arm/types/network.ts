@@ -28,40 +28,11 @@ export const publicIp: ResourceType = defineType({
   },
 });
 
-export const routeTable: ResourceType = defineType({ noun: "route table", attachments: ["subnets"] });
+export const routeTable: ResourceType = defineType({ noun: "route table", failsUsers: true, attachments: ["subnets"] });
 
-/** Stands for a subnet's network policies. Its own endpoint needs fewer rights than a write of the whole network. */
-export function networkPoliciesId(subnetId: string): string {
-  return `${subnetId}/networkPolicies/*`;
-}
+export const natGateway: ResourceType = defineType({ noun: "NAT gateway", failsUsers: true, attachments: ["subnets"] });
 
-const networkPolicies = defineType({
-  noun: "network policies",
-  write: "endpoint",
-  readOnly: [
-    "ipConfigurations",
-    "ipConfigurationProfiles",
-    "privateEndpoints",
-    "purpose",
-    "resourceNavigationLinks",
-    "serviceAssociationLinks",
-  ],
-  uses: (): [] => [],
-});
-
-export const virtualNetwork: ResourceType = defineType({
-  noun: "virtual network",
-  keepsChildren: true,
-  children: {
-    subnets: defineType({
-      noun: "subnet",
-      write: "inline",
-      attachments: ["ipConfigurations"],
-      children: { networkPolicies },
-    }),
-    virtualNetworkPeerings: defineType({ noun: "peering", write: "inline" }),
-  },
-});
+export { networkPoliciesId } from "./virtual-network.ts";
 
 const plainInterface = defineType({
   noun: "network interface",

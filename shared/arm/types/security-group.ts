@@ -28,8 +28,11 @@ const securityRule: ResourceType = {
   ...plainRule,
   diff(desired: Body, live: Body): FieldChange[] {
     const now = meaningOf(live);
-    return [...meaningOf(desired)].flatMap(([path, to]) =>
-      sameText(String(now.get(path)), String(to)) ? [] : { path, from: now.get(path), to },
+    now.set("description", live.properties?.description);
+    // The description of a rule that Trimtab numbers by itself is only a label, and not worth a write.
+    const description = desired.properties?.priority && desired.properties.description;
+    return [...meaningOf(desired), ...(description ? [["description", description] as const] : [])].flatMap(
+      ([path, to]) => (sameText(String(now.get(path)), String(to)) ? [] : { path, from: now.get(path), to }),
     );
   },
   merge({ properties: wanted = {} }: Body, live: Body): Body {

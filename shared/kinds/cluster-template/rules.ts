@@ -26,7 +26,7 @@ export function createCauses(template: Template): Cause[] {
   ];
 }
 
-function malformedRange(block: string, field: string): Cause[] {
+export function malformedRange(block: string, field: string): Cause[] {
   return when(!parseRange(block), () => invalid(field, `${quoted(block)} is not a range; use the form 10.0.0.0/16`));
 }
 
@@ -83,7 +83,7 @@ export function missingRoles({ written }: Template): Cause[] {
     .map((role) => required(subnetsField, `no subnet has the role ${role}${note}; add one, with a name`));
 }
 
-function balancerCauses(network: DefaultedNetwork): Cause[] {
+export function balancerCauses(network: DefaultedNetwork): Cause[] {
   const { apiServerLB: api, controlPlaneOutboundLB: outbound } = network;
   return [
     ...when(api.sku !== "Standard", () =>
@@ -115,7 +115,7 @@ export function idleTimeout(balancer: Maybe<Balancer>, name: string): Cause[] {
   );
 }
 
-function zoneCauses({ privateDNSZoneName: zone, apiServerLB }: DefaultedNetwork): Cause[] {
+export function zoneCauses({ privateDNSZoneName: zone, apiServerLB }: DefaultedNetwork): Cause[] {
   if (!zone) return [];
   const field = `${networkField}.privateDNSZoneName`;
   return [

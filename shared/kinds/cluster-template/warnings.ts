@@ -51,7 +51,7 @@ function identityWarnings({ identityRef }: TemplateSpec): Cause[] {
   ];
 }
 
-function overlapWarnings(owners: { subnet: Pick<Subnet, "cidrBlocks">; field: string }[]): Cause[] {
+export function overlapWarnings(owners: { subnet: Pick<Subnet, "cidrBlocks">; field: string }[]): Cause[] {
   const ranges = owners.flatMap(({ subnet, field }) =>
     (subnet.cidrBlocks ?? []).flatMap((block) => {
       const range = parseRange(block);
@@ -75,7 +75,7 @@ function internalAddressWarnings(template: Template): Cause[] {
   return own ? [invalid(`${own.field}.cidrBlocks`, message)] : [];
 }
 
-function peeringWarnings({ vnet: { peerings } }: DefaultedNetwork): Cause[] {
+export function peeringWarnings({ vnet: { peerings } }: DefaultedNetwork): Cause[] {
   const field = (index: number): string => `${vnetField}.peerings[${index}]`;
   const repeated = repeats(peerings, (peer) => `${peer.resourceGroup ?? ""}/${peer.remoteVnetName}`.toLowerCase());
   return [
@@ -117,7 +117,7 @@ function discardedSettings(network: Network): Cause[] {
   );
 }
 
-function zoneWarnings({ privateDNSZoneName: zone, privateDNSZoneResourceGroup: group }: Network): Cause[] {
+export function zoneWarnings({ privateDNSZoneName: zone, privateDNSZoneResourceGroup: group }: Network): Cause[] {
   const groupField = `${networkField}.privateDNSZoneResourceGroup`;
   return [
     ...when(zone && isDnsName(zone) && !isZoneName(zone), () =>

@@ -4,7 +4,7 @@ import { type Role, roles } from "../../arm/roles.ts";
 import type { Runtime } from "../../engine/runtime.ts";
 import { isLive } from "../../engine/status.ts";
 import type { Grant } from "../../kinds/kind.ts";
-import { collect } from "../../model/collections.ts";
+import { collect, groupBy, unique } from "../../model/collections.ts";
 
 /** A kind's further roles, and the ARM ids in whose groups its stored objects need them. */
 export type KindRoles = { grant: Grant; ids: string[] };
@@ -32,10 +32,11 @@ export async function rolesOfKinds(
 }
 
 export function needsIn(scope: string, kinds: KindRoles[]): Need[] {
-  return kinds.map(({ grant, ids }) => ({
-    name: grant.name,
-    setting: grant.setting,
-    roles: grant.roles.map((name) => roles[name]),
-    inUse: ids.some((id) => isWithin(id, scope)),
+  // Several kinds may depend on one grant.
+  return [...groupBy(kinds, ({ grant }) => grant.name)].map(([name, those]) => ({
+    name,
+    setting: those[0]?.grant.setting ?? "",
+    roles: unique(those.flatMap(({ grant }) => grant.roles)).map((role) => roles[role]),
+    inUse: those.some(({ ids }) => ids.some((id) => isWithin(id, scope))),
   }));
 }

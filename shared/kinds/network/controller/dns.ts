@@ -1,0 +1,43 @@
+import { isWithin, sameText } from "../../../arm/id.ts";
+import type { Body } from "../../../arm/types/resource-type.ts";
+import type { DesiredResource } from "../../../graph/controller.ts";
+import { textAt } from "../../../model/json.ts";
+import type { NetworkStatus } from "../../network-status.ts";
+import type { Layout } from "../layout.ts";
+import { linkResource, recordResource, zoneResource } from "../resources.ts";
+import type { Context } from "./state.ts";
+
+export const linksId = (zoneId: string): string => `${zoneId}/virtualNetworkLinks`;
+
+export function listed(collection: string, { live }: Context): { id: string; body: Body }[] {
+  return live.all().filter(({ id }) => isWithin(id, collection));
+}
+
+/** A zone that exists is used as it is, and so is any link from it to a network, of which Azure allows one. */
+export function declarePrivateDns(
+  layout: Layout,
+  { apiServer }: NetworkStatus,
+  peerIds: string[],
+  context: Context,
+): Omit<DesiredResource, "owner">[] {
+  const { zone, vnet } = layout;
+  const { root, live, inventory } = context;
+  if (!zone || !apiServer) return [];
+  const links = [vnet.id, ...peerIds].flatMap((vnetId) => {
+    const link = linkResource(layout, zone.id, vnetId);
+    const found = listed(linksId(zone.id), context).find(({ body }) =>
+      sameText(textAt(body, "properties", "virtualNetwork", "id"), vnetId),
+    );
+    return !found || (sameText(found.id, link.id) && (inventory.owns(link.id) || root.adopt)) ? link : [];
+  });
+  // A record set has no tags, so its metadata proves a creation whose reply was lost.
+  const isProven = textAt(live.get(zone.recordId), "properties", "metadata", "trimtab") === root.identity;
+  const initial = { properties: { metadata: { trimtab: root.identity } } };
+  // Adoption is for Trimtab's own zone. One in another group is the organisation's, and is never deleted.
+  const isBeside = sameText(zone.id.split("/")[4], layout.resourceGroup);
+  return [
+    { ...zoneResource(layout, zone.id), mode: "shared", adopt: root.adopt && isBeside },
+    ...links,
+    { ...recordResource(zone, apiServer.address), initial, adopt: root.adopt || isProven },
+  ];
+}
