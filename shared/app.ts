@@ -5,6 +5,7 @@ import { clusterTemplate } from "./kinds/cluster-template/index.ts";
 import { loadBalancer } from "./kinds/load-balancer/index.ts";
 import { apiModel, masterPool } from "./kinds/master-pool/index.ts";
 import { workerPool } from "./kinds/master-pool/worker-pool/index.ts";
+import { network } from "./kinds/network/index.ts";
 import { createRegistry, type KindRegistry } from "./kinds/registry.ts";
 import { shuffleService } from "./kinds/shuffle-service/index.ts";
 
@@ -13,6 +14,7 @@ export const kinds: KindRegistry = createRegistry([
   cluster,
   service,
   loadBalancer,
+  network,
   masterPool,
   workerPool,
   apiModel,

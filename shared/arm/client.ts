@@ -98,9 +98,10 @@ export function createAzure(options: AzureOptions): AzureClient {
     };
   }
 
-  async function send({ method, id, body, ifMatch }: Write): Promise<Operation | undefined> {
+  async function send({ method, id, body, ifMatch, query }: Write): Promise<Operation | undefined> {
     const creation: Headers = method === "PUT" ? { "If-None-Match": "*" } : {};
-    return operationOf(await request(method, urlOf(id), ifMatch ? { "If-Match": ifMatch } : creation, body));
+    const url = query ? `${urlOf(id)}&${query}` : urlOf(id);
+    return operationOf(await request(method, url, ifMatch ? { "If-Match": ifMatch } : creation, body));
   }
 
   async function start(subscriptionId: string, call: Parameters<Azure["start"]>[1]): Promise<Operation | undefined> {
@@ -150,7 +151,9 @@ function versionPolicy(versions: () => ApiVersions): PipelinePolicy {
     name: "trimtabApiVersion",
     async sendRequest(request, next): ReturnType<typeof next> {
       const url = new URL(request.url);
-      if (request.method !== "GET" || /^\/subscriptions\/[^/]+\/resourceGroups\//i.test(url.pathname)) {
+      // Private DNS is alone in putting its operations in a group.
+      const isResource = /^\/subscriptions\/[^/]+\/resourceGroups\/(?!.*\/privateDnsOperation)/i.test(url.pathname);
+      if (request.method !== "GET" || isResource) {
         const wanted = apiVersionOf(typeAt(url.pathname), versions());
         request.url = request.url.replace(/(?<=[?&]api(?:-|%2D)version=)[^&]*/i, wanted);
       }
