@@ -3,6 +3,7 @@ import { quoted } from "../model/cause.ts";
 import { didYouMean } from "../model/near-miss.ts";
 import { RequestError } from "../model/request-error.ts";
 import { listSetting } from "../model/settings.ts";
+import { isInterfaceList } from "./id.ts";
 
 /** By provider, or by type where a type has a version of its own. */
 export type ApiVersions = Readonly<Record<string, string>>;
@@ -66,6 +67,8 @@ export function powerStatesOf(subscriptionId: string): string {
 }
 
 export function queryFor(path: string, versions: ApiVersions): string {
+  // Azure documents this one version for the NICs of scale sets.
+  if (isInterfaceList(path)) return "api-version=2018-10-01";
   const statusOnly = path === powerStatesOf(path.split("/")[2] ?? "") ? "&statusOnly=true" : "";
   return `api-version=${apiVersionOf(typeAt(path), versions)}${statusOnly}`;
 }

@@ -110,3 +110,11 @@ export function typeOf(id: string): string {
   const isNested = sameText(segments.at(-6), "providers") && !sameText(segments.at(-4), "providers");
   return (isNested ? [...segments.slice(-5, -3), segments.at(-2)] : segments.slice(-3, -1)).join("/");
 }
+
+/** Whether this lists the NICs of a scale set. Those are parts of its instances, and all have the same name. */
+export function isInterfaceList(path: string): boolean {
+  return /\/virtualMachineScaleSets\/[^/]+\/networkInterfaces$/i.test(path);
+}
+
+/** Stands in while an object is checked without the one that supplies its group. */
+export const unknownGroup: Group = { subscriptionId: "SUBSCRIPTION", resourceGroup: "GROUP" };

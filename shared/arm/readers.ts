@@ -8,6 +8,7 @@ import {
   type ArmResource,
   armId,
   collectionId,
+  isInterfaceList,
   lastSegment,
   type ParsedId,
   parseArmId,
@@ -80,7 +81,9 @@ export function listingReader(azure: Reader): Reader {
     get: <T>(id: string): Promise<T | undefined> => get(id) as Promise<T | undefined>,
     async list<T>(id: string): Promise<T[]> {
       // Only resources of one type in one group are sure to have distinct names.
-      return parseArmId(`${id}/name`) ? ([...(await byName(id)).values()] as T[]) : azure.list<T>(id);
+      return parseArmId(`${id}/name`) && !isInterfaceList(id)
+        ? ([...(await byName(id)).values()] as T[])
+        : azure.list<T>(id);
     },
   };
 }

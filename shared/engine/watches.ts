@@ -1,5 +1,5 @@
 // Keeps the store's record of which resources a scope reads, and which it is waiting for.
-import { type ArmId, armId, collectionId, parseArmId } from "../arm/id.ts";
+import { type ArmId, armId, collectionId, collectionOf, parseArmId } from "../arm/id.ts";
 import type { Read } from "../arm/readers.ts";
 import { unique } from "../model/collections.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
@@ -47,9 +47,10 @@ export async function updateWatches(
   return [...now].sort();
 }
 
-/** Wakes the other scopes that are waiting for one of the resources that `scope` has just written. */
+/** Wakes the other scopes that are waiting for one of the resources that `scope` has just written, or for its collection. */
 export async function wakeAwaiting(runtime: Runtime, scope: string, written: string[]): Promise<void> {
-  const found = await inParallel(unique(written.map(armId)), (id) => runtime.store.watches.scopesOf(awaitedKey(id)));
+  const ids = unique([...written, ...written.map(collectionOf)].map(armId));
+  const found = await inParallel(ids, (id) => runtime.store.watches.scopesOf(awaitedKey(id)));
   const others = unique(found.flat()).filter((other) => other !== scope);
   await inParallel(others, (other) => wake(runtime, other, { inspect: true, retry: true }));
 }

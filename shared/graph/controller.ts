@@ -160,6 +160,8 @@ export type Report<State> = Pick<
   /** The object is not Ready although Azure matches. `poll` also asks for another look soon. */
   unfinished?: boolean;
   poll?: boolean;
+  /** A collection. The object is planned again when Trimtab writes a resource in it for another. */
+  awaits?: string;
   /** When to plan again even if nothing changes, as before a token expires. */
   requeueAt?: number;
   /** Some of what its status speaks of was not read, so a Ready object's status stays as it is. */

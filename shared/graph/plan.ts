@@ -118,7 +118,7 @@ function conclude(work: Work, written: ReadonlySet<Node>, graph: Graph): Conclus
   const awaits = [
     ...blockers.flatMap((blocker) => blocker.awaits ?? []),
     ...progress.leftovers.flatMap(({ usedBy }) => usedBy ?? []),
-    ...(stalledOn ? [stalledOn] : []),
+    ...[stalledOn ?? [], report.awaits ?? []].flat(),
   ];
   const isUnread = blockers.some(({ unchecked, transient }) => unchecked && transient);
   const isMaking = nodes.some(

@@ -1,5 +1,5 @@
 import type { ArmError } from "../arm/arm-error.ts";
-import { type ArmId, armId, collectionOf, resourceOf } from "../arm/id.ts";
+import { type ArmId, armId, collectionOf, isInterfaceList, resourceOf } from "../arm/id.ts";
 import { resourceTypeOf } from "../arm/types/index.ts";
 import type { Body, ResourceType } from "../arm/types/resource-type.ts";
 import { listAt } from "../model/json.ts";
@@ -11,7 +11,7 @@ export type LiveNode = { id: string; key: ArmId; type: ResourceType; body: Body;
 export class Snapshot {
   /** A resource that is known not to exist has an entry without a value. */
   private readonly resources = new Map<ArmId, { id: string; body: Body | undefined }>();
-  private readonly lists = new Set<ArmId>();
+  private readonly lists = new Map<ArmId, Body[]>();
   private readonly errors = new Map<ArmId, ArmError>();
   private readonly trees = new Map<ArmId, Map<ArmId, LiveNode>>();
 
@@ -21,9 +21,15 @@ export class Snapshot {
   }
 
   setList(collection: string, items: Body[]): void {
-    this.lists.add(armId(collection));
+    this.lists.set(armId(collection), items);
+    if (isInterfaceList(collection)) return;
     // The id of a scale set's instance does not end in its name.
     for (const item of items) this.set(`${collection}/${item.instanceId ?? item.name}`, item);
+  }
+
+  /** Undefined if it has not been listed. */
+  itemsOf(collection: string): Body[] | undefined {
+    return this.lists.get(armId(collection));
   }
 
   setError(id: string, error: ArmError): void {

@@ -14,12 +14,12 @@ import {
   tooMany,
   wrongType,
 } from "../../model/cause.ts";
-import { isObject, type JsonObject } from "../../model/json.ts";
+import { isObject, type JsonObject, textAt, valueAt } from "../../model/json.ts";
 import { parseWith } from "../../model/schema.ts";
 import type { ValidateOptions } from "../kind.ts";
 import { asWritten, checkAzureJson, withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
-import { type Cluster, type ClusterSpec, clusterSchema, type Node } from "./schema.ts";
+import { type ClusterSpec, clusterSchema, type Node, partialClusterSchema } from "./schema.ts";
 import { type ClusterSettings, clusterSettings, parsePairs } from "./settings.ts";
 
 export function checkCluster(object: JsonObject, options: ValidateOptions): Findings {
@@ -40,17 +40,18 @@ export function checkCluster(object: JsonObject, options: ValidateOptions): Find
 }
 
 function checkSettings(object: JsonObject, options: ValidateOptions): Findings {
-  const { value: cluster, causes } = parseWith(clusterSchema(), withoutBlanks(object));
+  const schema = valueAt(object, "spec", "masterPool") === undefined ? clusterSchema() : partialClusterSchema();
+  const { value: cluster, causes } = parseWith(schema, withoutBlanks(object));
   if (!cluster) return { causes, warnings: [] };
   const settings = clusterSettings(object);
   const retired = settings.standard ? [] : [notSupported("spec.loadBalancerSku", basicIsRetired)];
   return {
     causes: [
-      ...nameCauses(cluster, settings),
+      ...nameCauses(cluster.spec, settings),
       ...tagCauses(cluster.spec, settings),
       ...nodeCauses(settings.nodes),
       ...combinationCauses(settings),
-      ...(isObject(options.oldObject) ? changedNames(clusterSettings(options.oldObject), settings) : []),
+      ...(isObject(options.oldObject) ? editCauses(options.oldObject, cluster.spec, settings) : []),
       ...(options.applying ? retired : []),
     ],
     warnings: [...(options.applying ? [] : retired), ...ignoredFields(cluster.spec, settings)],
@@ -61,7 +62,7 @@ export const basicIsRetired =
   "Azure retired the Basic SKU on 2025-09-30, so it can be rendered but not applied; use Standard";
 
 /** Each of these names is the start of longer ones, and Azure stops at 80 characters. */
-function nameCauses({ spec }: Cluster, settings: ClusterSettings): Cause[] {
+function nameCauses(spec: Partial<ClusterSpec>, settings: ClusterSettings): Cause[] {
   const shorten = (field: keyof ClusterSpec, name: string | undefined, most: number): Cause[] =>
     name && name.length > most
       ? [
@@ -78,7 +79,7 @@ function nameCauses({ spec }: Cluster, settings: ClusterSettings): Cause[] {
   ];
 }
 
-function tagCauses(spec: ClusterSpec, { tags }: ClusterSettings): Cause[] {
+function tagCauses(spec: Partial<ClusterSpec>, { tags }: ClusterSettings): Cause[] {
   const malformed = typeof spec.tags === "string" ? parsePairs(spec.tags).malformed : [];
   const inMap = new Set(Object.keys(spec.tagsMap ?? {}).map((name) => name.trim()));
   const fieldOf = (name: string): string => `spec.${inMap.has(name) ? "tagsMap" : "tags"}[${name}]`;
@@ -114,7 +115,10 @@ function combinationCauses({ standard, disableOutboundSnat, zones }: ClusterSett
   return causes;
 }
 
-function ignoredFields(spec: ClusterSpec, { profile, sharedProbe, poolType, nodes }: ClusterSettings): Cause[] {
+function ignoredFields(
+  spec: Partial<ClusterSpec>,
+  { profile, sharedProbe, poolType, nodes }: ClusterSettings,
+): Cause[] {
   const warnings: Cause[] = [];
   if (spec.nodes?.length === 0) {
     warnings.push(invalid("spec.nodes", "an empty list never empties a pool, so membership is left alone"));
@@ -148,6 +152,12 @@ const fixedFields: { [field in keyof ClusterSpec]?: (settings: ClusterSettings) 
   loadBalancerName: ({ balancerIds }) => lastSegment(balancerIds.public),
   loadBalancerResourceGroup: ({ balancerIds }) => groupOf(balancerIds.public),
 };
+
+function editCauses(old: JsonObject, { masterPool }: Partial<ClusterSpec>, settings: ClusterSettings): Cause[] {
+  const named = textAt(old, "spec", "masterPool");
+  if (named === undefined || named === masterPool) return changedNames(clusterSettings(old), settings);
+  return [forbidden("spec.masterPool", `cannot change from ${quoted(named)}; change it back, or make a new Cluster`)];
+}
 
 function changedNames(before: ClusterSettings, after: ClusterSettings): Cause[] {
   const moves = new Set<string>();

@@ -1,15 +1,18 @@
 import { groupId } from "../../arm/id.ts";
 import type { Controller } from "../../graph/controller.ts";
+import type { ObjectRef } from "../../model/contract.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { itemsAt, textAt } from "../../model/json.ts";
 import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { ArmIdField, StoredKind } from "../kind.ts";
+import { referenceAt } from "../references.ts";
 import { withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
 import { nicPoolsGrant, privateLinkGrant } from "./grants.ts";
+import { inherit } from "./inherit.ts";
 import { nodesAnnotation } from "./node-list.ts";
 import { publishedSchema } from "./published-schema.ts";
 import { type ClusterSettings, clusterSettings } from "./settings.ts";
@@ -69,6 +72,8 @@ export const cluster: StoredKind = {
     prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
       keepBridgedNodes(withoutBlanks(withHonouredSettings(object)), previous),
     revert: withoutBridgedNodes,
+    references: (object: Manifest): ObjectRef[] => referenceAt(object, "masterPool", "MasterPool"),
+    inherit,
     armIds,
     grants: [nicPoolsGrant, privateLinkGrant],
     endpoints,

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { locationSchema, networkNameSchema, resourceGroupSchema, subscriptionIdSchema } from "../../arm/names.ts";
 import { addressFamily } from "../../arm/network/ip.ts";
-import { type Manifest, ownKindSchema } from "../../model/manifest.ts";
+import { type Manifest, nameSchema, ownKindSchema } from "../../model/manifest.ts";
 import { once } from "../../model/once.ts";
 import { inAnyCase } from "./azure-json/keys.ts";
 
@@ -12,7 +12,7 @@ export type Profile = (typeof profiles)[number];
 /** One address of a node. A dual-stack node is listed once for each. `providerID` names its machine in Azure. */
 export type Node = { name: string; address: string; providerID?: string };
 
-/** The names are those of the Azure provider's azure.json, but for the last four. */
+/** The names are those of the Azure provider's azure.json, but for the last five. */
 export type ClusterSpec = {
   subscriptionId: string;
   resourceGroup: string;
@@ -38,6 +38,7 @@ export type ClusterSpec = {
   zones?: string[];
   backendPoolName?: string;
   nodes?: Node[];
+  masterPool?: string;
 };
 
 export type Cluster = Manifest<ClusterSpec>;
@@ -93,9 +94,24 @@ export function specFields(): SpecFields {
     zones: z.array(z.enum(["1", "2", "3", "4"])).optional(),
     backendPoolName: name.optional(),
     nodes: z.array(nodeSchema()).optional(),
+    masterPool: nameSchema().optional().describe("A MasterPool, which supplies the network settings and the nodes"),
   };
 }
 
 export const clusterSchema: () => z.ZodType<Cluster> = once(() =>
   ownKindSchema("Cluster", z.strictObject(specFields())),
+);
+
+/** The fields that are required unless `masterPool` supplies them. */
+export const suppliedFields = [
+  "subscriptionId",
+  "resourceGroup",
+  "location",
+  "vnetName",
+  "subnetName",
+  "securityGroupName",
+] as const;
+
+export const partialClusterSchema: () => z.ZodType<Manifest<Partial<ClusterSpec>>> = once(() =>
+  ownKindSchema("Cluster", z.strictObject(specFields()).partial()),
 );

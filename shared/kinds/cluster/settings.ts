@@ -1,4 +1,4 @@
-import { type Group, resourceId, sameText } from "../../arm/id.ts";
+import { type Group, resourceId, sameText, unknownGroup } from "../../arm/id.ts";
 import { balancerType } from "../../arm/network/balancer.ts";
 import type { Tags } from "../../arm/tags.ts";
 import { isObject, textAt, valueAt } from "../../model/json.ts";
@@ -84,8 +84,8 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
   const name = text("clusterName") ?? textAt(cluster, "metadata", "name") ?? "kubernetes";
   const location = text("location") ?? "LOCATION";
   const group = {
-    subscriptionId: text("subscriptionId") ?? "SUBSCRIPTION",
-    resourceGroup: text("resourceGroup") ?? "GROUP",
+    subscriptionId: text("subscriptionId") ?? unknownGroup.subscriptionId,
+    resourceGroup: text("resourceGroup") ?? unknownGroup.resourceGroup,
   };
   const idIn = (groupField: keyof ClusterSpec, type: string, resource: string): string =>
     resourceId({ ...group, resourceGroup: text(groupField) ?? group.resourceGroup }, type, resource);
@@ -95,6 +95,7 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
     port: (typeof probePort === "number" && probePort) || 10256,
     requestPath: text("clusterServiceSharedLoadBalancerHealthProbePath") ?? "/healthz",
   };
+  const defaultPoolType = text("masterPool") ? "nodeIPConfiguration" : "nodeIP";
   const securityGroupName = text("securityGroupName") ?? "SECURITY_GROUP";
   return {
     name,
@@ -105,7 +106,7 @@ export function clusterSettings(cluster: unknown): ClusterSettings {
     standard: !sameText(text("loadBalancerSku"), "Basic"),
     balancerIds: { public: balancerId, internal: `${balancerId}-internal` },
     poolName: text("backendPoolName") ?? name,
-    poolType: sameText(text(poolTypeField), "nodeIPConfiguration") ? "nic" : "ip",
+    poolType: sameText(text(poolTypeField) ?? defaultPoolType, "nodeIPConfiguration") ? "nic" : "ip",
     privateLinkGroup: { ...group, resourceGroup: text("privateLinkServiceResourceGroup") ?? group.resourceGroup },
     vnetId: idIn("vnetResourceGroup", "Microsoft.Network/virtualNetworks", text("vnetName") ?? "VNET"),
     subnetName: text("subnetName") ?? "SUBNET",

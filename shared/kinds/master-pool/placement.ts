@@ -1,6 +1,6 @@
 // Where the masters of a pool go in the Network that it names.
 import ipaddr from "ipaddr.js";
-import type { Group } from "../../arm/id.ts";
+import { type Group, unknownGroup } from "../../arm/id.ts";
 import { cidrFamily } from "../../arm/network/ip.ts";
 import { type NetworkStatus, subnetFor } from "../network-status.ts";
 
@@ -17,8 +17,7 @@ const addressesFromEnd = 11;
 
 /** Stands in while a pool is checked without its Network. The address is one that is set aside for documentation. */
 export const unknownPlacement: Placement = {
-  subscriptionId: "SUBSCRIPTION",
-  resourceGroup: "GROUP",
+  ...unknownGroup,
   location: "LOCATION",
   subnetId: "SUBNET",
   firstAddress: "192.0.2.5",

@@ -1,6 +1,6 @@
 // The MasterPool object: a model, the place to deploy it, and the little that a model cannot say.
 import * as z from "zod";
-import { type Group, groupId, parseArmId, sameLocation } from "../../arm/id.ts";
+import { type Group, groupId, sameLocation } from "../../arm/id.ts";
 import { locationSchema, resourceGroupSchema, subscriptionIdSchema, tagsSchema } from "../../arm/names.ts";
 import { earlierOverlaps } from "../../arm/network/ip.ts";
 import {
@@ -176,15 +176,11 @@ function cloudInitFault(cloudInit: string): string | undefined {
 export function poolArmIds(object: Manifest): ArmIdField[] {
   const { spec, design } = poolOf(object);
   const image = imageReference(design.image, spec.subscriptionId);
-  const ids = [
+  return [
     { field: "spec.resourceGroup", id: groupId(spec) },
     ...("id" in image ? [{ field: `${modelField}.properties.masterProfile.imageReference`, id: image.id }] : []),
     ...idsIn(spec.apiModel, ["spec", "apiModel"]),
   ];
-  // The Network's own group is checked when that is stored, and every request to ARM is checked again.
-  return ids.filter(
-    ({ id }) => parseArmId(id)?.subscriptionId !== unknownPlacement.subscriptionId && id !== groupId(unknownPlacement),
-  );
 }
 
 function idsIn(value: unknown, path: PropertyKey[]): ArmIdField[] {

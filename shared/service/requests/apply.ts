@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { isAllowed } from "../../arm/allowed-scopes.ts";
+import { unknownGroup } from "../../arm/id.ts";
 import { isLive } from "../../engine/status.ts";
 import { causesBeyond, standingWarnings } from "../../engine/warnings.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
@@ -135,9 +136,10 @@ function outsideScopes(
   parent: Manifest | undefined,
   scopes: readonly string[],
 ): Cause[] {
+  // A group that another object supplies is checked with that object, and again by every request to ARM.
   return kind.stored
     .armIds(manifest, parent)
-    .filter(({ id }) => !isAllowed(id, scopes))
+    .filter(({ id }) => !isAllowed(id, scopes) && !id.startsWith(`/subscriptions/${unknownGroup.subscriptionId}/`))
     .map(({ field, id }) =>
       forbidden(field, `${quoted(id)} is outside TRIMTAB_SCOPES; use a group that is listed there, or add this one`),
     );

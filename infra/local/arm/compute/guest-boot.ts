@@ -162,7 +162,7 @@ function join(booting: Booting): string | undefined {
   return undefined;
 }
 
-function servesAt(machine: Resource<Machine>, address: string, world: World): boolean {
+export function servesAt(machine: Resource<Machine>, address: string, world: World): boolean {
   return rulesFor(machine, "loadBalancingRules", world).some(
     ({ rule, balancer }) =>
       rule.frontendPort === rule.backendPort &&

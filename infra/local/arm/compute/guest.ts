@@ -5,6 +5,7 @@ import { spreadTime } from "../identity/managed-identity.ts";
 import type { Resource } from "../world.ts";
 import { advanceBoot, bootOf } from "./guest-boot.ts";
 import { hasQuorum, liveMembers, memberOn, setMembers } from "./guest-etcd.ts";
+import { isWorkerCommand, runWorkerCommand } from "./guest-workers.ts";
 import type { Machine } from "./machine-schema.ts";
 
 export type Script = { text: string; parameters: { name: string; value: string }[] };
@@ -59,13 +60,19 @@ const commands: Record<string, Command> = {
       : "failed kubeadm could not create a token",
 };
 
+function commandNamed(name: string): Command | undefined {
+  if (!isWorkerCommand(name)) return new Map(Object.entries(commands)).get(name);
+  return (machine: Resource<Machine>, text: string, cloud: Cloud): string =>
+    isServing(machine, cloud) ? runWorkerCommand(name, machine, text, cloud) : "failed its API server does not answer";
+}
+
 export const guest: Guest = {
   boot({ id }, cloud): void {
     cloud.world.remember(id, { patienceEndsAt: spreadTime(cloud) });
     advanceBoot(id, cloud);
   },
   run({ id }, { text }, cloud): ScriptResult {
-    const command = new Map(Object.entries(commands)).get(/^# trimtab (\S+)$/m.exec(text)?.[1] ?? "");
+    const command = commandNamed(/^# trimtab (\S+)$/m.exec(text)?.[1] ?? "");
     const stdout = command ? `trimtab: ${command(advanceBoot(id, cloud), text, cloud)}\n` : "";
     return { exitCode: 0, stdout, stderr: "" };
   },

@@ -175,7 +175,10 @@ export function writeInstance(set: Resource<ScaleSet>, profile: Profile, index: 
   };
   const zone = zones[index % zones.length];
   const body = { location, zones: before ? before.body.zones : zone && [zone], properties };
-  const facts = before ? withNextVersion(before.hidden) : { power: "running", timeCreated: new Date().toISOString() };
+  const { customData } = asJson(set.hidden.secrets);
+  const facts = before
+    ? withNextVersion(before.hidden)
+    : { power: "running", timeCreated: new Date().toISOString(), customData };
   const instance = provision(scaleSetInstance, id, body, cloud, { ...facts, model: set.hidden.model });
   try {
     writeInterfaces(instance as Resource<Instance>, cloud);

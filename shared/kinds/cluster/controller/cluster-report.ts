@@ -4,7 +4,7 @@ import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Blocker, Leftover, Progress, Report } from "../../../graph/controller.ts";
 import { blocked, textOf } from "../../../graph/messages.ts";
 import type { Cause } from "../../../model/cause.ts";
-import { groupBy, unique } from "../../../model/collections.ts";
+import { groupBy, nonEmpty, unique } from "../../../model/collections.ts";
 import { poolTypeField } from "../settings.ts";
 import { nodesMissing } from "./machines.ts";
 import type { NicPools, NodeObstacle } from "./nic-pools.ts";
@@ -13,6 +13,7 @@ import type { Workable } from "./pool-choice.ts";
 import type { Pool } from "./pools.ts";
 import type { PoolState, State } from "./state.ts";
 import type { ClusterView } from "./view.ts";
+import { scaleSetsId, workersOf } from "./workers.ts";
 
 /** The pools of the last plan whose load balancers this one has not read. */
 export function unseenPools({ root, live }: ClusterView): PoolState[] {
@@ -31,6 +32,7 @@ export function clusterReport(
   const state: State = {
     pools: [...unseen, ...pools.map(stateOf)].sort((a, b) => (a.id < b.id ? -1 : 1)),
     poolType: settings.poolType === "nic" ? "nic" : undefined,
+    workers: nonEmpty(workersOf(view) ?? []),
     hadNetwork: root.state?.hadNetwork ?? (network && true),
   };
   const stranded = strandedIp(progress.leftovers, nics, view);
@@ -48,6 +50,7 @@ export function clusterReport(
   return {
     ...(remarkOn(nics) ?? (stranded && { reason: "LeftInUse", message: textOf(stranded) })),
     state,
+    awaits: scaleSetsId(view),
     partial,
     outages,
     warnings: partial || !network ? undefined : warnings,

@@ -7,16 +7,17 @@ import type { ClusterSettings } from "../settings.ts";
 import { choosePool, type Workable } from "./pool-choice.ts";
 import { settingsOf } from "./service-state.ts";
 import type { State } from "./state.ts";
+import { masterPoolBlocker, withWorkers } from "./workers.ts";
 
 export function workableSettings(context: PlanContext<State>): Workable {
   const { object, spec } = context.root;
-  const asked = settingsOf(object);
+  const asked = withWorkers(settingsOf(object), context);
   // The nodes are a fact about the cluster, so they never fall back with the rest of the spec.
   const version =
     spec === object ? asked : { ...(spec ? settingsOf(spec) : { ...asked, tags: {} }), nodes: asked.nodes };
   const { settings, blocker } = withSoundNodes(version, context);
   const chosen = choosePool(settings, context);
-  return { ...chosen, blocker: chosen.blocker ?? blocker };
+  return { ...chosen, blocker: masterPoolBlocker(context) ?? chosen.blocker ?? blocker };
 }
 
 function withSoundNodes(settings: ClusterSettings, { live, root, children }: PlanContext<State>): Workable {

@@ -22,6 +22,7 @@ import {
 } from "./service-state.ts";
 import type { State } from "./state.ts";
 import { balancerFor, viewOf } from "./view.ts";
+import { workerLists } from "./workers.ts";
 
 /** From this many resources in one collection, listing it is cheaper than asking for each. */
 const worthListing = 4;
@@ -108,6 +109,7 @@ export function reads(context: PlanContext<State>): Reads {
     ],
     list: [
       ...crowdedCollections([...ipIds, ...machines.get]),
+      ...workerLists(context),
       ...machines.list,
       ...links.list,
       ...services.flatMap((service) => groupsToSearch(service, service.intents)),

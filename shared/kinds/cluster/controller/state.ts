@@ -1,5 +1,6 @@
 // What a Cluster and its Services remember besides their inventory.
 import type { Family } from "../../../arm/network/ip.ts";
+import type { Node } from "../schema.ts";
 import type { ClusterSettings } from "../settings.ts";
 
 /** An address that a Service has served on, and where it came from. */
@@ -32,6 +33,8 @@ export type State = {
   addressTaken?: true;
   /** The Cluster's: the pools that its Services have sent to. */
   pools?: PoolState[];
+  /** The instances of its MasterPool's WorkerPools, as they were last listed. */
+  workers?: Node[];
   /** It has begun to keep pools by NIC. */
   poolType?: "nic";
   /** Its virtual network has been seen, so it is news if that is gone. */

@@ -1,0 +1,80 @@
+// The nodes of a Cluster that names a MasterPool: the instances of that pool's WorkerPools, as Azure lists them.
+import { collectionId, lastSegment, resourceOf } from "../../../arm/id.ts";
+import type { Child } from "../../../arm/network/balancer.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
+import { instanceHostName } from "../../../arm/network/members.ts";
+import { tagValue } from "../../../arm/tags.ts";
+import type { Body } from "../../../arm/types/resource-type.ts";
+import type { Blocker, PlanContext } from "../../../graph/controller.ts";
+import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
+import { listAt, sameJson, textAt } from "../../../model/json.ts";
+import { masterPoolTag } from "../../worker-tags.ts";
+import type { Node } from "../schema.ts";
+import type { ClusterSettings } from "../settings.ts";
+import { settingsOf } from "./service-state.ts";
+import type { State } from "./state.ts";
+
+type Context = PlanContext<State>;
+
+/** Undefined for a Cluster that names no MasterPool. */
+export function scaleSetsId({ root }: Context): string | undefined {
+  const { masterPool, subscriptionId } = root.object.spec;
+  const { group } = settingsOf(root.object);
+  return masterPool && subscriptionId ? collectionId(group, "Microsoft.Compute/virtualMachineScaleSets") : undefined;
+}
+
+/** A request for one Service goes by the workers that were last seen. */
+export function workerLists(context: Context): string[] {
+  const { root, live, thorough } = context;
+  const collection = scaleSetsId(context);
+  if (!collection || !(thorough || !root.settled)) return [];
+  const isOurs = ({ tags }: Body): boolean => tagValue(tags, masterPoolTag) === root.object.spec.masterPool;
+  const sets = (live.itemsOf(collection) ?? []).filter(isOurs);
+  return [collection, ...sets.map(({ name }) => `${collection}/${name}/networkInterfaces`)];
+}
+
+export function workersOf(context: Context): Node[] | undefined {
+  const { root, live } = context;
+  const lists = workerLists(context).map((id) => live.itemsOf(id));
+  if (lists.length === 0 || lists.includes(undefined)) return root.state?.workers;
+  const nodes = lists.slice(1).flatMap((nics) => (nics ?? []).flatMap(nodesOn));
+  return nodes.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+function nodesOn(nic: Body): Node[] {
+  const instanceId = resourceOf(textAt(nic, "id") ?? "");
+  const name = instanceHostName(String(nic.id)) ?? lastSegment(instanceId);
+  return listAt<Child>(nic, "properties", "ipConfigurations").flatMap(({ properties: { privateIPAddress } }) =>
+    privateIPAddress ? { name, address: privateIPAddress, providerID: `azure://${instanceId}` } : [],
+  );
+}
+
+// Services are read again for each new object of settings, so one is kept for as long as the workers stay the same.
+const joined = new WeakMap<ClusterSettings, { workers: Node[]; settings: ClusterSettings }>();
+
+/** The nodes that the spec lists, such as those that someone joined by hand, stay beside the workers. */
+export function withWorkers(listed: ClusterSettings, context: Context): ClusterSettings {
+  const workers = workersOf(context) ?? [];
+  if (workers.length === 0) return listed;
+  const known = joined.get(listed);
+  if (known && sameJson(known.workers, workers)) return known.settings;
+  const addresses = new Set(workers.map(({ address }) => canonicalAddress(address)));
+  const others = listed.nodes.filter(({ address }) => !addresses.has(canonicalAddress(address)));
+  const settings = { ...listed, nodes: [...workers, ...others] };
+  joined.set(listed, { workers, settings });
+  return settings;
+}
+
+/** What keeps a Cluster from having all that its MasterPool should supply. */
+export function masterPoolBlocker(context: Context): Blocker | undefined {
+  const { masterPool, subscriptionId, securityGroupName } = context.root.object.spec;
+  if (!masterPool) return undefined;
+  if (!subscriptionId) {
+    const message = `waiting for the next sweep to put the network of the MasterPool ${masterPool} into its status`;
+    return { reason: "DependencyNotReady", message, transient: true };
+  }
+  const [unreadable] = workerLists(context).flatMap((id) => unreadableBlocker(context.live, id) ?? []);
+  if (unreadable || securityGroupName) return unreadable;
+  const message = `the nodes' subnet in the network of ${masterPool} has no security group`;
+  return blocked("SecurityGroupNotFound", message, "attach one, or name one here", { field: "spec.securityGroupName" });
+}
