@@ -166,7 +166,7 @@ function startWorld(all) {
   /** The masters' roles count only in the group of an object that needs them, so the other kinds do without them. */
   function grantRolesOf(object) {
     const { roles } = runtime.kinds.kindOf(object)?.stored?.grants?.find(({ name }) => name === "masters") ?? {};
-    if (roles) azure.grant(groupId(object.spec?.resourceGroup ?? "shop"), roles);
+    if (roles) azure.grant(groupId(object.spec?.resourceGroup ?? (object.spec?.network ? "masters" : "shop")), roles);
   }
 
   async function http(method: string, path: string, body?: unknown) {
