@@ -8,10 +8,10 @@ import { Refusal, refuse } from "./refusal.ts";
 import { regions, zonesOf } from "./regions.ts";
 import type { ReadOnly, ResourceType, Write } from "./resource-type.ts";
 import { NETWORK_NAME } from "./schema.ts";
-import { childrenOf, isNetwork } from "./view.ts";
+import { childrenOf, isNetwork, isPrivateDns } from "./view.ts";
 import type { Body, Resource } from "./world.ts";
 
-export type Proposal = Pick<Write, "id" | "before" | "sent" | "child" | "apiVersion"> & { body: Json };
+export type Proposal = Pick<Write, "id" | "before" | "sent" | "child" | "apiVersion" | "query"> & { body: Json };
 
 function writableFields(object: Json, { readOnly = [], backReferences = {} }: ReadOnly): Json & { properties: Json } {
   const ignored = ["provisioningState", "resourceGuid", ...readOnly, ...Object.keys(backReferences)];
@@ -89,7 +89,8 @@ export function checkZones(id: string, region: string, zones: string[] = [], bef
 function place({ id, body, before }: Write): void {
   if (body.location === undefined) return;
   body.location = body.location.toLowerCase().replaceAll(" ", "");
-  if (!regions.includes(body.location)) refuse("LocationNotAvailableForResourceType", `No region is ${body.location}.`);
+  const offered = isPrivateDns(id) ? ["global"] : regions;
+  if (!offered.includes(body.location)) refuse("LocationNotAvailableForResourceType", `No region is ${body.location}.`);
   if (before && before.body.location !== body.location) {
     refuse("InvalidResourceLocation", `${id} already exists in ${before.body.location}.`, 409);
   }

@@ -11,6 +11,7 @@ import { userAssignedIdentity } from "./identity/managed-identity.ts";
 import { roleAssignment } from "./identity/roles.ts";
 import { loadBalancer } from "./network/load-balancer.ts";
 import { networkInterface } from "./network/network-interface.ts";
+import { aRecordSet, privateDnsZone, virtualNetworkLink } from "./network/private-dns.ts";
 import { privateEndpoint } from "./network/private-endpoint.ts";
 import { privateLinkService } from "./network/private-link-service.ts";
 import { publicIp, publicIpPrefix } from "./network/public-ip.ts";
@@ -25,6 +26,9 @@ export const catalogue: ResourceType[] = [
   loadBalancer,
   natGateway,
   networkInterface,
+  privateDnsZone,
+  virtualNetworkLink,
+  aRecordSet,
   privateEndpoint,
   privateLinkService,
   publicIp,

@@ -1,10 +1,10 @@
 import type { Call } from "./call.ts";
 import type { Reply } from "./http.ts";
-import { subscriptionOf } from "./ids.ts";
+import { groupOf, subscriptionOf } from "./ids.ts";
 import type { Operation } from "./operations.ts";
 import { refuse } from "./refusal.ts";
 import { typeNamed } from "./types.ts";
-import { isNetwork, viewOf } from "./view.ts";
+import { isNetwork, isPrivateDns, viewOf } from "./view.ts";
 
 // Disks have a service of their own, whose operations take another right to read.
 const DISK = "microsoft.compute/disks";
@@ -24,6 +24,11 @@ export function pollingHeaders(operation: Operation, call: Call): Record<string,
   const region = call.cloud.world.get(resourceId)?.body.location ?? "global";
   const base = `${call.cloud.url}${subscriptionOf(resourceId)}/providers/${provider}/locations/${region}`;
   const query = new URLSearchParams({ "api-version": call.query.get("api-version") ?? "", h: signatureOf(operation) });
+  if (isPrivateDns(type)) {
+    const at = (list: string): string =>
+      `${call.cloud.url}${groupOf(resourceId)}/providers/${provider}/privateDnsOperation${list}/${id}?${query}`;
+    return { "azure-asyncoperation": at("Statuses"), location: at("Results"), ...retryAfter(call) };
+  }
   if (type === DISK) {
     const url = `${base}/DiskOperations/${id}?${query}`;
     return { "azure-asyncoperation": url, location: `${url}&monitor=true`, ...retryAfter(call) };

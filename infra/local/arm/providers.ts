@@ -20,12 +20,13 @@ const SERVED: Record<string, string[]> = {
   "Microsoft.Network": dates(`2022-01-01 2022-05-01 2022-07-01 2022-09-01 2022-11-01 2023-02-01 2023-04-01 2023-05-01
     2023-06-01 2023-09-01 2023-11-01 2024-01-01 2024-03-01 2024-05-01 2024-07-01 2024-10-01 2025-01-01 2025-03-01
     2025-05-01 2025-07-01 2025-09-01 2026-05-01`),
+  "Microsoft.Network/privateDnsZones": dates("2018-09-01 2020-01-01 2020-06-01 2024-06-01"),
   "Microsoft.Resources": dates("2021-04-01 2022-09-01 2022-12-01 2023-07-01 2024-03-01 2025-04-01"),
 };
 
 /** The entry of a table that holds for a type: the type's own, or else its provider's. */
 function keyFor(table: object, type: string): string | undefined {
-  const [provider, name] = type.split("/");
+  const [provider, name] = type.replace(/privateDnsOperation\w+/i, "privateDnsZones").split("/");
   const named = (wanted?: string): string | undefined => Object.keys(table).find((key) => same(key, wanted));
   return named(`${provider}/${name}`) ?? named(provider);
 }

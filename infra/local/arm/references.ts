@@ -5,6 +5,9 @@ import { typeNamed } from "./types.ts";
 import { childNamed, childrenOf, isNetwork } from "./view.ts";
 import { type Reference, type Resource, referencesIn, referencesOf, type World } from "./world.ts";
 
+/** These reach across regions, check their own targets, and do not keep them from being deleted. */
+const LOOSE_HOLDER = /\/(virtualNetworkPeerings|virtualNetworkLinks)\/[^/]+$/i;
+
 export function childListNamed(type: ResourceType | undefined, name: string): string | undefined {
   return Object.keys(type?.children ?? {}).find((list) => same(list, name));
 }
@@ -35,7 +38,7 @@ export function checkReferences(type: ResourceType, write: Write, world: World):
   const own = new Set(children.map(({ id }) => String(id).toLowerCase()));
   for (const reference of referencesIn(write.body, write.id)) {
     const { holder, target } = reference;
-    if (own.has(target.toLowerCase())) continue;
+    if (own.has(target.toLowerCase()) || LOOSE_HOLDER.test(holder)) continue;
     if (isWithin(target, write.id)) refuseDangling(type, reference);
     // A pool lists its interfaces, which join and leave from their own side.
     if (!isSimulated(target) || NIC_CONFIGURATION.test(target)) continue;
@@ -67,6 +70,6 @@ export function touchNeighbours(before: Resource | undefined, after: Resource | 
 }
 
 export function refuseInUse(code: string, id: string, world: World): void {
-  const [user] = world.holdersOf(id);
+  const user = world.holdersOf(id).find((holder) => !LOOSE_HOLDER.test(holder));
   if (user) refuse(code, `${id} is in use by ${user} and cannot be deleted.`);
 }

@@ -15,6 +15,7 @@ export type Write<B extends Body = Body> = {
   sent: Json;
   /** Absent for a write that Azure makes by itself. */
   apiVersion?: string;
+  query?: URLSearchParams;
   /** Set when the request went to an inline child's own address. `sent` is then the child. */
   child?: { list: string; name: string };
 };

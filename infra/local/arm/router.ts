@@ -19,6 +19,8 @@ import { deleteResource, patchResource, putResource, runAction, writeChild } fro
 const routes: [RegExp, (call: Call) => Reply][] = [
   [/^GET [^/]+\/locations\/(disk)?operations$/, operationStatus],
   [/^GET [^/]+\/locations\/operationresults$/, operationResult],
+  [/^GET microsoft\.network\/privatednsoperationstatuses$/, operationStatus],
+  [/^GET microsoft\.network\/privatednsoperationresults$/, operationResult],
   [/^GET microsoft\.resources\/subscriptions$/, getSubscription],
   [/^GET microsoft\.resources\/locations$/, listLocations],
   [/^GET microsoft\.resources\/resources$/, listSummaries],

@@ -9,7 +9,15 @@ export function isNetwork(type: string): boolean {
   return type.toLowerCase().startsWith("microsoft.network/");
 }
 
+export function isPrivateDns(typeOrId: string): boolean {
+  return /microsoft\.network\/privatednszones/i.test(typeOrId);
+}
+
 export function etagOf({ type, guid, revision, hidden }: Resource): string | undefined {
+  if (isPrivateDns(type)) {
+    const etag = `${revision.toString(16).padStart(8, "0")}${guid.slice(8)}`;
+    return type.endsWith("links") ? `"${etag}"` : etag;
+  }
   if (isNetwork(type) || type.endsWith("/networkinterfaces"))
     return `W/"${revision.toString(16).padStart(8, "0")}${guid.slice(8)}"`;
   // That of a scale set or an instance moves only when its content does.
@@ -41,7 +49,7 @@ export function viewOf(resource: Resource, cloud: Cloud, query?: URLSearchParams
   const etag = etagOf(resource);
   const properties: Json = {
     provisioningState,
-    ...(isNetwork(type.type) && { resourceGuid: resource.guid }),
+    ...(isNetwork(type.type) && !isPrivateDns(type.type) && { resourceGuid: resource.guid }),
     ...body.properties,
     ...backReferencesTo(id, type, cloud.world),
   };

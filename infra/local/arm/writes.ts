@@ -11,7 +11,7 @@ import { touchNeighbours } from "./references.ts";
 import { Refusal, refuse, refuseForNow } from "./refusal.ts";
 import type { Action, ResourceType } from "./resource-type.ts";
 import { typeOf } from "./types.ts";
-import { childNamed, childrenOf, etagOf, isNetwork, viewOf } from "./view.ts";
+import { childNamed, childrenOf, etagOf, isNetwork, isPrivateDns, viewOf } from "./view.ts";
 import type { Resource } from "./world.ts";
 
 function checkPreconditions(
@@ -53,7 +53,10 @@ function store(call: Call, type: ResourceType, proposal: Proposal): Record<strin
   const state = before || isNetwork(type.type) ? "Updating" : "Creating";
   const apiVersion = call.query.get("api-version") ?? undefined;
   const isIgnored = before && call.mishap?.effect.type === "ignoreWrite";
-  const resource: Resource = { ...(isIgnored ? before : admit(type, { ...proposal, apiVersion }, cloud)), state };
+  const resource: Resource = {
+    ...(isIgnored ? before : admit(type, { ...proposal, apiVersion, query: call.query }, cloud)),
+    state,
+  };
   cloud.world.put(resource);
   touchNeighbours(before, resource, cloud.world);
   type.stored?.(resource, before, cloud);
@@ -67,6 +70,8 @@ function store(call: Call, type: ResourceType, proposal: Proposal): Record<strin
 function canonicalId({ address, cloud, path }: Call, type: ResourceType): string {
   const scope = cloud.world.get(address.scope)?.id ?? address.scope;
   if (address.type === GROUP_TYPE) return `${scope}/resourceGroups/${address.name}`;
+  if (isPrivateDns(type.type))
+    return path.replace(/(?<=\/resourceGroups\/)[^/]+|[^/]+$/gi, (name) => name.toLowerCase());
   return type.type.split("/").length === 2 ? `${scope}/providers/${type.type}/${address.name}` : path;
 }
 
@@ -79,6 +84,7 @@ export function putResource(call: Call, type: ResourceType, body = jsonBody(call
   const id = before?.id ?? canonicalId(call, type);
   const whole = before && type.complete ? type.complete(body, before) : body;
   const polling = store(call, type, { id, before, body: whole, sent: jsonBody(call) });
+  if (isPrivateDns(id) && polling.location) return { status: 202, headers: polling, body: {} };
   const resource = existing(call, id);
   const headers = { ...polling, ...(!isNetwork(type.type) && etagHeader(resource)) };
   return { status: before ? 200 : (type.createdStatus ?? 201), headers, body: viewOf(resource, call.cloud) };
@@ -115,7 +121,8 @@ export function deleteResource(call: Call, type: ResourceType): Reply {
   type.admitDelete?.(resource, cloud);
   cloud.world.update(resource.id, { state: "Deleting" });
   const operation = operationFor(call, "Delete", resource, resource);
-  const isImmediate = !isNetwork(type.type) && resource.type !== GROUP_TYPE && type.isSynchronous?.(resource, cloud);
+  const mayBeImmediate = (!isNetwork(type.type) || isPrivateDns(type.type)) && resource.type !== GROUP_TYPE;
+  const isImmediate = mayBeImmediate && type.isSynchronous?.(resource, cloud);
   if (!isImmediate) return { status: 202, headers: pollingHeaders(operations.start(operation), call) };
   operations.runNow(operation);
   return { status: 200 };

@@ -38,7 +38,7 @@ const BY_POLICY = /^\.tags\.created(At)?$/i;
 
 /** Only the type is compared: ids, clocks, prose, and states, since the simulator never finishes a write early. */
 const VOLATILE =
-  /\.(etag|resourceGuid|vmId|message|description|provisioningState|ipAddress|macAddress|internalDomainNameSuffix|exactVersion|timeCreated|startTime|endTime|time|osName|osVersion|vmAgentVersion)$|^\.disks\.\d+\.name$|osDisk\.(name|managedDisk\.id)$/;
+  /\.(etag|resourceGuid|internalId|vmId|message|description|provisioningState|ipAddress|macAddress|internalDomainNameSuffix|exactVersion|timeCreated|startTime|endTime|time|osName|osVersion|vmAgentVersion)$|^\.disks\.\d+\.name$|osDisk\.(name|managedDisk\.id)$/;
 
 /** Where recordings from before 2022 differ from today's, which the simulator follows. */
 const OUTDATED =
@@ -205,7 +205,7 @@ const second = scenariosIn("arm-exchanges-2.jsonl").map(([name, steps]) => [name
 (second.length > 0 ? describe : describe.skip)("and as in the second recording, for the types that it has", () => {
   const [all, replayed] = [1, 2].map((column) => second.flatMap((row) => row[column]).length);
 
-  test(`which is ${replayed} of ${all} exchanges`, () => expect(replayed).toBeGreaterThanOrEqual(120));
+  test(`which is ${replayed} of ${all} exchanges`, () => expect(replayed).toBeGreaterThanOrEqual(150));
 
   for (const [name, steps, kept] of second) testReplay(name, kept, `${kept.length} of ${steps.length}`);
 });

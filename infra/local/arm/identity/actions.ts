@@ -13,6 +13,7 @@ const VERBS: Record<string, string> = { GET: "read", HEAD: "read", DELETE: "dele
 /** By `WRITTEN TYPE > NAMED TYPE`, where ARM demands something other than `join/action`. */
 const LINKED_VERBS: [RegExp, string | undefined][] = [
   [/\/virtualNetworks\S* > \S*\/virtualNetworks$/i, "peer/action"],
+  [/\/virtualNetworkLinks > /i, "join/action"],
   [/\/virtualNetworks$/i, "joinLoadBalancer/action"],
   [/\/(networkInterfaces|virtualMachineScaleSets\S*) > \S*\/applicationSecurityGroups$/i, "joinIpConfiguration/action"],
   [/\/applicationSecurityGroups$/i, "joinNetworkSecurityRule/action"],

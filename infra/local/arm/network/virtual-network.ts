@@ -1,12 +1,14 @@
 import * as z from "zod";
 import type { Cloud } from "../cloud.ts";
 import { parentOf, same } from "../ids.ts";
+import { asJson, type Json } from "../json.ts";
 import { refuseInUse } from "../references.ts";
 import { refuse } from "../refusal.ts";
 import type { ResourceType, Write } from "../resource-type.ts";
 import { between, named, networkSku, oneOf, ref, tracked } from "../schema.ts";
-import type { World } from "../world.ts";
+import type { Body, World } from "../world.ts";
 import { anyOverlap, contains, parseRange, type Range } from "./cidr.ts";
+import { admitPeerings, connectPeerings, peeringReadOnly, peeringSchema, presentPeerings } from "./peering.ts";
 import { checkPublicIpIsFree } from "./public-ip.ts";
 
 const subnetSchema = z.looseObject({
@@ -30,7 +32,7 @@ const schema = z.looseObject({
     addressSpace: z.looseObject({ addressPrefixes: z.array(z.string()).min(1) }),
     privateEndpointVNetPolicies: z.string().default("Disabled"),
     subnets: z.array(subnetSchema).optional(),
-    virtualNetworkPeerings: z.array(z.unknown()).default([]),
+    virtualNetworkPeerings: z.array(peeringSchema).default([]),
     enableDdosProtection: z.boolean().default(false),
   }),
 });
@@ -117,6 +119,7 @@ function admit(write: Write<VirtualNetwork>, { world }: Cloud): void {
   if (anyOverlap(subnets.flatMap(rangesOf))) refuse("NetcfgSubnetRangesOverlap", `Two subnets of ${id} overlap.`);
   checkSubnetsInUse(previous, subnets, world);
   admitOutboundAccess(write);
+  admitPeerings(write, world);
 }
 
 export const virtualNetwork: ResourceType<VirtualNetwork> = {
@@ -128,9 +131,12 @@ export const virtualNetwork: ResourceType<VirtualNetwork> = {
       writable: true,
       backReferences: { ipConfigurations: ADDRESS_HOLDER, privateEndpoints: /\/privateEndpoints\/[^/]+$/i },
     },
+    virtualNetworkPeerings: { writable: true, readOnly: peeringReadOnly },
   },
   whenBusy: "conflict",
   admit,
+  stored: (network, _, { world }) => connectPeerings(network, world),
+  present: (view, network, { world }) => presentPeerings(view, network, world),
   admitDelete({ id, body }, { world }): void {
     checkSubnetsInUse(body.properties.subnets ?? [], [], world);
     refuseInUse("InUseVirtualNetworkCannotBeDeleted", id, world);
@@ -154,7 +160,22 @@ export const natGateway: ResourceType<z.infer<typeof natGatewaySchema>> = {
   backReferences: { subnets: SUBNET },
   admit({ id, body }, { world }): void {
     if (!body.sku.name.startsWith("Standard")) refuse("InvalidNatGatewaySku", `${id} needs a Standard sku.`);
-    for (const address of body.properties.publicIpAddresses ?? []) checkPublicIpIsFree(address.id, id, world);
+    const addresses = body.properties.publicIpAddresses ?? [];
+    if (addresses.length > 16) refuse("NatGatewayPublicIpLimitReached", `${id} takes at most 16 addresses.`);
+    for (const address of addresses) {
+      checkPublicIpIsFree(address.id, id, world);
+      const { sku, zones = [], properties }: Partial<Body> & Json = world.get(address.id)?.body ?? {};
+      if (asJson(sku).name !== body.sku.name) {
+        refuse("NatGatewayAndPublicIpSkuDoNotMatch", `${address.id} does not have the sku of ${id}.`);
+      }
+      if (properties?.publicIPAddressVersion === "IPv6") refuse("NatGatewayTakesOnlyIPv4", `${address.id} is IPv6.`);
+      if (body.zones?.some((zone) => !zones.includes(zone))) {
+        refuse("NatGatewayAndPublicIpZonesDoNotMatch", `${address.id} is not in the zone of ${id}.`);
+      }
+    }
+    if (body.sku.name === "Standard" && (body.zones?.length ?? 0) > 1) {
+      refuse("ResourceCannotHaveMultipleZonesSpecified", `A Standard NAT gateway such as ${id} is in one zone.`);
+    }
   },
   admitDelete: ({ id }, { world }) => refuseInUse("InUseNatGatewayCannotBeDeleted", id, world),
 };
