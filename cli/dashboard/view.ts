@@ -9,13 +9,14 @@ import { ago, badge, diff, objectLink, quiet, section, truncationNote } from "./
 import { type Content, type Html, html } from "./html.ts";
 import { mastersSection } from "./masters.ts";
 import { type Filter, type Model, needsAttention, type ObjectHistoryEntry } from "./model.ts";
+import { networksSection } from "./networks.ts";
 
 /** `problem` takes the place of a model that could not be read. */
 export function page(server: string, filter: Filter, model: Model | { problem: string }): Html {
   const sections =
     "problem" in model
       ? []
-      : [objectsSection, balancersSection, mastersSection, historySection].map((draw) => draw(model));
+      : [objectsSection, balancersSection, networksSection, mastersSection, historySection].map((draw) => draw(model));
   return html`<!doctype html>
 <html lang="en">
 <head>
