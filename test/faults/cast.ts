@@ -12,6 +12,7 @@ import {
   serviceChoices,
   swapChoices,
 } from "./manifests.ts";
+import { networkVersions } from "./networks.ts";
 
 function subject(kind: string, name: string, path: string, draw, more = {}) {
   const of = { kind, name, path, draw, requests: [], seenReady: [], calling: false };
@@ -80,6 +81,8 @@ export function castFor(dice: Chance, features: Features, cloud) {
     [balancer],
     [pool, pool, shop, services[0]],
   ]);
+  if (features.network)
+    cast.push(...Array(3).fill(subject("Network", "lan", "/v1/networks/lan", networkVersions(dice))));
   if (!cast.includes(shop)) return cast;
   return [
     ...cast,

@@ -3,6 +3,7 @@ import { chance } from "./chance.ts";
 /** The share of schedules that have each feature. docs/testing.md says what they are. */
 const shares = {
   steady: 0.5,
+  network: 0.15,
   nodeChurn: 0.5,
   noFloatingIp: 0.5,
   denyAll: 0.5,

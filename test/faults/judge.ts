@@ -5,6 +5,7 @@ import { leaksOf } from "./leaks.ts";
 import { asksForLink, harmDone, linksIn } from "./machines.ts";
 import { azure, balancerIdsOf, ids, isCursed, isServed, namePrefixOf, serialOf } from "./manifests.ts";
 import { balancerDifferences, childrenOf, poolDifferences, serviceDifferences } from "./matching.ts";
+import { networkDifferences } from "./networks.ts";
 import { conditionOf, holds } from "./tracker.ts";
 import { possibleVersions } from "./users.ts";
 
@@ -47,6 +48,7 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
     standing.find((one) => one.of.root !== of.root && one.stored.metadata.uid === metadata.uid)?.stored;
   function differencesOf(entry, object) {
     if (object.kind === "LoadBalancer") return balancerDifferences(object, cloud);
+    if (object.kind === "Network") return networkDifferences(object, cloud);
     if (object.kind === "MasterPool") return poolDifferences(object, cloud);
     if (object.kind !== "Service" || !isServed(object)) return [];
     const twin = tracker.tracks.find(

@@ -3,11 +3,13 @@ import { isForeign, membersOf } from "./foreign.ts";
 import { asksForLink, isOnFrontend, linksIn } from "./machines.ts";
 import { balancerIdsOf, ids, namePrefixOf, pinnedIps } from "./manifests.ts";
 import { childrenOf, inMasters, oursIn, rulesOf } from "./matching.ts";
+import { networkLeaks } from "./networks.ts";
 
 /** `served` has each Service with its Cluster, and `kinds` the kind of each stored object. Gives ARM ids. */
 export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
   return [
     ...serviceLeaks(served, cloud, foreign),
+    ...(kinds.includes("Network") ? [] : networkLeaks(cloud)),
     ...(kinds.includes("LoadBalancer") ? [] : balancerLeaks(cloud.get(ids.edge), new Set(), foreign)),
     ...(kinds.includes("MasterPool") ? [] : inMasters(cloud).map(({ id }) => id)),
   ];

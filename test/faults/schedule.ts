@@ -6,6 +6,7 @@ import { startForeignWriter } from "./foreign.ts";
 import { judge } from "./judge.ts";
 import { judgeStatuses } from "./judge-statuses.ts";
 import { judgeWrites } from "./judge-writes.ts";
+import { cutPeering, prepareHub } from "./networks.ts";
 import { startSuspensions } from "./suspensions.ts";
 import { play, restart, sleep } from "./timeline.ts";
 import { startTracker } from "./tracker.ts";
@@ -39,6 +40,7 @@ async function story(world, dice) {
   const suspensions = startSuspensions(world, users.subjects, dice);
   const adoption = startAdoption(world, users, tracker, foreign, dice);
   await foreign.prepare();
+  if (features.network) await prepareHub(cloud, foreign);
   const adopt = features.adoption ? await adoption.prepare() : undefined;
   judgeWrites(world, tracker);
   judgeStatuses(world, tracker);
@@ -54,6 +56,7 @@ async function story(world, dice) {
   const lockable = ["publicIPAddresses", "loadBalancers", "publicIPAddresses|loadBalancers"];
   /** Each with its chance in a turn. */
   const extras = [
+    ["network", 0.15, () => cutPeering(world)],
     ["orphaning", 0.2, adoption.orphan],
     ["suspension", 0.25, suspensions.act],
     ["deleteLock", 0.2, () => cloud.lockDeletes(dice.pick(lockable), dice.pick([undefined, 20_000, 300_000]))],
