@@ -17,18 +17,18 @@ export function listed(collection: string, { live }: Context): { id: string; bod
 export function declarePrivateDns(
   layout: Layout,
   { apiServer }: NetworkStatus,
-  peerIds: string[],
   context: Context,
 ): Omit<DesiredResource, "owner">[] {
   const { zone, vnet } = layout;
   const { root, live, inventory } = context;
   if (!zone || !apiServer) return [];
-  const links = [vnet.id, ...peerIds].flatMap((vnetId) => {
+  const links = [vnet, ...layout.peers].flatMap(({ id: vnetId }) => {
     const link = linkResource(layout, zone.id, vnetId);
     const found = listed(linksId(zone.id), context).find(({ body }) =>
       sameText(textAt(body, "properties", "virtualNetwork", "id"), vnetId),
     );
-    return !found || (sameText(found.id, link.id) && (inventory.owns(link.id) || root.adopt)) ? link : [];
+    if (!found) return vnetId === vnet.id || live.get(vnetId) ? link : [];
+    return sameText(found.id, link.id) && (inventory.owns(link.id) || root.adopt) ? link : [];
   });
   // A record set has no tags, so its metadata proves a creation whose reply was lost.
   const isProven = textAt(live.get(zone.recordId), "properties", "metadata", "trimtab") === root.identity;

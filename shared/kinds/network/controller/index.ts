@@ -55,7 +55,7 @@ function compose(context: Context): Composition<State> {
     ...supporting(layout, context),
     ...declareNetwork(layout, context),
     ...peerings.resources,
-    ...declarePrivateDns(layout, network, peerings.reachable, context),
+    ...declarePrivateDns(layout, network, context),
   ];
   // An edit with a bad peer falls back, so that the peering it replaces stays. Otherwise the rest is built meanwhile.
   const isEdit = root.lastGood !== undefined && !root.settled && !root.fallback;

@@ -37,10 +37,10 @@ function peerBlocker(peer: Peer, layout: Layout, context: Context): Blocker | un
   return blocked("PeeringDisconnected", `someone else's ${stuck} is Disconnected`, "delete it", { field });
 }
 
-export type Peerings = { resources: Omit<DesiredResource, "owner">[]; blockers: Blocker[]; reachable: string[] };
+export type Peerings = { resources: Omit<DesiredResource, "owner">[]; blockers: Blocker[] };
 
 export function declarePeerings(layout: Layout, context: Context): Peerings {
-  const { root, live, inventory } = context;
+  const { root, inventory } = context;
   const blockers = layout.peers.map((peer) => peerBlocker(peer, layout, context));
   const resources = layout.peers.flatMap((peer, index) => {
     // A Disconnected peering never recovers. Left out, it is deleted, and the next plan makes both directions anew.
@@ -55,6 +55,5 @@ export function declarePeerings(layout: Layout, context: Context): Peerings {
       return { ...peeringResource(peering), after: peering === second ? [first.id] : [] };
     });
   });
-  const reachable = layout.peers.flatMap(({ id }) => (live.get(id) || live.errorOf(id) ? id : []));
-  return { resources, blockers: blockers.flatMap((blocker) => blocker ?? []), reachable };
+  return { resources, blockers: blockers.flatMap((blocker) => blocker ?? []) };
 }
