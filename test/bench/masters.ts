@@ -4,7 +4,8 @@ import { masterSite, zones } from "../support/master-site.ts";
 import { applyQuietly } from "./clusters.ts";
 import { costOf, counted, type Figure, withStack } from "./measure.ts";
 
-const most = 9;
+/** The security group, the network, the internal load balancer, the VMs, and one check for each master. */
+const most = 7;
 
 export function masters(): Promise<Figure[]> {
   return withStack(async (stack) => {
