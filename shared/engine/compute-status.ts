@@ -52,6 +52,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       writing: writing.has(key),
       explained:
         followsReference ||
+        plan.outcomes.get(rootKey)?.expected === true ||
         (objectState === root ? childInTransition || input.childWasInTransition === true : rootInTransition),
       changedDuring: planned.changedDuring.get(key) ?? objectState.state?.changedDuring,
       lastEvent: lastEvent?.at === settled.lastEventAt ? undefined : lastEvent,

@@ -150,7 +150,7 @@ export type Progress = {
 
 export type Report<State> = Pick<
   Outcome,
-  "status" | "foreign" | "notices" | "warnings" | "outages" | "driftRemedy" | "reason" | "message"
+  "status" | "foreign" | "notices" | "warnings" | "outages" | "expected" | "driftRemedy" | "reason" | "message"
 > & {
   state?: State;
   /** Shown as it is, with no fall-back: the rest of the spec goes on being served. */

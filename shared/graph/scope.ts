@@ -90,6 +90,8 @@ export type Outcome = {
   warnings?: Cause[];
   /** Where the changes cannot be made without cutting traffic. `diff` warns of these. */
   outages?: string[];
+  /** Its changes follow from what Trimtab has made for another object, so they are not drift. */
+  expected?: boolean;
   /** If `changes` are drift: which fields of the spec would keep them. */
   driftRemedy?: string;
   /** The kind's own fields of `status`. */

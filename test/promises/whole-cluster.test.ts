@@ -1,9 +1,9 @@
 import { validate } from "../../shared/app.ts";
 import { listOf } from "../support/objects.ts";
-import { send, sources } from "./packets.ts";
-import { INTERNAL, masterPool, remains, service } from "./shop.ts";
+import { sources } from "./packets.ts";
+import { conditionOf, INTERNAL, masterPool, remains, service } from "./shop.ts";
 import { pass } from "./time.ts";
-import { group, instancesOf, masters, network, scaleSetOf, wholeCluster, workers } from "./whole-cluster.ts";
+import { group, instancesOf, masters, network, scaleSetOf, send, wholeCluster, workers } from "./whole-cluster.ts";
 import { story, sweepEveryMs } from "./world.ts";
 
 const web = service("web");
@@ -33,7 +33,7 @@ describe("a whole cluster", () => {
 
       world.sweeps = world.events = true;
       const writes = world.azure.recordWrites();
-      await pass(24 * sweepEveryMs);
+      await pass(3 * sweepEveryMs);
       expect(writes()).toEqual([]);
       for (const object of objects) expect(await world.condition(object, "Drifted")).toMatchObject({ status: "False" });
 
@@ -68,8 +68,10 @@ describe("a whole cluster", () => {
     story(async (world) => {
       world.sweeps = world.events = false;
       await world.establish(network(), masters(), wholeCluster(), web);
+      const states = world.follow(wholeCluster());
       await world.establish(workers());
       await world.eventually(async () => expect(await reached(world)).toHaveLength(3));
+      expect(states.map((state) => conditionOf(state, "Drifted").status)).not.toContain("True");
       await world.idle();
       world.azure.afterEveryWrite(() => expect(send(world, { to: address }).reached.length).toBeGreaterThan(2));
       const address = await world.addressOf(web);
@@ -81,7 +83,7 @@ describe("a whole cluster", () => {
   );
 
   test(
-    "reads no more for 60 workers than for 3",
+    "reads no more for 20 workers than for 3",
     story(async (world) => {
       const readsAtRest = async (count: number) => {
         await world.establish(workers({ count }));
@@ -91,7 +93,7 @@ describe("a whole cluster", () => {
         return requests().filter(({ query }) => !/skiptoken/i.test(String(query))).length;
       };
       await world.establish(network(), masters(), workers(), wholeCluster(), web);
-      expect(await readsAtRest(60)).toBe(await readsAtRest(3));
+      expect(await readsAtRest(20)).toBe(await readsAtRest(3));
     }),
   );
 

@@ -1,6 +1,8 @@
 // The four objects of a whole cluster, in a group that holds nothing else.
 import { groupId, subscriptionId } from "../support/arm.ts";
 import { aModel } from "../support/masters.ts";
+import { networkOf } from "../support/reachability.ts";
+import { sources } from "./packets.ts";
 import type { World } from "./world.ts";
 
 const object = (kind: string, name: string, spec, metadata = {}) => ({
@@ -38,11 +40,23 @@ export const workers = (spec = {}, name = "general", metadata = {}) =>
 
 export const wholeCluster = (spec = {}) => object("Cluster", "shop", { masterPool: "masters", ...spec });
 
+/** Where a packet goes. The shop's own network is left out, since its ranges overlap these. */
+export const send = ({ azure }: World, packet) =>
+  networkOf(azure.all().filter(({ id }) => id.startsWith(`${group}/`))).follow({
+    from: sources.internet,
+    port: 80,
+    protocol: "Tcp",
+    ...packet,
+  });
+
 export const scaleSetOf = ({ azure }: World, name = "general") =>
   azure.ofType("virtualMachineScaleSets").find((set) => set.name.startsWith(`k8s-${name}-`));
 
 export const instancesOf = ({ azure }: World, name = "general") =>
-  azure.ofType("virtualMachines").filter(({ id }) => id.includes(`/virtualMachineScaleSets/k8s-${name}-`));
+  azure.world
+    .list(`${group}/providers/Microsoft.Compute/virtualMachineScaleSets`)
+    .filter(({ id }) => id.includes(`/k8s-${name}-`))
+    .flatMap((set) => azure.world.list(`${set.id}/virtualMachines`).map(({ id }) => azure.get(id)));
 
 /** The Nodes of workers, as the simulated API server has them. */
 export function nodesIn({ azure }: World) {
@@ -50,10 +64,14 @@ export function nodesIn({ azure }: World) {
   return clusters.flatMap(({ nodes }) => Object.entries(nodes).map(([name, node]) => ({ name, ...node })));
 }
 
-/** The names of Trimtab's scripts, in the order in which they are sent from now on. */
+/** Gives a list that gains each script that Trimtab sends from now on. */
 export function recordScripts({ azure }: World) {
-  const requests = azure.record();
-  return () => requests().flatMap(({ body }) => /^# trimtab (\S+)$/.exec(body?.script?.[1] ?? "")?.[1] ?? []);
+  const scripts = [];
+  azure.intercept = ({ path, body }, go) => {
+    if (path.endsWith("/runCommand")) scripts.push({ name: /# trimtab ([\w-]+)/.exec(JSON.stringify(body))[1], body });
+    return go();
+  };
+  return scripts;
 }
 
 /** Gives a list that gains a line whenever a worker is deleted undrained, or fewer than `least` can take pods. */

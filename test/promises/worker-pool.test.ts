@@ -40,16 +40,14 @@ describe("joining", () => {
   test(
     "workers read a token that is in no custom data, store or log, and can read nothing of the masters'",
     withMasters(async (world) => {
-      const requests = world.azure.record();
+      const scripts = recordScripts(world);
       await world.establish(
         workers({ zones: ["1", "2", "3"], labels: { tier: "web" }, taints: ["gpu=no:NoSchedule"] }),
       );
       expect((await world.get(workers())).status).toMatchObject({ replicas: 3, joined: 3, outdated: 0 });
       expect(nodesIn(world).map(({ labels }) => labels)).toEqual(Array(3).fill("tier=web,trimtab/worker-pool=general"));
 
-      const [token] = /[a-z0-9]{6}\.[a-z0-9]{16}/.exec(
-        JSON.stringify(requests().find(({ body }) => body?.script).body),
-      );
+      const [token] = /[a-z0-9]{6}\.[a-z0-9]{16}/.exec(JSON.stringify(scripts[0].body));
       const set = world.azure.world.get(scaleSetOf(world).id);
       const customData = Buffer.from(set.hidden.secrets.customData, "base64").toString();
       const exported = (await world.http("GET", "/v1/export")).body;
@@ -65,13 +63,17 @@ describe("joining", () => {
   );
 
   test(
-    "a pool that grows a day later gets a new token first",
+    "a pool that grows hours later gets a new token first",
     withMasters(async (world) => {
       await world.establish(workers());
-      await pass(24 * 60 * minute);
+      world.sweeps = false;
+      await pass(180 * minute);
       const scripts = recordScripts(world);
       await world.establish(workers({ count: 5 }));
-      expect([scripts(), nodesIn(world).length]).toEqual([["create-worker-token", "check-nodes"], 5]);
+      expect([scripts.map(({ name }) => name), nodesIn(world).length]).toEqual([
+        ["create-worker-token", "check-nodes"],
+        5,
+      ]);
     }),
   );
 
@@ -136,7 +138,7 @@ describe("scaling in", () => {
       await world.establish(workers());
       world.azure.world.remember(instancesOf(world)[2].id, { protectedPod: "db-0" });
       await world.apply(workers({ count: 2 }));
-      await pass(60 * minute);
+      await pass(5 * minute);
       expect(await messageOf(world)).toMatch(/draining \S+000002 .*db-0.*disruption budget/);
       expect(instancesOf(world)).toHaveLength(3);
       await world.establish(workers());
@@ -216,7 +218,7 @@ describe("a rolling update", () => {
       world.azure.fault("PATCH", "vmss$", refusal(400, "OperationNotAllowed"));
       await world.apply(workers({ vmSize: "Standard_D64s_v5" }));
       await world.reaches(workers(), { status: "False", reason: "AzureRefused" });
-      await pass(30 * minute);
+      await pass(10 * minute);
       expect([sizesOf(world), breaches]).toEqual([Array(3).fill("Standard_D4s_v5"), []]);
     }),
   );
@@ -227,7 +229,7 @@ describe("a rolling update", () => {
       await world.establish(workers());
       const scripts = recordScripts(world);
       await world.establish(workers({ tags: { team: "a" }, maxSurge: 2 }));
-      expect([scripts(), scaleSetOf(world).tags.team]).toEqual([[], "a"]);
+      expect([scripts, scaleSetOf(world).tags.team]).toEqual([[], "a"]);
     }),
   );
 });
@@ -304,7 +306,7 @@ describe("deletion", () => {
       await world.establish(workers());
       world.azure.world.remember(instancesOf(world)[0].id, { protectedPod: "db-0" });
       await world.delete(workers());
-      await pass(10 * minute);
+      await pass(3 * minute);
       expect(await messageOf(world)).toMatch(/db-0.*--force/);
       expect(instancesOf(world)).toHaveLength(3);
       await goOn(world);

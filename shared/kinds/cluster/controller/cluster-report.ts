@@ -5,6 +5,7 @@ import type { Blocker, Leftover, Progress, Report } from "../../../graph/control
 import { blocked, textOf } from "../../../graph/messages.ts";
 import type { Cause } from "../../../model/cause.ts";
 import { groupBy, nonEmpty, unique } from "../../../model/collections.ts";
+import { sameJson } from "../../../model/json.ts";
 import { poolTypeField } from "../settings.ts";
 import { nodesMissing } from "./machines.ts";
 import type { NicPools, NodeObstacle } from "./nic-pools.ts";
@@ -29,10 +30,13 @@ export function clusterReport(
   const { root, network, settings } = view;
   const { pools, obstacles } = nics;
   const unseen = unseenPools(view);
+  const workers = nonEmpty(workersOf(view) ?? []);
+  const expected = root.state?.followsWorkers === true || !sameJson(workers, root.state?.workers);
   const state: State = {
     pools: [...unseen, ...pools.map(stateOf)].sort((a, b) => (a.id < b.id ? -1 : 1)),
     poolType: settings.poolType === "nic" ? "nic" : undefined,
-    workers: nonEmpty(workersOf(view) ?? []),
+    workers,
+    followsWorkers: (expected && !progress.done) || undefined,
     hadNetwork: root.state?.hadNetwork ?? (network && true),
   };
   const stranded = strandedIp(progress.leftovers, nics, view);
@@ -51,6 +55,7 @@ export function clusterReport(
     ...(remarkOn(nics) ?? (stranded && { reason: "LeftInUse", message: textOf(stranded) })),
     state,
     awaits: scaleSetsId(view),
+    expected,
     partial,
     outages,
     warnings: partial || !network ? undefined : warnings,

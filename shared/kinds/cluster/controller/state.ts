@@ -35,6 +35,8 @@ export type State = {
   pools?: PoolState[];
   /** The instances of its MasterPool's WorkerPools, as they were last listed. */
   workers?: Node[];
+  /** Those have changed, and the pools have yet to follow. */
+  followsWorkers?: true;
   /** It has begun to keep pools by NIC. */
   poolType?: "nic";
   /** Its virtual network has been seen, so it is news if that is gone. */

@@ -3,9 +3,9 @@ import type { Design } from "../model/design.ts";
 
 type Network = Design["network"];
 
-/** Where a worker reaches the API server inside the network. A lone public master has no internal load balancer. */
-export function addressForWorkers({ addresses, internalAddress, isPrivate }: Network): string {
-  return String(isPrivate || addresses.length > 1 ? internalAddress : addresses[0]);
+/** Where a worker reaches the API server inside the network. A lone public master may have no internal load balancer. */
+export function addressForWorkers({ addresses, internalAddress, isPrivate, alwaysBalanced }: Network): string {
+  return String(isPrivate || alwaysBalanced || addresses.length > 1 ? internalAddress : addresses[0]);
 }
 
 /** `endpoint` is a host and a port. */

@@ -2,8 +2,8 @@
 import { lastSegment, typeOf } from "../../../arm/id.ts";
 import type { Progress, Report } from "../../../graph/controller.ts";
 import { textAt } from "../../../model/json.ts";
+import { addressForWorkers } from "../boot/join-command.ts";
 import { configOf } from "../model/model.ts";
-import { hasInternalBalancer } from "../resources/infrastructure.ts";
 import { apiPort, types } from "../resources/names.ts";
 import type { Draft } from "./draft.ts";
 import { type ExistingMaster, stageOf } from "./masters.ts";
@@ -43,12 +43,11 @@ export function report(draft: Draft, existing: ExistingMaster[], notices: string
       bootLog: master?.record.bootLog,
     };
   });
-  const { design } = draft.pool;
   const ids = layout.infrastructure.map(({ id }) => id);
   const status = {
     endpoint: state.endpoint && `https://${state.endpoint}:${apiPort}`,
     publicAddress: state.publicAddress,
-    internalAddress: hasInternalBalancer(design) ? design.network.internalAddress : design.network.addresses[0],
+    internalAddress: addressForWorkers(draft.pool.design.network),
     network: networkStatus(draft),
     masters,
     etcdDiskSizeGB: state.etcdDiskSizeGB,
