@@ -121,13 +121,16 @@ describe("a whole cluster", () => {
 
 describe("a MasterPool that names a Network", () => {
   test(
-    "lets in only its own sources, through the subnet's security group too",
+    "lets in only its own sources, through the subnet's security group too, and takes its rules with it",
     story(async (world) => {
       await world.establish(network(), masters({ master: { HTTPSourceAddressPrefix: "198.51.100.0/24" } }));
       expect(await apiReachedFrom(world, "198.51.100.7")).toHaveLength(1);
       expect(await apiReachedFrom(world, sources.internet)).toEqual([]);
       const { status } = await world.get(masters());
       expect(status).toMatchObject({ masters: [{ address: "10.0.255.244" }], network: { resourceGroup: "masters" } });
+      await world.delete(masters());
+      await world.gone(masters());
+      expect(world.azure.get(status.network.subnets[0].securityGroupId).properties.securityRules).toEqual([]);
     }),
   );
 

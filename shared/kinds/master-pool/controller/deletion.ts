@@ -1,5 +1,5 @@
 // A pool that is being deleted declares nothing. What is left to say is which of its data stays.
-import { lastSegment, parentOf, typeOf } from "../../../arm/id.ts";
+import { lastSegment, parentOf, resourceOf, typeOf } from "../../../arm/id.ts";
 import type { Composition, PlanContext, Progress, Report } from "../../../graph/controller.ts";
 import { annotationOf } from "../../../model/manifest.ts";
 import { dataAnnotation } from "../pool.ts";
@@ -34,8 +34,8 @@ export function composeDeletion({ root, live, inventory, pins }: PlanContext<Sta
   return {
     resources: [],
     commands: forgets ? [{ id: pin, owner: root.key, run: ({ unpin }) => unpin(pin).then(() => undefined) }] : [],
-    // What has to stay for someone else keeps its rules and subnets.
-    retains: (id) => parentOf(id) !== undefined || (keepsData && dataTypes.includes(typeOf(id))),
+    // What has to stay for someone else keeps its rules and subnets. Rules in a Network's group do not stay.
+    retains: (id) => (parentOf(id) ? inventory.owns(resourceOf(id)) : keepsData && dataTypes.includes(typeOf(id))),
     report: (_, progress) => report(progress),
   };
 }

@@ -30,10 +30,12 @@ const maxWorkers = 1000;
 /** The image's own 30 GB would soon fill up with container images. */
 export const defaultDiskSizeGB = 128;
 
+const surgeRule = 'use a whole number, or a percentage such as "25%"';
+
 export const workerPoolSchema: () => z.ZodType<Manifest<WorkerSpec>> = once(() => {
   const count = z.int().min(0).max(maxWorkers);
   const taint = z.strictObject({ key: z.string(), value: z.string().optional(), effect: z.string() });
-  const percentage = z.string().regex(/^(100|\d\d?)%$/);
+  const percentage = z.string().regex(/^(100|\d\d?)%$/, surgeRule);
   const spec = z.strictObject({
     masterPool: nameSchema().describe("The MasterPool whose cluster the workers join"),
     count: count.optional().describe("How many workers. Give this or autoscaling"),
@@ -59,7 +61,7 @@ export const workerPoolSchema: () => z.ZodType<Manifest<WorkerSpec>> = once(() =
       .optional()
       .describe("Spot instances. maxPrice is in US dollars an hour; left out, it is the regular price"),
     maxSurge: z
-      .union([count, percentage], 'use a whole number, or a percentage such as "25%"')
+      .union([count, percentage], surgeRule)
       .optional()
       .describe("How many workers a rolling update may add at once. Left out, 1"),
     tags: tagsSchema().optional().describe("Tags for every resource of the pool"),
