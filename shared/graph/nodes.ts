@@ -58,9 +58,11 @@ export function targetOf(node: Node): ArmId {
   return (node.desired && node.createdBy) ?? (hasOwnUrl ? node.key : node.resource);
 }
 
-export function isWrittenAlone(id: string, { ownUrl }: ResourceType, { live, inventory }: PlanContext): boolean {
+export function isWrittenAlone(id: string, { ownUrl }: ResourceType, context: PlanContext): boolean {
   if (ownUrl !== "inForeignResource") return ownUrl === "always";
-  return live.get(resourceOf(id)) !== undefined && !inventory.owns(resourceOf(id));
+  // The changes of a scope's many objects are still worth one write of the whole.
+  const { live, inventory, children } = context;
+  return children.length === 0 && live.get(resourceOf(id)) !== undefined && !inventory.owns(resourceOf(id));
 }
 
 export function isWanted({ desired: { mode = "managed" } }: Declaration): boolean {
