@@ -33,9 +33,9 @@ async function plugIn(azure, subnetId: string) {
 }
 
 async function expectQuiet(world) {
-  const writes = world.azure.recordWrites();
+  const requests = world.azure.record();
   await pass(11 * minute);
-  expect(writes()).toEqual([]);
+  expect(requests().filter(({ method, status }) => method !== "GET" || status === 403)).toEqual([]);
 }
 
 test(

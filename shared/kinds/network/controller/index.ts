@@ -1,4 +1,4 @@
-import { uniqueIds } from "../../../arm/id.ts";
+import { resourceOf, uniqueIds } from "../../../arm/id.ts";
 import type { Blocker, Composition, Controller, DesiredResource, Reads } from "../../../graph/controller.ts";
 import { type Layout, layoutOf } from "../layout.ts";
 import * as resources from "../resources.ts";
@@ -16,7 +16,9 @@ function reads(context: Context): Reads {
   if (!spec) return goal === "absent" ? deletionReads(context) : { get: [] };
   const layouts = [spec, lastGood ?? spec].map((object) => layoutOf(object as Network));
   const idsOf = (layout: Layout): string[] =>
-    [layout.vnet, ...layout.peers, ...supporting(layout, context), layout.zone ?? []].flat().map(({ id }) => id);
+    [layout.vnet, ...layout.peers, ...supporting(layout, context), layout.zone ?? []]
+      .flat()
+      .map(({ id }) => resourceOf(id));
   const zones = layouts.flatMap(({ zone }) => zone ?? []);
   return {
     get: uniqueIds([...layouts.flatMap(idsOf), ...zones.map(({ recordId }) => recordId)]),
