@@ -1,6 +1,7 @@
 // The doctor finds each thing that keeps a first deployment from working, and prints the command that mends it.
 import { diagnose } from "../../shared/service/operations/doctor.ts";
 import { groupId, subscriptionId } from "../support/arm.ts";
+import { aNetwork } from "../support/networks.ts";
 import { networkRoleOnly } from "../support/roles.ts";
 import { refusal } from "./azure.ts";
 import { balancer, masterPool } from "./shop.ts";
@@ -124,5 +125,15 @@ test(
     expect(await failures(world)).toEqual([failure("sweep", /InternalServerError/, "trimtab drift")]);
     await pass(2 * sweepEveryMs);
     expect(await failures(world)).toEqual([]);
+  }),
+);
+
+test(
+  "a Network without the masters' roles is told which setting grants them",
+  story(async (world) => {
+    world.azure.settings.grants = [...networkRoleOnly];
+    await world.apply(aNetwork());
+    await pass(sweepEveryMs + minute);
+    expect(await failures(world)).toContainEqual(failure("rights", /masters, Trimtab lacks/, "TRIMTAB_MASTERS"));
   }),
 );

@@ -178,3 +178,19 @@ test.each([1, 3, 5, 6, 7, 8, 9, 10, 11, 12])(
     expect([...remains(world.azure), ...peeringsOf(world.azure)]).toEqual([]);
   }),
 );
+
+test(
+  "the simulator refuses what would otherwise hide a wrong order of writes",
+  withHub(async (world) => {
+    const { azure } = world;
+    Object.assign(world, { events: false, sweeps: false });
+    await world.establish(peered({}, internal));
+    const toDemo = { properties: { remoteVirtualNetwork: { id: vnet } } };
+    const widen = ({ properties }) => properties.addressSpace.addressPrefixes.push("10.20.0.0/24");
+    await expect(azure.put(`${reverse}2`, toDemo)).rejects.toThrow("AnotherPeeringAlreadyReferencesRemoteVnet");
+    await expect(azure.edit(ids.network, widen)).rejects.toThrow("VnetAddressSpacesOverlap");
+    await expect(azure.delete(zone)).rejects.toThrow("CannotDeleteResource");
+    await azure.delete(reverse);
+    await expect(azure.put(reverse, toDemo)).rejects.toThrow("RemotePeeringIsDisconnected");
+  }),
+);

@@ -1,6 +1,7 @@
 // A Network from its first apply to its deletion, beside other people's things.
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
+import { exportPage } from "../../shared/service/operations/export.ts";
 import { groupId } from "../support/arm.ts";
 import {
   aNetwork,
@@ -323,5 +324,13 @@ test(
     await world.delete(network);
     await world.gone(network);
     expect(remains(world.azure)).toEqual([]);
+  }),
+);
+
+test(
+  "export holds it",
+  story(async (world) => {
+    await world.establish(aNetwork());
+    expect(JSON.stringify(await exportPage(world.runtime.store, undefined))).toContain("Network~demo");
   }),
 );
