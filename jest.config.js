@@ -30,6 +30,7 @@ export default {
     project("e2e", againstTheBuild),
     project("peers", againstTheBuild),
     project("live", againstTheBuild),
+    project("boot"),
     project("package"),
   ],
 };

@@ -13,7 +13,7 @@ import {
   replyQueue,
 } from "./app-settings.ts";
 import type { Settings as SimulatorSettings } from "./arm/settings.ts";
-import { type Simulator, startSimulator } from "./arm/simulator.ts";
+import { type Simulator, type SimulatorOptions, startSimulator } from "./arm/simulator.ts";
 import { startAzurite } from "./azurite.ts";
 import { startBroker } from "./broker/broker.ts";
 import { makeCertificate } from "./certificate.ts";
@@ -25,7 +25,16 @@ import { LOOPBACK } from "./listen.ts";
 import { lockFolder } from "./lock.ts";
 
 /** `sweep` is `off` or a period such as `10s`. `settings` override the app's. */
-export type StackOptions = { dir: string; sweep?: string; settings?: AppSettings; policies?: Policies };
+export type StackOptions = {
+  dir: string;
+  sweep?: string;
+  settings?: AppSettings;
+  policies?: Policies;
+  realHosts?: RealHosts;
+};
+
+/** What the simulator needs for real hosts to stand behind its machines. */
+export type RealHosts = Pick<SimulatorOptions, "hosts" | "vaultDomain" | "certificate">;
 
 type Policies = Partial<Pick<SimulatorSettings, "landingZone" | "requiredTags">>;
 
@@ -73,6 +82,7 @@ export async function startStack({
   sweep = "10s",
   settings = {},
   policies = {},
+  realHosts,
 }: StackOptions): Promise<Stack> {
   const chosen = chosenSettings(sweep, settings, process.env);
   const dir = resolve(given);
@@ -86,7 +96,7 @@ export async function startStack({
     return stopped;
   };
   try {
-    return { ...(await startParts(dir, chosen, policies, teardown)), stop };
+    return { ...(await startParts(dir, chosen, { ...realHosts, settings: policies }, teardown)), stop };
   } catch (error) {
     await stop();
     throw error;
@@ -105,7 +115,7 @@ async function unwind(teardown: Teardown): Promise<void> {
 async function startParts(
   dir: string,
   chosen: AppSettings,
-  policies: Policies,
+  simulated: SimulatorOptions,
   teardown: Teardown,
 ): Promise<Omit<Stack, "stop">> {
   const file = (name: string): string => join(dir, name);
@@ -122,8 +132,9 @@ async function startParts(
   const [azurite, simulator] = await both(
     startAzurite(file("tables"), randomBytes(32).toString("base64"), ports.tables).then(keep),
     startSimulator({
+      ...simulated,
       stateFile: file("arm.json"),
-      settings: { ...grantsFor(chosen), ...policies },
+      settings: { ...grantsFor(chosen), ...simulated.settings },
       onEvent: (event) => broker.send(queues.events, event),
     }).then(keep),
   );

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { TokenRequest } from "../../infra/local/arm/simulator.ts";
 import type { FaultSettings } from "../../infra/local/broker/faults.ts";
 import type { QueueCounts } from "../../infra/local/broker/queue.ts";
-import type { StackEnv } from "../../infra/local/stack.ts";
+import type { Stack, StackEnv, StackOptions } from "../../infra/local/stack.ts";
 import type { Result, StoredObject, SweepReport } from "../../shared/model/contract.ts";
 import { queues } from "../../shared/model/settings.ts";
 import { armClient } from "./arm.ts";
@@ -19,8 +19,14 @@ export { until };
 /**
  * `sweep` is off unless a period is given. To add a role, set `TRIMTAB_ROLES` to `${localRoles},OID=ROLE`.
  * With `masters: false`, Trimtab holds only the network role in Azure.
+ * With `inProcess`, that function starts the stack in place of `trimtab local`.
  */
-export type TestStackOptions = { settings?: Record<string, string>; sweep?: string; masters?: boolean };
+export type TestStackOptions = {
+  settings?: Record<string, string>;
+  sweep?: string;
+  masters?: boolean;
+  inProcess?: (options: StackOptions) => Promise<Stack>;
+};
 
 /** `token: null` sends none. */
 type CallOptions = { token?: string | null; headers?: Record<string, string> };
@@ -43,7 +49,8 @@ export class TestStack {
   /** The queues, through the real Service Bus client: `send`, `receive`, `inbox`, `deadLetters`. */
   bus: ReturnType<typeof queueAccess>;
   #options: TestStackOptions;
-  #launcher: Running;
+  #launcher?: Running;
+  #inProcess?: Stack;
   readonly #refusedByRoles: string[] = [];
 
   constructor(options: TestStackOptions) {
@@ -55,10 +62,11 @@ export class TestStack {
   }
 
   async start(): Promise<void> {
-    const { settings = {}, sweep = "off", masters = true } = this.#options;
+    const { settings = {}, sweep = "off", masters = true, inProcess } = this.#options;
     const nodeFlags = ["--import", join(root, "test", "support", "check-bodies.ts")];
     const overrides = Object.entries(settings).flatMap(([name, value]) => ["--set", `${name}=${value}`]);
-    this.#launcher = await launch(this.dir, ["--sweep", sweep, ...overrides], { nodeFlags });
+    if (inProcess) this.#inProcess = await inProcess({ dir: this.dir, sweep, settings });
+    else this.#launcher = await launch(this.dir, ["--sweep", sweep, ...overrides], { nodeFlags });
     const arm = armClient(this.env);
     if (!masters) await arm.settings({ grants: networkRoleOnly });
     this.arm = { ...arm, clearRequests: () => this.#holdRequestsToRoles().then(arm.clearRequests) };
@@ -208,8 +216,9 @@ export class TestStack {
       await this.#holdRequestsToRoles();
     } finally {
       this.arm.close();
-      await this.bus.close().finally(() => this.#launcher.child.kill());
+      await this.bus.close().finally(() => this.#launcher?.child.kill() ?? this.#inProcess?.stop());
     }
+    if (!this.#launcher) return;
     const { code, stderr } = await this.#launcher.done;
     if (code !== 0) throw new Error(`trimtab local ended with ${code}: ${stderr}`);
   }

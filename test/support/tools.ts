@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 
-const home = process.env.TRIMTAB_TOOLS || join(homedir(), ".cache", "trimtab-tools");
+export const toolsHome = process.env.TRIMTAB_TOOLS || join(homedir(), ".cache", "trimtab-tools");
 
 /** The group of scripts/install-peers.sh that installs each program. */
 const groups = {
@@ -21,7 +21,7 @@ export type Tool = keyof typeof groups;
 
 /** The folder that a program was installed into. OpenTofu's also holds the azurerm provider. */
 export function toolHome(name: Tool): string {
-  return join(home, groups[name]);
+  return join(toolsHome, groups[name]);
 }
 
 /** The full path of an outside program. A missing one fails the test: a peer that is skipped proves nothing. */

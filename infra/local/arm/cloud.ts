@@ -1,3 +1,4 @@
+import type { Hosts } from "./compute/hosts.ts";
 import type { Settings } from "./settings.ts";
 import type { World } from "./world.ts";
 
@@ -13,4 +14,6 @@ export type Cloud = {
   world: World;
   /** The object ids that Entra has issued a token to. */
   principals: Set<string>;
+  hosts?: Hosts;
+  vaultDomain?: string;
 };

@@ -5,6 +5,7 @@ import { lastSegment } from "./ids.ts";
 import type { Json } from "./json.ts";
 import { isRestorable, touchNeighbours } from "./references.ts";
 import { type ArmError, Refusal, refuse } from "./refusal.ts";
+import type { Action } from "./resource-type.ts";
 import { removeResource, typeOf } from "./types.ts";
 import { isNetwork } from "./view.ts";
 import type { Resource } from "./world.ts";
@@ -41,6 +42,10 @@ const SUPERSEDED = {
   message: "Operation was canceled.",
   details: [{ code: "CanceledAndSupersededDueToAnotherOperation", message: "A later operation took its place." }],
 };
+
+function actionOf({ path }: Operation, resource: Resource): Action | undefined {
+  return typeOf(resource).actions?.[lastSegment(path).toLowerCase()];
+}
 
 /** Long-running operations. A write shows at once, as `Updating`; its operation decides how it ends. */
 export class Operations {
@@ -126,21 +131,37 @@ export class Operations {
     const timer = setTimeout(
       () => {
         this.#timers.delete(timer);
-        if (operation.status === "InProgress") this.#finish(operation);
+        if (operation.status === "InProgress") this.#finishAfterWork(operation);
       },
       Math.max(0, operation.dueAt - Date.now()),
     );
     this.#timers.add(timer);
   }
 
-  #finish(operation: Operation): void {
+  #finishAfterWork(operation: Operation): void {
+    const work = operation.doom?.type === "failOperation" ? undefined : this.#startWork(operation);
+    const finish = (result?: unknown): void => {
+      if (operation.status === "InProgress" && !this.#stopped) this.#finish(operation, result);
+    };
+    if (work) void work.then(finish);
+    else finish();
+  }
+
+  #startWork(operation: Operation): Promise<unknown> | undefined {
+    const resource = this.#cloud.world.get(operation.resourceId);
+    if (!resource || resource.state === "Deleting") return undefined;
+    if (operation.verb !== "Action") return typeOf(resource).waitFor?.(resource, this.#cloud);
+    return actionOf(operation, resource)?.waitFor?.(resource, operation.input ?? {}, this.#cloud);
+  }
+
+  #finish(operation: Operation, result?: unknown): void {
     const { doom } = operation;
     try {
       if (doom?.type === "failOperation") {
         refuse(doom.code ?? "InternalServerError", doom.message ?? "An error occurred.");
       }
       if (doom?.type === "cancelOperation" && !doom.landed) this.#undo(operation);
-      else this.#complete(operation);
+      else this.#complete(operation, result);
       if (doom?.type === "cancelOperation") this.#end(operation, "Canceled", SUPERSEDED);
       else this.#end(operation, "Succeeded");
     } catch (error) {
@@ -154,17 +175,16 @@ export class Operations {
     }
   }
 
-  #complete(operation: Operation): void {
+  #complete(operation: Operation, result: unknown): void {
     const { world } = this.#cloud;
     const resource = world.get(operation.resourceId);
     if (resource?.state === "Deleting") removeResource(resource, this.#cloud);
     else if (!resource) {
       if (operation.verb !== "Delete") refuse("OperationPreempted", "The resource was deleted meanwhile.");
     } else if (operation.verb === "Action") {
-      const action = typeOf(resource).actions?.[lastSegment(operation.path).toLowerCase()];
-      operation.output = action?.run(resource, operation.input ?? {}, this.#cloud);
+      operation.output = actionOf(operation, resource)?.run(resource, operation.input ?? {}, this.#cloud, result);
     } else {
-      typeOf(resource).finish?.(resource, this.#cloud);
+      typeOf(resource).finish?.(resource, this.#cloud, result);
       world.update(resource.id, { state: "Succeeded", provisioned: true });
     }
   }

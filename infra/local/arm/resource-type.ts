@@ -50,8 +50,10 @@ export type ResourceType<B extends Body = Body> = ReadOnly & {
   admit?(write: Write<B>, cloud: Cloud): void;
   /** What an accepted write does to other resources. */
   stored?(resource: Resource<B>, before: Resource<B> | undefined, cloud: Cloud): void;
+  /** Work outside the simulator that a write's operation waits for. `finish` gets its result. */
+  waitFor?(resource: Resource<B>, cloud: Cloud): Promise<unknown> | undefined;
   /** The end of a write's operation. A refusal here fails the operation. */
-  finish?(resource: Resource<B>, cloud: Cloud): void;
+  finish?(resource: Resource<B>, cloud: Cloud, result?: unknown): void;
   admitDelete?(resource: Resource<B>, cloud: Cloud): void;
   removed?(resource: Resource<B>, cloud: Cloud): void;
   /** Adds computed fields to a shallow copy of the resource. */
@@ -64,5 +66,7 @@ export type ResourceType<B extends Body = Body> = ReadOnly & {
 
 export type Action<B extends Body = Body> = {
   admit?(resource: Resource<B>, input: Json, cloud: Cloud): void;
-  run(resource: Resource<B>, input: Json, cloud: Cloud): Json | undefined;
+  /** Work outside the simulator that the operation waits for. `run` gets its result. */
+  waitFor?(resource: Resource<B>, input: Json, cloud: Cloud): Promise<unknown> | undefined;
+  run(resource: Resource<B>, input: Json, cloud: Cloud, result?: unknown): Json | undefined;
 };

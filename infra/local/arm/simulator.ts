@@ -1,8 +1,9 @@
 import { createServer } from "node:https";
-import { makeCertificate } from "../certificate.ts";
+import { type Certificate, makeCertificate } from "../certificate.ts";
 import { closerOf, listen, listenPreferring } from "../listen.ts";
 import { catalogue } from "./catalogue.ts";
 import { type Cloud, SUBSCRIPTION_ID, TENANT_ID } from "./cloud.ts";
+import { type Hosts, updateHosts } from "./compute/hosts.ts";
 import { serveControl } from "./control.ts";
 import { Entra, makeSigningKey, type TokenRequest } from "./entra.ts";
 import { eventFor, type ResourceEvent } from "./events.ts";
@@ -25,6 +26,11 @@ export type SimulatorOptions = {
   port?: number;
   settings?: Partial<Settings>;
   onEvent?: (event: ResourceEvent) => void | Promise<void>;
+  /** Real hosts to stand behind the machines. Without them, a model answers run commands. */
+  hosts?: Hosts;
+  /** Makes a vault's address `https://NAME.DOMAIN/`. Whoever sets it forwards that to `/vaults/NAME/`. */
+  vaultDomain?: string;
+  certificate?: Certificate;
 };
 
 export type Simulator = {
@@ -51,7 +57,7 @@ function publish(operation: Operation, cloud: Cloud, { onEvent }: SimulatorOptio
 
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
   const saved = readState(options.stateFile);
-  const certificate = saved?.certificate ?? (await makeCertificate());
+  const certificate = options.certificate ?? saved?.certificate ?? (await makeCertificate());
   const signingKey = saved?.signingKey ?? makeSigningKey();
   // Idle connections stay open, so that a client never meets a reset that no fault asked for.
   const server = createServer({ ...certificate, keepAliveTimeout: 0 });
@@ -65,10 +71,13 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     settings: { ...defaultSettings, ...options.settings },
     world: new World(saved?.world),
     principals: new Set(saved?.principals),
+    hosts: options.hosts,
+    vaultDomain: options.vaultDomain,
   };
   const journal: JournalEntry[] = [];
   const operations = new Operations(cloud, saved?.operations ?? [], (operation) => {
     if (cloud.settings.journal) journal.push(journalEntry(operation, cloud));
+    updateHosts(cloud);
     publish(operation, cloud, options);
     stateFile.saveSoon();
   });

@@ -4,12 +4,13 @@ import type { Cloud } from "../cloud.ts";
 import { groupOf, lastSegment, topLevelOf } from "../ids.ts";
 import { asJson, type Json, merged, without, withoutNulls } from "../json.ts";
 import { refuse } from "../refusal.ts";
-import type { ResourceType, Write } from "../resource-type.ts";
+import type { Action, ResourceType, Write } from "../resource-type.ts";
 import { removeResource } from "../types.ts";
 import type { Body, Resource } from "../world.ts";
 import { interfacesOf, writeInterfaces } from "./instance-interface.ts";
 import { powerActions, reimageAction, statusesOf } from "./power.ts";
 import { checkUnchanged, refuseOperation, refuseParameter } from "./refusals.ts";
+import { runCommandAction } from "./run-command.ts";
 import { digestOf, hostName } from "./scale-set-model.ts";
 import { checkNetwork } from "./scale-set-network.ts";
 import {
@@ -152,7 +153,7 @@ export const scaleSetInstance: ResourceType<Instance> = {
   },
   present,
   reads: { instanceview: { read: instanceView } },
-  actions: { ...powerActions, reimage: reimageAction },
+  actions: { ...powerActions, reimage: reimageAction, runcommand: runCommandAction as Action },
 };
 
 /** Makes an instance from the model, or resets one to it, along with any network configuration of its own. */

@@ -150,7 +150,7 @@ export const virtualMachine: ResourceType<Machine> = {
   finish(machine, cloud): void {
     if (machine.provisioned) return;
     cloud.world.remember(machine.id, { power: "running" });
-    guest.boot(machine, cloud);
+    if (!cloud.hosts) guest.boot(machine, cloud);
   },
   removed,
   present({ properties }, machine, cloud, query): void {

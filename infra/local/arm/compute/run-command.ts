@@ -20,8 +20,15 @@ function running(machine: Resource<Machine> | undefined): Resource<Machine> {
   return refuseOperation("The operation requires the VM to be running.");
 }
 
-function execute(machine: Resource<Machine> | undefined, script: Script, cloud: Cloud): ScriptResult {
-  const { exitCode, stdout, stderr } = guest.run(running(machine), script, cloud);
+/** Undefined where no real hosts stand behind the machines. */
+function runOnHost(machineId: string, script: Script, { hosts }: Cloud): Promise<ScriptResult | Error> | undefined {
+  return hosts?.run(machineId, script).catch((error) => new Error(`The VM's agent did not answer: ${error.message}`));
+}
+
+function execute(machine: Resource<Machine> | undefined, script: Script, cloud: Cloud, onHost: unknown): ScriptResult {
+  const target = running(machine);
+  if (onHost instanceof Error) refuse("VMAgentStatusCommunicationError", onHost.message);
+  const { exitCode, stdout, stderr } = (onHost as ScriptResult | undefined) ?? guest.run(target, script, cloud);
   return { exitCode, stdout: stdout.slice(-KEPT_OUTPUT), stderr: stderr.slice(-KEPT_OUTPUT) };
 }
 
@@ -43,8 +50,9 @@ export const runCommandAction: Action<Machine> = {
     scriptOf(input);
     running(machine);
   },
-  run(machine, input, cloud): Json {
-    const { stdout, stderr } = execute(machine, scriptOf(input), cloud);
+  waitFor: ({ id }, input, cloud) => runOnHost(id, scriptOf(input), cloud),
+  run(machine, input, cloud, onHost): Json {
+    const { stdout, stderr } = execute(machine, scriptOf(input), cloud, onHost);
     const message = `Enable succeeded: \n[stdout]\n${stdout}\n[stderr]\n${stderr}`;
     return {
       value: [{ code: "ProvisioningState/succeeded", level: "Info", displayStatus: "Provisioning succeeded", message }],
@@ -78,9 +86,10 @@ function admit({ id, body: { properties }, before, hidden }: Write<RunCommand>, 
   delete properties.protectedParameters;
 }
 
-function finish({ id, body, hidden }: Resource<RunCommand>, cloud: Cloud): void {
+function finish({ id, body, hidden }: Resource<RunCommand>, cloud: Cloud, onHost: unknown): void {
   if (hidden.result) return;
-  const { exitCode, stdout, stderr } = execute(cloud.world.get<Machine>(parentOf(id)), hidden.script as Script, cloud);
+  const machine = cloud.world.get<Machine>(parentOf(id));
+  const { exitCode, stdout, stderr } = execute(machine, hidden.script as Script, cloud, onHost);
   const time = new Date().toISOString();
   const executionState = exitCode === 0 ? "Succeeded" : "Failed";
   const result = { executionState, exitCode, output: stdout, error: stderr, startTime: time, endTime: time };
@@ -95,6 +104,8 @@ export const managedRunCommand: ResourceType<RunCommand> = {
   schema,
   readOnly: ["instanceView"],
   admit,
+  waitFor: ({ id, hidden }, cloud) =>
+    hidden.result ? undefined : runOnHost(parentOf(id), hidden.script as Script, cloud),
   finish,
   present({ properties }, { hidden }, _, query): void {
     if (/instanceView/i.test(query?.get("$expand") ?? "")) {

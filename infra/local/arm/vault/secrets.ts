@@ -17,8 +17,9 @@ const RESOURCE = "vault://0.0.1";
 
 export const VAULT_AUDIENCES = [RESOURCE, "https://vault.azure.net"];
 
-export function vaultChallenge({ url }: Cloud): Record<string, string> {
-  return { "www-authenticate": `Bearer authorization="${url}/${TENANT_ID}", resource="${RESOURCE}"` };
+export function vaultChallenge({ url, vaultDomain }: Cloud): Record<string, string> {
+  const resource = vaultDomain ? `https://${vaultDomain}` : RESOURCE;
+  return { "www-authenticate": `Bearer authorization="${url}/${TENANT_ID}", resource="${resource}"` };
 }
 
 const MAX_SECRET_BYTES = 25_600;

@@ -123,8 +123,9 @@ export const vault: ResourceType<Vault> = {
     if (!before && hidden.recoveredFrom) world.remove(String(hidden.recoveredFrom));
   },
   removed: softDelete,
-  present({ properties }, { id, state }, { url }): void {
-    properties.vaultUri = `${url}/vaults/${lastSegment(id).toLowerCase()}/`;
+  present({ properties }, { id, state }, { url, vaultDomain }): void {
+    const name = lastSegment(id).toLowerCase();
+    properties.vaultUri = vaultDomain ? `https://${name}.${vaultDomain}/` : `${url}/vaults/${name}/`;
     if (state === "Creating") properties.provisioningState = "RegisteringDns";
   },
 };

@@ -1,0 +1,16 @@
+// The distribution's mirror, and Kubernetes' own package source.
+import { join } from "node:path";
+import { installed, installedVersions } from "../installed.ts";
+import { type Site, sendFile } from "./http.ts";
+
+export const MIRROR = "mirror.test";
+
+const fileName = ({ pathname }: URL) => decodeURIComponent(pathname).split("/").at(-1);
+
+export const mirror: Site = (_, response, url) => sendFile(response, join(installed.mirror, fileName(url)));
+
+export const kubernetesPackages: Site = (_, response, url) => {
+  const release = /^\/core:\/stable:\/v([\d.]+)\/deb\//.exec(decodeURIComponent(url.pathname))?.[1];
+  const version = installedVersions().find((one) => one.startsWith(`${release}.`));
+  return sendFile(response, version && join(installed.packed(version), "packages", fileName(url)));
+};
