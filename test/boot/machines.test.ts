@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { groupId, networkId, SUBSCRIPTION } from "../support/arm.ts";
 import { uniformScaleSet, virtualMachine } from "../support/machines.ts";
 import { until } from "../support/until.ts";
+import { eventually } from "./rig/cluster.ts";
 import { run } from "./rig/exec.ts";
 import { minutes, type Rig, startRig } from "./rig/rig.ts";
 import { TRIMTAB_URL } from "./rig/services/internet.ts";
@@ -67,8 +68,8 @@ describe("a VM", () => {
   });
 
   test("gives only the last 4 KB of a run command's output", async () => {
-    const output = await runCommand(id, "seq 5000");
-    expect([output.length, output.slice(-4)]).toEqual([4095, "5000"]);
+    const output = await runCommand(id, "seq 2000 | tr -d '\\n'");
+    expect([output.length, output.slice(-4)]).toEqual([4096, "2000"]);
   });
 
   test("boots again when it is restarted, resized or started, or asks to, and keeps its disks", async () => {
@@ -181,17 +182,17 @@ describe("a scale set", () => {
       await host.sh(`cd /srv; hostname >name; touch up; ip address add ${publicAddress}/32 dev lo
         for port in 8080 8081; do systemd-run --same-dir python3 -m http.server $port; done`);
     }
-    await until(async () => expect(await answersAt(internalAddress)).toEqual(["web000000", "web000001"]) ?? true);
+    await eventually(async () => expect(await answersAt(internalAddress)).toEqual(["web000000", "web000001"]));
     expect((await run("curl", ["--max-time", "2", `http://${publicAddress}/name`])).code).toBe(28);
     const everything = { sourceAddressPrefix: "*", sourcePortRange: "*", destinationAddressPrefix: "*" };
     const allow = { access: "Allow", direction: "Inbound", protocol: "Tcp", priority: 100, ...everything };
     await arm.put(`${network.securityGroupId}/securityRules/web`, {
       properties: { ...allow, destinationPortRange: "8080-8081" },
     });
-    await until(async () => expect(await answersAt(publicAddress)).toEqual(["web000000", "web000001"]) ?? true);
+    await eventually(async () => expect(await answersAt(publicAddress)).toEqual(["web000000", "web000001"]));
     expect(await answersAt(`${publicAddress}:8081`)).toEqual(["web000000", "web000001"]);
     await (await rig.host("web000001")).sh("rm /srv/up");
-    await until(async () => expect(await answersAt(publicAddress)).toEqual(["web000000"]) ?? true);
+    await eventually(async () => expect(await answersAt(publicAddress)).toEqual(["web000000"]));
   });
 
   test("loses a call that an internal load balancer sends back to its caller", async () => {

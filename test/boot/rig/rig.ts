@@ -17,6 +17,7 @@ import { installed, installedVersions } from "./installed.ts";
 import { INTERNET_ADDRESS, METADATA_ADDRESS, PLATFORM_ADDRESS } from "./network/addresses.ts";
 import { answerDhcp } from "./network/dhcp.ts";
 import { answerDns } from "./network/dns.ts";
+import { CNI_FILE, cniConfigOf } from "./network/pods.ts";
 import { startRouter } from "./network/router.ts";
 import { logsFolder, requireSandbox } from "./sandbox.ts";
 import type { Site } from "./services/http.ts";
@@ -26,6 +27,8 @@ import { metadata } from "./services/metadata.ts";
 import { wireServer } from "./services/wire-server.ts";
 
 export type RigOptions = Pick<TestStackOptions, "settings" | "sweep"> & {
+  /** `false` leaves out the CNI configuration, so that Nodes are not Ready until an add-on brings one. */
+  podNetwork?: boolean;
   /** More sites for the test network's internet, by host name. */
   sites?: Record<string, Site>;
   /** More images for its registry, by `NAME:TAG`. They hold only these files. */
@@ -64,7 +67,11 @@ export async function startRig(options: RigOptions = {}): Promise<Rig> {
 }
 
 async function startParts(runName: string, options: RigOptions, stops: Stop[]): Promise<Omit<Rig, "stop">> {
-  const { sites = {}, images = {}, imageFiles = () => ({}), ...stackOptions } = options;
+  const { sites = {}, images = {}, podNetwork = true, settings, sweep } = options;
+  const imageFiles = (machine: Machine) => ({
+    ...(podNetwork && { [CNI_FILE]: cniConfigOf(machine) }),
+    ...options.imageFiles?.(machine),
+  });
   const folder = mkdtempSync(join(tmpdir(), "rig-"));
   stops.push(() => rm(folder, { recursive: true, force: true }));
   const imageFolders = installedVersions().map(installed.packed);
@@ -105,7 +112,7 @@ async function startParts(runName: string, options: RigOptions, stops: Stop[]): 
     run: async (id, script) => find(id).runCommand(script),
   };
   const realHosts = { hosts, certificate, vaultDomain: VAULT_DOMAIN };
-  const stack = await startTestStack({ ...stackOptions, inProcess: (given) => startStack({ ...given, realHosts }) });
+  const stack = await startTestStack({ settings, sweep, inProcess: (given) => startStack({ ...given, realHosts }) });
   stops.push(() => stack.stop());
 
   return {

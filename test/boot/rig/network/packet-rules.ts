@@ -1,4 +1,5 @@
 // The simulator's load balancers and outbound access, as rules for nftables.
+import { isIPv4 } from "node:net";
 import { networkOf } from "../../../support/reachability.ts";
 import type { Cloud } from "../cloud.ts";
 import { bytesOf, CLIENT_ADDRESS, INTERNET_ADDRESS, PUBLIC_RANGE } from "./addresses.ts";
@@ -32,7 +33,7 @@ export function packetRules(cloud: Cloud, isUp: (address: string, probe: Probe) 
   const { follow, listeners } = networkOf(cloud.resources);
   const [early, translated]: string[][] = [[], []];
   for (const { balancer, rule, address: to, port, protocol, isPublic } of listeners) {
-    if (!to || to.includes(":") || port === 0) continue;
+    if (!isIPv4(to) || port === 0) continue;
     const probeId = cloud.child(`${balancer}/loadBalancingRules/${rule}`).properties.probe?.id;
     const isServing = (member: string) =>
       cloud.machineAt(member) && (!probeId || isUp(member, cloud.child(probeId).properties));
@@ -58,6 +59,10 @@ export function packetRules(cloud: Cloud, isUp: (address: string, probe: Probe) 
     ({ addresses, outboundAddress }) =>
       `ip saddr { ${addresses} } ct original ip daddr ${PUBLIC_RANGE} snat to ${outboundAddress}`,
   );
+  const frontends = new Set(
+    listeners.flatMap(({ address, isPublic }) => (isPublic || !isIPv4(address) ? [] : address)),
+  );
+  const unclaimed = [PUBLIC_RANGE, ...frontends].map((to) => `ip daddr ${to} meta mark 0 drop`);
   const chain = (name: string, hook: string, rules: string[]) => `chain ${name} {\n${hook};\n${rules.join("\n")}\n}`;
   return `flush ruleset
 table ip azure {
@@ -65,6 +70,7 @@ ${chain("early", "type filter hook prerouting priority -150", early)}
 ${chain("own_early", "type route hook output priority -150", early)}
 ${chain("translated", "type nat hook prerouting priority -100", translated)}
 ${chain("own_translated", "type nat hook output priority -100", translated)}
+${chain("unclaimed", "type filter hook postrouting priority 0", unclaimed)}
 ${chain("leaving", "type nat hook postrouting priority 100", leaving)}
 }
 `;

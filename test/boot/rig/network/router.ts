@@ -12,6 +12,7 @@ import {
   PUBLIC_RANGE,
 } from "./addresses.ts";
 import { markOf, packetRules } from "./packet-rules.ts";
+import { podRangeOf } from "./pods.ts";
 import { Probes } from "./probes.ts";
 
 const TICK_MS = 500;
@@ -31,11 +32,13 @@ function ip(commands: string[]): Promise<string> {
 }
 
 function routesFor({ machines }: Cloud): string[] {
-  return machines.flatMap(({ subnet, mac, addresses }) => {
+  return machines.flatMap((machine) => {
+    const { subnet, mac, addresses } = machine;
     const mark = markOf(addresses[0]);
     return [
       `address replace ${subnet.gateway}/${subnet.bits} dev ${BRIDGE}`,
       ...addresses.map((address) => `neighbour replace ${address} lladdr ${mac} dev ${BRIDGE}`),
+      `route replace ${podRangeOf(machine)} via ${addresses[0]}`,
       `route replace default via ${addresses[0]} dev ${BRIDGE} table ${mark}`,
       `rule add priority 100 fwmark ${mark} table ${mark}`,
     ];
@@ -54,6 +57,8 @@ export async function startRouter(cloud: () => Cloud): Promise<{ stop(): Promise
     `route add 255.255.255.255 dev ${BRIDGE} src ${PLATFORM_ADDRESS}`,
   ]);
   for (const [name, value] of Object.entries(settings)) writeFileSync(`/proc/sys/net/ipv4/${name}`, String(value));
+  // Otherwise the bridge would pass a translated packet straight to a port, and the ports are isolated.
+  writeFileSync("/proc/sys/net/bridge/bridge-nf-call-iptables", "0");
 
   const probes = new Probes();
   let isStopped = false;
