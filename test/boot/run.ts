@@ -67,7 +67,6 @@ if (reason) {
 }
 if (!values.check) {
   await removeLeftovers();
-  rmSync(logsFolder, { recursive: true, force: true });
   try {
     process.exitCode = await runJest(process.argv.slice(2));
   } finally {

@@ -98,6 +98,7 @@ async function startParts(runName: string, options: RigOptions, stops: Stop[]): 
   stops.push(await serveHttp(INTERNET_ADDRESS, internet.serve, certificate));
 
   const logs = join(logsFolder, basename(expect.getState().testPath, ".test.ts"));
+  await rm(logs, { recursive: true, force: true });
   const fleet = new Fleet({ runName, folder, logs, certificate: certificate.cert, imageFiles });
   stops.push(() => fleet.stop());
   const find = (name: string | RegExp) =>

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { root } from "../../support/launcher.ts";
 import { mustRun } from "./exec.ts";
 
-/** Each host's /var/log is a folder in here, which stays until the next run. */
+/** Each host's /var/log is a folder in here, which stays until its test file runs again. */
 export const logsFolder = join(root, ".trimtab", "boot");
 
 /** The name of this run. The rig changes the network that it is in, so it starts only in the one that run.ts made. */

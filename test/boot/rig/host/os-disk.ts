@@ -94,6 +94,8 @@ export function makeOsDisk(folder: string, machine: Machine, certificate: string
       "kernel/fs/overlayfs/overlay.ko\nkernel/net/bridge/br_netfilter.ko\n",
     // netplan looks for an interface by its permanent address, which a veth does not have.
     "etc/systemd/network/10-netplan-eth0.network.d/veth.conf": "[Match]\nPermanentMACAddress=\n",
+    // udev does not run, and `netplan apply` fails if it cannot tell it to reload.
+    "usr/bin/udevadm": "#!/bin/sh\n",
     "etc/systemd/system/agent.service": agentUnit,
     "etc/systemd/system/fstab.service": fstabUnit,
     "etc/systemd/system/containerd.service.d/test-host.conf": "[Service]\nExecStart=\nExecStart=/opt/containerd.sh\n",
