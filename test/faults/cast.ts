@@ -13,6 +13,7 @@ import {
   swapChoices,
 } from "./manifests.ts";
 import { networkVersions } from "./networks.ts";
+import { aWorkerPool } from "./workers.ts";
 
 function subject(kind: string, name: string, path: string, draw, more = {}) {
   const of = { kind, name, path, draw, requests: [], seenReady: [], calling: false };
@@ -81,6 +82,10 @@ export function castFor(dice: Chance, features: Features, cloud) {
     [balancer],
     [pool, pool, shop, services[0]],
   ]);
+  if (features.workers && cast.includes(pool)) {
+    pool.needed = true;
+    cast.unshift(...Array(3).fill(subject("WorkerPool", "crew", "/v1/workerpools/crew", () => aWorkerPool(dice))));
+  }
   if (features.network)
     cast.push(...Array(3).fill(subject("Network", "lan", "/v1/networks/lan", networkVersions(dice))));
   if (!cast.includes(shop)) return cast;

@@ -138,6 +138,7 @@ export function startCloud(weather: Weather, trace, hooks, onEvent) {
     },
     settings,
     disruptions: () => cloud.world.disruptions,
+    hiddenOf: (id: string) => cloud.world.get(id)?.hidden,
     requests: gateway.requests,
     scripted,
     /** What happens to a resource just before a write of Trimtab's reaches it. */

@@ -4,6 +4,7 @@ import { chance } from "./chance.ts";
 const shares = {
   steady: 0.5,
   network: 0.15,
+  workers: 0.5,
   nodeChurn: 0.5,
   noFloatingIp: 0.5,
   denyAll: 0.5,

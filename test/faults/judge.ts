@@ -8,6 +8,7 @@ import { balancerDifferences, childrenOf, poolDifferences, serviceDifferences } 
 import { networkDifferences } from "./networks.ts";
 import { conditionOf, holds } from "./tracker.ts";
 import { possibleVersions } from "./users.ts";
+import { workerDifferences, workersHarmed } from "./workers.ts";
 
 const isDelete = ({ verb }) => verb === "delete";
 const leftoversOf = ({ stored }) => (stored.status.leftovers ?? []).map((id) => id.toLowerCase());
@@ -49,6 +50,7 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
   function differencesOf(entry, object) {
     if (object.kind === "LoadBalancer") return balancerDifferences(object, cloud);
     if (object.kind === "Network") return networkDifferences(object, cloud);
+    if (object.kind === "WorkerPool") return workerDifferences(object, cloud);
     if (object.kind === "MasterPool") return poolDifferences(object, cloud);
     if (object.kind !== "Service" || !isServed(object)) return [];
     const twin = tracker.tracks.find(
@@ -121,6 +123,8 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
     const scope = inScopeOf(entry);
     const waits = scope.some(isSuspended) || (cloud.isLocked() && scope.flatMap(leftoversOf).length > 0);
     if (cursing && hasNoGoodVersion(entry) && ready.status !== "True") continue;
+    const masters = of.kind === "WorkerPool" && standing.find((one) => one.of.kind === "MasterPool");
+    if (ready.reason === "DependencyNotReady" && (!masters || isSuspended(masters))) continue;
     if (onlyReports(entry) || (waits && !isServed(object))) continue;
     // What a suspended Service shares with others may be held as it is. Their traffic is judged all the same.
     const differences = (version) => (scope.some(isSuspended) ? [] : differencesOf(entry, version));
@@ -143,7 +147,7 @@ export async function judge(world, { users, foreign, tracker, suspensions }, { c
       cluster: rootOf(entry).stored,
       isBlocked: !holds(entry.stored, "Ready"),
     }));
-    broke("machines come to no harm", harmDone(cloud));
+    broke("machines come to no harm", [...harmDone(cloud), ...workersHarmed(cloud)]);
     const kinds = standing.map(({ of }) => of.kind);
     // A Service whose load balancer cannot be made again still keeps its address.
     const waiting = services.filter((entry) => cursing && hasNoGoodVersion(entry));

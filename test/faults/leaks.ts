@@ -1,9 +1,11 @@
 // What Trimtab has left in Azure that no object asks for.
+
 import { isForeign, membersOf } from "./foreign.ts";
 import { asksForLink, isOnFrontend, linksIn } from "./machines.ts";
 import { balancerIdsOf, ids, namePrefixOf, pinnedIps } from "./manifests.ts";
 import { childrenOf, inMasters, oursIn, rulesOf } from "./matching.ts";
 import { networkLeaks } from "./networks.ts";
+import { workerLeaks } from "./workers.ts";
 
 /** `served` has each Service, its Cluster and `isBlocked`. `kinds` has the kind of each stored object. Gives ARM ids. */
 export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
@@ -11,6 +13,7 @@ export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
     ...serviceLeaks(served, cloud, foreign),
     ...(kinds.includes("Network") ? [] : networkLeaks(cloud)),
     ...(kinds.includes("LoadBalancer") ? [] : balancerLeaks(cloud.get(ids.edge), new Set(), foreign)),
+    ...(kinds.includes("WorkerPool") ? [] : workerLeaks(cloud)),
     ...(kinds.includes("MasterPool") ? [] : inMasters(cloud).map(({ id }) => id)),
   ];
 }

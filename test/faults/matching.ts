@@ -1,10 +1,12 @@
 // How Azure differs from an object, worked out from the documented mapping. It uses no code of the product's.
+
 import { isDeepStrictEqual } from "node:util";
 import { inRange } from "../support/reachability.ts";
 import { isForeign, membersOf } from "./foreign.ts";
 import { asksForLink, isOnFrontend, linksIn } from "./machines.ts";
 import { azure, balancerIdsOf, ids, isCursed, namePrefixOf } from "./manifests.ts";
 import { hasLanded } from "./tracker.ts";
+import { isWorkers } from "./workers.ts";
 
 export const childrenOf = (resource, list: string) => resource?.properties[list] ?? [];
 export const oursIn = (resource, list: string) => childrenOf(resource, list).filter((child) => !isForeign(child));
@@ -186,7 +188,7 @@ export const inMasters = (cloud) => cloud.all().filter(({ id }) => /\/resourceGr
 
 export function poolDifferences({ spec }, cloud) {
   const { count, vmSize, customVMTags } = spec.apiModel.properties.masterProfile;
-  const resources = inMasters(cloud);
+  const resources = inMasters(cloud).filter((resource) => !isWorkers(resource));
   const ofType = (type) => resources.filter(({ id }) => id.split("/").at(-2) === type);
   const counts = {
     virtualMachines: count,

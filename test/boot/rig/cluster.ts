@@ -11,7 +11,7 @@ import { minutes, type Rig } from "./rig.ts";
 export type Cluster = ReturnType<typeof clusterOf>;
 
 /** `TRIMTAB_BOOT_RELEASE`, or the newest that is installed. */
-function defaultVersion(): string {
+export function defaultVersion(): string {
   const release = process.env.TRIMTAB_BOOT_RELEASE;
   return release ? versionOf(release) : installedVersions().at(-1);
 }

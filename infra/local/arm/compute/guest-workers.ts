@@ -120,7 +120,12 @@ const commands: Record<string, (asked: Asked) => string> = {
     const stale = Object.entries(objects.nodes)
       .filter(isStale)
       .map(([name]) => name);
-    for (const name of [...listIn(text, "nodes"), ...stale]) delete objects.nodes[name];
+    for (const name of [...listIn(text, "nodes"), ...stale]) {
+      const node = objects.nodes[name];
+      if (node && !node.drained)
+        world.disruptions.push({ id: node.instanceId, kind: "replacement", cause: "no drain" });
+      delete objects.nodes[name];
+    }
     return "done";
   },
 };
