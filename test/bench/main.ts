@@ -13,6 +13,7 @@ import { requests } from "./requests.ts";
 import { change, hundred } from "./services.ts";
 import { balancers, sweep } from "./sweep.ts";
 import { throttle } from "./throttle.ts";
+import { cluster } from "./whole-cluster.ts";
 
 const benchmarks: Record<string, () => Promise<Figure[]>> = {
   opentofu,
@@ -20,6 +21,7 @@ const benchmarks: Record<string, () => Promise<Figure[]>> = {
   change,
   chain,
   masters,
+  cluster,
   sweep,
   throttle,
   "cold-start": coldStart,
