@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs, promisify } from "node:util";
-import { type BuildOptions, build } from "esbuild";
+import { type BuildOptions, build, type OutputFile } from "esbuild";
 import { writeAtomically } from "../infra/local/files.ts";
 import { bundledPackages, requireRuntimeDependencies } from "./dependencies.ts";
 import { writeApp, writeNotices } from "./release.ts";
@@ -34,6 +34,16 @@ const bundles: Record<string, BuildOptions> = {
   functions: { entryPoints: ["functions/index.ts"] },
   library: { entryPoints: ["shared/index.ts"], target: "node20" },
   cli: { entryPoints: ["cli/main.ts"], target: "node20" },
+  // One file, for the Node that Ubuntu 24.04 packages.
+  assets: {
+    entryPoints: { bridge: "cli/bridge/installed/main.ts" },
+    target: "node18",
+    format: "cjs",
+    splitting: false,
+    alias: { ...common.alias, undici: "./cli/bridge/installed/undici.ts" },
+    outExtension: { ".js": ".cjs" },
+    banner: {},
+  },
   dashboard: {
     entryPoints: ["main.ts", "style.css", "icon.svg"].map((name) => `cli/dashboard/page/${name}`),
     platform: "browser",
@@ -44,6 +54,8 @@ const bundles: Record<string, BuildOptions> = {
   },
   local: { entryPoints: { host: "infra/local/host/main.ts", azurite: "infra/local/azurite-main.ts" } },
 };
+
+const built = new Map<string, OutputFile[]>();
 
 function publish(file: string, content: Uint8Array, mode = 0o644): void {
   if (existsSync(file) && readFileSync(file).equals(content)) utimesSync(file, new Date(), new Date());
@@ -61,7 +73,7 @@ async function bundle(name: string, options: BuildOptions): Promise<string[]> {
     const file = join(outdir, entry);
     if (isChunk(file) && statSync(file).mtimeMs < Date.now() - DAY_MS) rmSync(file, { force: true });
   }
-  if (name === "functions") writeApp("dist/app", outputFiles);
+  built.set(name, outputFiles);
   return Object.keys(metafile?.inputs ?? {});
 }
 
@@ -75,6 +87,8 @@ const [inputs] = await Promise.all([
   Promise.all(Object.entries(bundles).map(([name, options]) => bundle(name, options))),
   flags["no-types"] || declareTypes(),
 ]);
+publish("dist/assets/bridge-rbac.yaml", readFileSync("infra/kubernetes/bridge-rbac.yaml"));
+writeApp("dist/app", built.get("functions") ?? [], "dist/assets");
 publish("dist/cli/trimtab.cjs", readFileSync("cli/launcher.cjs"), 0o755);
 const packageDirs = bundledPackages(inputs.flat());
 requireRuntimeDependencies(packageDirs);

@@ -4,17 +4,20 @@ import { basename, join } from "node:path";
 import type { OutputFile } from "esbuild";
 import { writeAtomically } from "../infra/local/files.ts";
 import packageJson from "../package.json" with { type: "json" };
+import { bridge } from "../shared/kinds/cluster/bridge/wanted.ts";
 
 const READABLE = 0o644;
 
 /** The whole Function App, as azd uploads it. It has no dependencies to install. */
-export function writeApp(dir: string, functions: OutputFile[]): void {
+export function writeApp(dir: string, functions: OutputFile[], assets: string): void {
   const { name, version, type, main } = packageJson;
   rmSync(dir, { recursive: true, force: true });
   writeAtomically(join(dir, "package.json"), JSON.stringify({ name, version, type, main, private: true }), READABLE);
   writeAtomically(join(dir, "host.json"), readFileSync("host.json"), READABLE);
   for (const file of functions)
     writeAtomically(join(dir, "dist/functions", basename(file.path)), file.contents, READABLE);
+  for (const name of bridge.assets)
+    writeAtomically(join(dir, "dist/assets", name), readFileSync(join(assets, name)), READABLE);
 }
 
 export function writeNotices(file: string, packageDirs: string[]): void {

@@ -1,5 +1,6 @@
 // Builds the engine's runtime from the app settings. Loading this module is what loads the Azure SDKs.
 
+import { readFile } from "node:fs/promises";
 import type { TokenCredential } from "@azure/core-auth";
 import { TableClient } from "@azure/data-tables";
 import { ClientSecretCredential, ManagedIdentityCredential } from "@azure/identity";
@@ -36,6 +37,8 @@ export function createRuntime(kinds: KindRegistry): Runtime {
     settings: settings(),
     clock: systemClock,
     bus: serviceBus(busClient),
+    // This module runs from dist/functions.
+    readAsset: (name: string): Promise<Uint8Array> => readFile(new URL(`../assets/${name}`, import.meta.url)),
     store: createStore({ scopes: tableNamed(tableNames.scopes), records: tableNamed(tableNames.records) }),
     azure: createAzure({
       endpoint: settings().TRIMTAB_ARM_ENDPOINT ?? "https://management.azure.com",

@@ -24,6 +24,10 @@ export type BridgeOptions = NodeOptions & {
   classless: boolean;
   resyncMs: number;
   log: (line: string) => void;
+  /** Trimtab finds the Cluster's nodes itself, so they are neither watched nor sent. */
+  skipNodes?: boolean;
+  /** Called after each pass that reached both sides. */
+  onWorking?: () => void;
 };
 
 /** What the watches show of the cluster. `nodes` is undefined until they could be listed. */
@@ -72,7 +76,7 @@ export class Bridge {
 
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", () => this.#wakeUp.abort());
-    const caches = [this.#services, this.#nodes, this.#modeConfigMaps];
+    const caches = [this.#services, this.#modeConfigMaps, ...(this.#options.skipNodes ? [] : [this.#nodes])];
     await Promise.all([...caches.map((cache) => cache.run(signal)), this.#loop(signal)]);
   }
 
@@ -113,6 +117,7 @@ export class Bridge {
     const unfinished = await this.#pass(this.#sync, this.#sender, cached, signal);
     if (this.#schedule.isFailing) this.#options.log("working again");
     this.#schedule.succeeded(unfinished);
+    this.#options.onWorking?.();
   }
 
   /** A key for each thing that a pass would do, if Trimtab's side is still as it was last read. */

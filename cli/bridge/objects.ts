@@ -1,5 +1,5 @@
 // The parts of Kubernetes' objects that the bridge reads, and what it makes of a Service.
-import { senderLabel } from "../../shared/kinds/cluster/service/bridged.ts";
+import { finalizer, senderLabel } from "../../shared/kinds/cluster/service/bridged.ts";
 import { isCheckedAnnotation } from "../../shared/kinds/cluster/service/misspellings.ts";
 import type { StoredObject } from "../../shared/model/contract.ts";
 import { itemsAt, type JsonObject, textAt } from "../../shared/model/json.ts";
@@ -31,7 +31,7 @@ export type KubeNode = KubeObject & {
 
 export type KubeConfigMap = KubeObject & { data?: Record<string, string> };
 
-export const finalizer = "trimtab/load-balancer-cleanup";
+export { finalizer };
 export const providerFinalizer = "service.kubernetes.io/load-balancer-cleanup";
 
 /** A Trimtab Cluster, and the identity of the Kubernetes cluster that sends its Services. */

@@ -15,6 +15,7 @@ export const principals = {
 
 export const localRoles = `${principals.operator}=operator,${principals.viewer}=viewer`;
 export const apiAudience = "api://trimtab";
+export const localHostName = "trimtab.test";
 export const replyQueue = "trimtab-replies";
 
 /** The host's limit on a body, as `infra/azure/main.bicep` sets it. */
@@ -25,7 +26,7 @@ export type AppSettings = Record<string, string>;
 type Parts = { simulator: Simulator; serviceBus: string; tables: string; caFile: string };
 
 /** A shell that is set up for a real deployment must not point the local stack at it. */
-const CONNECTIONS = /^ServiceBus|^APPLICATIONINSIGHTS_|^TRIMTAB_(TABLES|CLIENT|TENANT|AUTHORITY|PRINCIPAL|ARM)_/;
+const CONNECTIONS = /^ServiceBus|^APPLICATIONINSIGHTS_|^WEBSITE_|^TRIMTAB_(TABLES|CLIENT|TENANT|AUTHORITY|PRINCIPAL|ARM)_/;
 
 export function localSettings({ simulator, serviceBus, tables, caFile }: Parts): AppSettings {
   const settings = {
@@ -40,6 +41,8 @@ export function localSettings({ simulator, serviceBus, tables, caFile }: Parts):
     TRIMTAB_ISSUER: simulator.issuer,
     TRIMTAB_JWKS_URL: simulator.jwksUrl,
     TRIMTAB_AUDIENCE: apiAudience,
+    // As Azure sets it. Only the hosts of `npm run test:boot` can resolve this name.
+    WEBSITE_HOSTNAME: localHostName,
     TRIMTAB_ROLES: localRoles,
     TRIMTAB_SCOPES: `/subscriptions/${simulator.subscriptionId}`,
     TRIMTAB_QUEUE_ACCEPTS: "*:*",

@@ -1,6 +1,7 @@
 // Reads what a scope depends on in other scopes: the objects that its root names and, in deletion, those that name it.
 import type { Reference } from "../graph/scope.ts";
 import type { ObjectRef } from "../model/contract.ts";
+import { type Deployment, deploymentOf } from "../model/deployment.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { labelOf, rootKey, rootOfScope, scopeOf } from "../store/keys.ts";
 import type { Entry, ScopeRecords } from "../store/scopes.ts";
@@ -33,6 +34,7 @@ export type Dependencies = {
   referrers: Entry[];
   /** By scope, the version of each object that all this was read from. */
   versions: Record<string, string>;
+  deployment: Deployment;
 };
 
 function rootEntryOf({ intents, states }: ScopeRecords): Entry | undefined {
@@ -65,6 +67,7 @@ export async function readDependencies(
     inherit: (object) => kinds.named(object.kind).stored.inherit?.(object, resolved) ?? object,
     unmet: named.flatMap(({ ref, entry }) => (needed.some((one) => sameRoot(one, ref)) ? whyUnmet(ref, entry) : [])),
     referrers,
+    deployment: deploymentOf(runtime.settings),
     versions: Object.fromEntries(read.map(({ ref, entry }) => [scopeOf(kinds, ref), versionOf(kinds, entry)])),
   };
 }

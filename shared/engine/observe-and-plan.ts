@@ -68,11 +68,11 @@ export async function observeAndPlan(context: ReconcileContext, options: PlanOpt
   if (!view || gate.decided.size === objects.length) return { ...idle, plan: withDecided(idle.plan, gate) };
   const controller = await controllerOf(options.kinds, context.records.scope);
   const claimedElsewhere = new Map<ArmId, string>();
-  const scope = { ...view, claimedElsewhere };
+  const scope = { ...view, claimedElsewhere, deployment: options.dependencies.deployment };
   const decided = claimsHeld(context.records.ledger);
   let isInStore = false;
   try {
-    const observation = await observe(controller, view, options.azure, options.pause);
+    const observation = await observe(controller, scope, options.azure, options.pause);
     const planFor = (version: Scope): Plan => withDecided(planGraph(controller, version, observation), gate);
     for (;;) {
       const plan = planFor(scope);

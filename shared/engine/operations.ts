@@ -60,9 +60,9 @@ export function pollOnce(
 
 /** Leaves out the request's body. */
 export function storedForm({ step, operation, startedAt, signatures }: RunningOperation): RunningOperation {
-  const { id, members, errorHints, uses, action, last, background, isolated, remember } = step;
+  const { id, members, errorHints, uses, action, last, background, isolated, remember, mayFail } = step;
   return {
-    step: { id, members, errorHints, uses, action, last, background, isolated, remember },
+    step: { id, members, errorHints, uses, action, last, background, isolated, remember, mayFail },
     operation,
     startedAt,
     signatures,

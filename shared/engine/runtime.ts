@@ -1,6 +1,7 @@
 import type { AzureClient } from "../arm/client.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
 import { type Clock, second } from "../model/clock.ts";
+import type { ReadAsset } from "../model/deployment.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { Bus } from "./bus.ts";
@@ -13,6 +14,7 @@ export type Runtime = {
   store: Store;
   bus: Bus;
   azure: AzureClient;
+  readAsset: ReadAsset;
 };
 
 /** Any value but `false` counts as true, so that a typo in an emergency still stops writes. */

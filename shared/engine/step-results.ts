@@ -1,6 +1,7 @@
 // Applies the results of a round's steps to the ledger and to the objects' states.
 
 import type { ArmError } from "../arm/arm-error.ts";
+import { failedOutput } from "../graph/command-failure.ts";
 import type { Step, StepRecord } from "../graph/scope.ts";
 import type { Change } from "../model/change.ts";
 import { unique } from "../model/collections.ts";
@@ -107,8 +108,12 @@ export function applyStepResults(
     }
   }
 
-  const failures = results.filter((result) => result.state === "failed");
-  for (const { step, error } of failures) log("write-failed", { id: step.id, code: error.code }, "warn");
+  const failed = results.filter((result) => result.state === "failed");
+  for (const { step, error } of failed) {
+    log("write-failed", { id: step.id, code: error.code }, "warn");
+    if (step.mayFail && step.remember) next.results[step.remember] = failedOutput(error);
+  }
+  const failures = failed.filter(({ step }) => !step.mayFail);
   const unanswered = failures
     .filter(({ error }) => error.status === 0)
     .flatMap(({ step, undo }) => sendersOf({ ...step, undo }));

@@ -8,6 +8,7 @@ import { day, isoTime } from "../model/clock.ts";
 import { collect } from "../model/collections.ts";
 import { isRepairing } from "../model/conditions.ts";
 import type { SweepReport } from "../model/contract.ts";
+import { deploymentOf } from "../model/deployment.ts";
 import { sameJson } from "../model/json.ts";
 import { messageOf } from "../model/request-error.ts";
 import { version } from "../model/version.ts";
@@ -117,7 +118,7 @@ async function visit(context: Sweep, scope: Wake): Promise<Omit<Comparison, "qui
 
   // The same records and the same ARM responses give the same plan, so an unchanged digest skips loading and planning.
   const azure = snapshotReader(context.lists);
-  const conditions = [version, isReadOnly(settings), pause];
+  const conditions = [version, isReadOnly(settings), pause, deploymentOf(settings)];
   const seen = (await areCurrent(runtime, settled.seen?.versions)) ? settled.seen : undefined;
   // A read that fails here fails again for the planner, which says which objects it concerns.
   if (seen && seen.digest === (await digestOfReads(seen.reads, azure, conditions).catch(() => undefined)))

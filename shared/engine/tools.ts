@@ -2,9 +2,10 @@ import type { Tools } from "../graph/scope.ts";
 import type { ScopeRecords } from "../store/scopes.ts";
 import type { Runtime } from "./runtime.ts";
 
-export function toolsFor({ azure, store }: Runtime, { scope, pins }: ScopeRecords): Tools {
+export function toolsFor({ azure, store, readAsset }: Runtime, { scope, pins }: ScopeRecords): Tools {
   return {
     azure,
+    readAsset,
     async pin(name: string, value: string): Promise<string> {
       const pinned = await store.scopes.pin(scope, name, value);
       pins[name] = pinned;

@@ -90,6 +90,8 @@ export type Command = {
   after?: string[];
   /** The key under which the next plan finds its output in `results`. */
   remember?: string;
+  /** If Azure does not run it, that is its output, for `commandFailureIn`. The kind decides when to try again. */
+  mayFail?: true;
 };
 
 /** Why an object cannot have what it asks for. */

@@ -6,6 +6,7 @@ import type { Body } from "../arm/types/resource-type.ts";
 import type { Cause } from "../model/cause.ts";
 import type { Change } from "../model/change.ts";
 import type { ObjectRef } from "../model/contract.ts";
+import type { Deployment, ReadAsset } from "../model/deployment.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Entry, Memory } from "./memory.ts";
@@ -62,6 +63,8 @@ export type Scope = {
   /** A refused deletion is tried again once its time has come, or the `retry` token has changed. */
   now: number;
   retry: string;
+  /** How a machine reaches Trimtab itself. */
+  deployment?: Deployment;
 };
 
 /**
@@ -118,6 +121,8 @@ export type StepRecord = {
   isolated?: { member: string; id: string; body: string }[];
   /** Hands the operation's output to the next plan as `results[remember]`. It is stored, so no secrets. */
   remember?: string;
+  /** A failure is remembered in the same way, and is nobody's fault. */
+  mayFail?: true;
 };
 
 /** One ARM write. The steps of a plan run side by side. */
@@ -149,6 +154,7 @@ export type Plan = {
 
 export type Tools = {
   azure: Azure;
+  readAsset: ReadAsset;
   /** Stores `value` under `name` unless one is there already, and returns the one that is. */
   pin: (name: string, value: string) => Promise<string>;
   unpin: (name: string) => Promise<void>;

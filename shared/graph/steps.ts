@@ -75,7 +75,7 @@ export function otherSteps(
       ({ id, owner, after = [] }) =>
         acting.has(owner) && after.map(armId).every((id) => order.isSettled(id)) && isFree(id),
     )
-    .map(({ id, owner, run, remember }): Step => ({ id, members: [owner], run, remember, repeatable: true }));
+    .map(({ owner, after: _, ...command }): Step => ({ ...command, members: [owner], repeatable: true }));
   const retries = refused
     .filter(
       ({ owner, key, active }) => active && isRetryDue(context.inventory.of(owner.key).get(key)?.refusal, context),

@@ -1,15 +1,17 @@
 import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { sameText } from "../arm/id.ts";
+import type { Runtime } from "../engine/runtime.ts";
 import type { Role } from "../model/contract.ts";
 import { RequestError } from "../model/request-error.ts";
 import { grantPattern, listSetting, type Settings } from "../model/settings.ts";
+import { clusterOfInstalledBridge } from "./installed-bridge.ts";
 
-/** `name` is for histories and logs. `cluster` is the one Cluster of a bridge. */
-export type Caller = { id: string; name: string; role: Role; cluster?: string };
+/** `name` is for histories and logs. `cluster` is the one Cluster of a bridge, and `installed` marks Trimtab's own. */
+export type Caller = { id: string; name: string; role: Role; cluster?: string; installed?: true };
 
 const keySets = new Map<string, JWTVerifyGetKey>();
 
-export async function authenticate(authorization: string | null, settings: Settings): Promise<Caller> {
+export async function authenticate(authorization: string | null, settings: Settings, runtime: () => Runtime): Promise<Caller> {
   const [, token] = /^Bearer +(\S+)$/i.exec(authorization ?? "") ?? [];
   if (!token) throw new RequestError(401, "send an Entra ID token in the header Authorization: Bearer");
   const claims = await verified(token, settings);
@@ -17,9 +19,11 @@ export async function authenticate(authorization: string | null, settings: Setti
   const grant = listSetting(settings.TRIMTAB_ROLES)
     .map((entry) => grantPattern.exec(entry))
     .find((match) => sameText(match?.[1], id));
-  if (!grant) throw new RequestError(403, `the principal ${id} has no role; add it to the setting TRIMTAB_ROLES`);
   const name = [claims.preferred_username, claims.upn].find((claim) => typeof claim === "string") ?? id;
-  return { id, name: String(name), role: (grant[2] as Role | undefined) ?? "bridge", cluster: grant[3] };
+  if (grant) return { id, name: String(name), role: (grant[2] as Role | undefined) ?? "bridge", cluster: grant[3] };
+  const cluster = await clusterOfInstalledBridge(runtime(), id);
+  if (cluster) return { id, name: `the bridge of ${cluster}`, role: "bridge", cluster, installed: true };
+  throw new RequestError(403, `the principal ${id} has no role; add it to the setting TRIMTAB_ROLES`);
 }
 
 async function verified(token: string, settings: Settings): Promise<JWTPayload> {

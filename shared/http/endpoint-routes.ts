@@ -40,6 +40,7 @@ async function handle(call: Call, kind: StoredKind, endpoint: Endpoint): Promise
   const request: EndpointRequest = {
     azure: call.runtime.azure,
     settings: call.runtime.settings,
+    readAsset: call.runtime.readAsset,
     validate: call.runtime.kinds.validate,
     body: (schema) => bodyOf(call, schema, listBody),
     objects: () => objectsWithinLimits(call),

@@ -172,6 +172,7 @@ export const responses = {
     readOnly: z.boolean(),
   }) satisfies z.ZodType<Api.Overview>,
   NodeList: nodeList,
+  BridgeBundle: z.object({ sha256: text, gzip: z.base64() }) satisfies z.ZodType<Api.BridgeBundle>,
   ClusterSnapshot: nodeList.extend({
     services: z.array(storedObject),
     revision: text,

@@ -33,8 +33,11 @@ export type Route = {
   summary: string;
   /** The least role that may call it. */
   role: "viewer" | "operator";
-  /** A bridge may call it too, for its own Cluster: the `{cluster}` of the path, or that of each object in the body. */
-  bridge?: true;
+  /**
+   * A bridge may call it too, for its own Cluster: the `{cluster}` of the path, or that of each object in the body.
+   * `configured`: only one that `TRIMTAB_ROLES` names, and not one that Trimtab installed.
+   */
+  bridge?: true | "configured";
   /** The query parameters that it takes. Any other is refused. */
   query?: readonly string[];
   /** `manifests` is one object, a `List`, or many YAML documents. */

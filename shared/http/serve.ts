@@ -40,7 +40,7 @@ async function dispatch(
   request: HttpRequest,
   { settings, kinds, runtime, receivedAt }: ServeOptions,
 ): Promise<HttpResponse> {
-  const caller = await authenticate(request.headers.get("authorization"), settings);
+  const caller = await authenticate(request.headers.get("authorization"), settings, runtime);
   const url = new URL(request.url);
   checkUrlSize(url);
   const table = routes(kinds);
@@ -95,7 +95,10 @@ function paramsOf(template: string[], segments: string[]): Record<string, string
   return params;
 }
 
-function authorize({ role, cluster }: Caller, route: Route, params: Record<string, string>): void {
+function authorize({ role, cluster, installed }: Caller, route: Route, params: Record<string, string>): void {
+  if (installed && route.bridge === "configured") {
+    throw new RequestError(403, "a bridge that Trimtab installed may not change its Cluster");
+  }
   if (role === "bridge") {
     if (route.bridge && (params.cluster ?? cluster) === cluster) return;
     throw new RequestError(403, `a bridge may reach only the Services and nodes of its own Cluster, ${cluster}`);

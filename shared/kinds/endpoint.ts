@@ -3,6 +3,7 @@ import type * as z from "zod";
 import type { Azure } from "../arm/azure.ts";
 import type { Verdict } from "../model/cause.ts";
 import type { ObjectRef, StoredObject } from "../model/contract.ts";
+import type { ReadAsset } from "../model/deployment.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { Settings } from "../model/settings.ts";
 
@@ -13,8 +14,8 @@ export type Endpoint = {
   summary: string;
   /** The least role that may call it. */
   role: "viewer" | "operator";
-  /** A bridge may call it too, for the `{cluster}` of the path. */
-  bridge?: true;
+  /** A bridge may call it too, for the `{cluster}` of the path. `configured`: not one that Trimtab installed. */
+  bridge?: true | "configured";
   /** `manifests` is one object, a `List`, or many YAML documents. */
   body?: "manifests" | (() => z.ZodType);
   /** The name of a success's schema in the OpenAPI document. */
@@ -28,6 +29,7 @@ export type Endpoint = {
 export type EndpointRequest = {
   azure: Azure;
   settings: Settings;
+  readAsset: ReadAsset;
   validate: (object: unknown) => Verdict;
   body: <T>(schema: z.ZodType<T>) => Promise<T>;
   /** The body, for an endpoint that takes `manifests`. */

@@ -87,6 +87,8 @@ export type Storage = {
   actions?: Record<string, KindAction>;
   /** Routes of its own, for what does not fit an action. */
   endpoints?: readonly Endpoint[];
+  /** For a kind whose controller installs a bridge. */
+  bridge?: InstalledBridge;
   importer?: {
     resourceType: string;
     load: () => Promise<(id: string, azure: Reader) => Promise<Manifest | undefined>>;
@@ -104,6 +106,14 @@ export type Storage = {
   /** A namespaced kind whose objects live in the scope of the parent that `annotation` names. */
   | { parent: { kind: string; annotation: string }; controller?: undefined; references?: undefined }
 );
+
+export type InstalledBridge = {
+  isWanted: (object: Manifest) => boolean;
+  /** The principal that acts as the object's bridge. Its controller also has to hold the `principalClaim`. */
+  principalIn: (status: JsonObject) => string | undefined;
+  /** The files that the Function App has to ship for it. */
+  assets: string[];
+};
 
 /** Roles of infra/azure/roles that `azd up` assigns only if `setting` is on. */
 export type Grant = {

@@ -128,3 +128,6 @@ export type ClusterSnapshot = NodeList & { services: StoredObject[]; revision: s
 
 /** `POST /v1/clusters/{cluster}/hand-back`. While `done` is false, Azure is still writing: post again. */
 export type HandBack = { done: boolean };
+
+/** The program that a master runs as its bridge. `gzip` is in base64, and `sha256` is of the unpacked file. */
+export type BridgeBundle = { sha256: string; gzip: string };

@@ -24,19 +24,24 @@ const mostRowBytes = 2 ** 20;
 const mostDeliveries = 10;
 const tracing = Boolean(process.env.TRACE);
 
-const settings = {
+const defaultSettings = {
   TRIMTAB_PRINCIPAL_ID: principals.trimtab,
   TRIMTAB_ISSUER: "https://entra.invalid",
   TRIMTAB_JWKS_URL: "https://entra.invalid/keys",
   TRIMTAB_AUDIENCE: apiAudience,
+  WEBSITE_HOSTNAME: "trimtab.invalid",
   TRIMTAB_ROLES: localRoles,
   TRIMTAB_SCOPES: SUBSCRIPTION,
   TRIMTAB_QUEUE_ACCEPTS: "*:*",
 };
 
-const claims = { oid: principals.operator, iss: settings.TRIMTAB_ISSUER, aud: apiAudience, exp: epoch };
-const signed = [{ alg: "RS256" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
-const token = [...signed, sign("sha256", signed.join("."), keyPair.privateKey).toString("base64url")].join(".");
+export function tokenOf(oid: string): string {
+  const claims = { oid, iss: defaultSettings.TRIMTAB_ISSUER, aud: apiAudience, exp: epoch };
+  const signed = [{ alg: "RS256" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
+  return [...signed, sign("sha256", signed.join("."), keyPair.privateKey).toString("base64url")].join(".");
+}
+
+const operatorToken = tokenOf(principals.operator);
 // The issuer's keys are all that the product fetches, so no socket is ever opened.
 globalThis.fetch = async () => Response.json({ keys: [keyPair.publicKey.export({ format: "jwk" })] });
 
@@ -91,6 +96,7 @@ function kindsCalling(all, hook: () => void) {
 
 function startWorld(all) {
   const log = [];
+  const settings = { ...defaultSettings };
   const azure = startAzure(trace, (event) => world.events && invoke(() => noticeEvents(runtime, [event])));
   const tables = { scopes: memoryTable(), records: memoryTable() };
   /** By an object's path, each state in which the API has shown it. */
@@ -136,6 +142,7 @@ function startWorld(all) {
     clock,
     store: storeWith(1),
     bus: { send },
+    readAsset: async (name: string) => Buffer.from(world.assets[name]),
     azure: createAzure({
       endpoint: armUrl,
       credential: { getToken: async () => ({ token: principals.trimtab, expiresOnTimestamp: Date.now() + 1e9 }) },
@@ -169,7 +176,7 @@ function startWorld(all) {
     if (roles) azure.grant(groupId(object.spec?.resourceGroup ?? (object.spec?.network ? "masters" : "shop")), roles);
   }
 
-  async function http(method: string, path: string, body?: unknown) {
+  async function http(method: string, path: string, body?: unknown, token = operatorToken) {
     for (const object of body?.items ?? [body]) grantRolesOf(object);
     const headers = { authorization: `Bearer ${token}` };
     const request = new Request(`https://trimtab.invalid/api${path}`, { method, headers, body: JSON.stringify(body) });
@@ -225,6 +232,8 @@ function startWorld(all) {
     log,
     /** Every event that it has sent to the results queue. */
     results: [],
+    /** The files that the Function App ships. */
+    assets: { "bridge.cjs": "// The bridge.\n", "bridge-rbac.yaml": "# Its rights.\n" },
     /** Whether Event Grid is subscribed, and whether the timer runs. */
     events: true,
     sweeps: true,

@@ -110,6 +110,8 @@ function updateOf(desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Upda
   const dropped = others.filter((identity) => stale.has(identityKey(identity)));
   const identities = [...needs, ...others.filter((identity) => !dropped.includes(identity))];
   const identity = difference("identity", has, identities);
+  // A declaration that only adds an identity to someone else's VM says nothing of the rest.
+  if (!desired.properties) return { changes: identity, patch: { identity: identityPatch(identities, dropped) } };
   const secrets = difference("secrets", certificatesOf(live), certificatesOf(desired));
   const size = difference("vmSize", sizeOf(live), sizeOf(desired));
   const properties = {

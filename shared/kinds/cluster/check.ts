@@ -51,6 +51,7 @@ function checkSettings(object: JsonObject, options: ValidateOptions): Findings {
       ...tagCauses(cluster.spec, settings),
       ...nodeCauses(settings.nodes),
       ...combinationCauses(settings),
+      ...bridgeCauses(cluster.spec),
       ...(isObject(options.oldObject) ? editCauses(options.oldObject, cluster.spec, settings) : []),
       ...(options.applying ? retired : []),
     ],
@@ -113,6 +114,11 @@ function combinationCauses({ standard, disableOutboundSnat, zones }: ClusterSett
   }
   if (new Set(zones).size < zones.length) causes.push(duplicate("spec.zones", "a zone is listed twice; keep one"));
   return causes;
+}
+
+function bridgeCauses({ bridge, masterPool }: Partial<ClusterSpec>): Cause[] {
+  const message = "Trimtab installs the bridge only on its own masters; give spec.masterPool, or remove this";
+  return bridge && masterPool === undefined ? [forbidden("spec.bridge", message)] : [];
 }
 
 function ignoredFields(

@@ -9,6 +9,7 @@ import type { ArmIdField, StoredKind } from "../kind.ts";
 import { referenceAt } from "../references.ts";
 import { withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
+import { bridge, revisionAnnotation } from "./bridge/wanted.ts";
 import { checkCluster } from "./check.ts";
 import { endpoints } from "./endpoints/index.ts";
 import { nicPoolsGrant, privateLinkGrant } from "./grants.ts";
@@ -68,7 +69,7 @@ export const cluster: StoredKind = {
   ],
   stored: {
     plural: "clusters",
-    annotations: [nodesAnnotation],
+    annotations: [nodesAnnotation, revisionAnnotation],
     prepare: (object: Manifest, previous: Manifest | undefined): Manifest =>
       keepBridgedNodes(withoutBlanks(withHonouredSettings(object)), previous),
     revert: withoutBridgedNodes,
@@ -77,6 +78,7 @@ export const cluster: StoredKind = {
     armIds,
     grants: [nicPoolsGrant, privateLinkGrant],
     endpoints,
+    bridge,
     controller: async (): Promise<Controller> => (await import("./controller/index.ts")).controller,
   },
 };

@@ -12,7 +12,7 @@ export type Profile = (typeof profiles)[number];
 /** One address of a node. A dual-stack node is listed once for each. `providerID` names its machine in Azure. */
 export type Node = { name: string; address: string; providerID?: string };
 
-/** The names are those of the Azure provider's azure.json, but for the last five. */
+/** The names are those of the Azure provider's azure.json, but for the last six. */
 export type ClusterSpec = {
   subscriptionId: string;
   resourceGroup: string;
@@ -39,6 +39,7 @@ export type ClusterSpec = {
   backendPoolName?: string;
   nodes?: Node[];
   masterPool?: string;
+  bridge?: boolean;
 };
 
 export type Cluster = Manifest<ClusterSpec>;
@@ -95,6 +96,7 @@ export function specFields(): SpecFields {
     backendPoolName: name.optional(),
     nodes: z.array(nodeSchema()).optional(),
     masterPool: nameSchema().optional().describe("A MasterPool, which supplies the network settings and the nodes"),
+    bridge: z.boolean().optional().describe("False if Trimtab is not to install the bridge on the masters of masterPool"),
   };
 }
 

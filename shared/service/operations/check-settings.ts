@@ -5,6 +5,7 @@ import { apiVersionsFrom } from "../../arm/api-versions.ts";
 import { guidPattern } from "../../arm/id.ts";
 import type { KindRegistry } from "../../kinds/registry.ts";
 import { quoted } from "../../model/cause.ts";
+import { publicUrlPattern } from "../../model/deployment.ts";
 import { nearMiss } from "../../model/near-miss.ts";
 import { messageOf } from "../../model/request-error.ts";
 import {
@@ -43,6 +44,7 @@ function rules(kinds: KindRegistry): Rule[] {
       "KIND:apply or KIND:delete, with * for any",
     ],
     ["TRIMTAB_PRINCIPAL_ID", isGuid, "the object id of Trimtab's identity"],
+    ["TRIMTAB_PUBLIC_URL", (entry: string): boolean => publicUrlPattern.test(entry), "https://HOST"],
     ["TRIMTAB_SLOW_AFTER_SECONDS", (entry: string): boolean => Number(entry) > 0, "a number of seconds"],
     ...switches.map((name): Rule => [name, isSwitch, "true or false"]),
   ];

@@ -19,6 +19,7 @@ import type { Wake } from "../../store/records.ts";
 import { isRestoring } from "../../store/restoring.ts";
 import { controlPartition } from "./archive.ts";
 import { type Check, type Diagnosis, diagnosisOf, type Finding, fault, fine, remark } from "./check.ts";
+import { checkBridge } from "./check-bridge.ts";
 import { checkProviders } from "./check-providers.ts";
 import { checkRights, type Rights } from "./check-rights.ts";
 import { checkSettings } from "./check-settings.ts";
@@ -57,6 +58,7 @@ export async function diagnose(runtime: Runtime, env: NodeJS.ProcessEnv): Promis
       wakeUpMs + timeoutMs,
     ),
     ...allowedScopes(settings.TRIMTAB_SCOPES).map((scope) => checkScope(runtime, scope, kinds)),
+    runCheck("bridge", mendStore, () => checkBridge(runtime)),
     runCheck("sweep", mendStore, async () => {
       // With nothing stored, the doctor's first visit is all that shows for how long the timer has been silent.
       const firstVisit = await firstWins(store.tables.records, controlPartition, "first-doctor", clock.now());

@@ -4,6 +4,7 @@ import type { Cloud } from "../cloud.ts";
 import { spreadTime } from "../identity/managed-identity.ts";
 import type { Resource } from "../world.ts";
 import { advanceBoot, bootOf } from "./guest-boot.ts";
+import { installBridge, removeBridge } from "./guest-bridge.ts";
 import { hasQuorum, liveMembers, memberOn, setMembers } from "./guest-etcd.ts";
 import { isWorkerCommand, runWorkerCommand } from "./guest-workers.ts";
 import type { Machine } from "./machine-schema.ts";
@@ -45,6 +46,9 @@ const commands: Record<string, Command> = {
     cloud.world.remember(machine.id, { runsEtcd: false });
     return "done";
   },
+  "install-bridge": (machine, text, cloud): string =>
+    isServing(machine, cloud) ? installBridge(machine, text, cloud) : "retrying it is still booting",
+  "remove-bridge": removeBridge,
   "remove-members": (machine, text, cloud): string => {
     if (!isServing(machine, cloud)) return "failed etcd has no quorum";
     const addresses = [...text.matchAll(/^remove \S+ (\S+)$/gm)].map((match) => match[1]);

@@ -1,5 +1,6 @@
 // What a Cluster and its Services remember besides their inventory.
 import type { Family } from "../../../arm/network/ip.ts";
+import type { BridgeState } from "../bridge/state.ts";
 import type { Node } from "../schema.ts";
 import type { ClusterSettings } from "../settings.ts";
 
@@ -41,4 +42,6 @@ export type State = {
   poolType?: "nic";
   /** Its virtual network has been seen, so it is news if that is gone. */
   hadNetwork?: true;
+  /** The masters of the bridge that Trimtab installs. */
+  bridge?: BridgeState;
 };

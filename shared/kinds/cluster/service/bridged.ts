@@ -5,6 +5,9 @@ import type { Manifest } from "../../../model/manifest.ts";
 /** On a stored Service that a bridge sent. Its value tells Kubernetes clusters apart: the uid of `kube-system`. */
 export const senderLabel = "trimtab/bridge";
 
+/** Keeps a Service in its cluster until Azure is clean. */
+export const finalizer = "trimtab/load-balancer-cleanup";
+
 export function undoneByBridge(stored: Manifest, request: JsonObject, verb: "apply" | "delete"): string | undefined {
   if (!hasSenderLabel(stored) || (verb === "apply" ? hasSenderLabel(request) : isBridgesDeletion(request)))
     return undefined;

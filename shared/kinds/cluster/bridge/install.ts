@@ -1,0 +1,79 @@
+// A Cluster that wants its bridge: first the identity, then the identity on each master, then the install there.
+import { provisioningState } from "../../../arm/provisioning.ts";
+import type { Blocker } from "../../../graph/controller.ts";
+import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
+import { principalClaim } from "../../../graph/principal-claim.ts";
+import type { Tools } from "../../../graph/scope.ts";
+import type { Change } from "../../../model/change.ts";
+import { digest } from "../../../model/digest.ts";
+import { textAt } from "../../../model/json.ts";
+import { annotationOf } from "../../../model/manifest.ts";
+import { readRelease } from "./assets.ts";
+import { commandOn, declareAssignment, declareIdentity, type Part } from "./declare.ts";
+import type { Layout, Master } from "./layout.ts";
+import { installScript } from "./scripts.ts";
+import { revisionAnnotation } from "./wanted.ts";
+
+/** Each call to Trimtab is billed, so the masters together make one in this time while nothing changes. */
+const resyncSeconds = 300;
+
+export function planInstall(layout: Layout): Part {
+  const { context, identityId, claim } = layout;
+  const { root, live, inventory, deployment } = context;
+  const { api, problem } = deployment ?? {};
+  const isOwned = inventory.owns(identityId);
+  const warning = api ? undefined : `Trimtab cannot install the bridge, as ${problem ?? "it does not know its address"}`;
+  if (!api && !isOwned) return { resources: [], pending: [], warning };
+  const blocker = obstacle(layout);
+  if (blocker && !isOwned) return { resources: [], pending: [], blocker, claimLookups: [claim] };
+
+  const identity = live.get(identityId);
+  const [principalId, clientId] = ["principalId", "clientId"].map((name) => textAt(identity, "properties", name));
+  const masters = layout.masters.filter(({ vm }) => provisioningState(vm) !== "Deleting");
+  const assignable = principalId ? masters.filter(({ vm }) => vm) : [];
+  const held = [claim, ...(principalId ? [principalClaim(principalId)] : [])];
+  const part: Part = {
+    resources: [declareIdentity(layout), ...assignable.map((master) => declareAssignment(layout, master, true))],
+    claims: held.map((id) => ({ id, owner: root.key })),
+    pending: [],
+    principalId,
+    blocker,
+    warning,
+  };
+  if (!api || blocker) return part;
+
+  const cluster = root.object.metadata.name;
+  const task = digest(api, cluster, clientId, annotationOf(root.object, revisionAnnotation)).slice(0, 12);
+  const pending = masters.filter(({ record, vm }) => (record ? record.settings !== task : vm || !root.settled));
+  const installation = { ...api, cluster, resyncSeconds: Math.min(3600, resyncSeconds * layout.masters.length) };
+  const script = async ({ readAsset }: Tools): Promise<string> =>
+    installScript({ ...installation, clientId: String(clientId) }, await readRelease(readAsset));
+  const ready = clientId ? pending.filter(({ hasIdentity }) => hasIdentity) : [];
+  // An install that follows a new master or a new address is no drift, unless it is held back.
+  const shown = !root.settled || root.frozen ? pending : [];
+  return {
+    ...part,
+    task,
+    pending,
+    commands: ready.flatMap((master) => commandOn(layout, master, task, script)),
+    changes: shown.map(installChange),
+  };
+}
+
+function installChange({ id, record }: Master): Change {
+  return { action: "update", id, fields: [{ path: "bridge", from: record?.version, to: "installed" }] };
+}
+
+function obstacle({ context, identityId, masters, claim }: Layout): Blocker | undefined {
+  const { root, live, inventory, claimedElsewhere } = context;
+  const rival = claimedElsewhere.get(claim);
+  if (rival) {
+    const message = `${rival} has already installed its bridge on these masters`;
+    return blocked("ClaimedElsewhere", message, "set spec.bridge to false in one of the two", { field: "spec.bridge" });
+  }
+  if (live.get(identityId) && !inventory.owns(identityId) && !root.adopt) {
+    const message = `${identityId} exists, and Trimtab did not create it`;
+    return blocked("NotOwned", message, "apply with --adopt to take it over");
+  }
+  return [identityId, ...masters.map(({ id }) => id)].flatMap((id) => unreadableBlocker(live, id) ?? [])[0];
+}

@@ -1,0 +1,69 @@
+// What a Cluster remembers of its installed bridge, and how a master's answer changes that.
+import { commandFailureIn } from "../../../graph/command-failure.ts";
+import type { PlanContext } from "../../../graph/controller.ts";
+import { doubling, hour, minute, second } from "../../../model/clock.ts";
+import { answerIn } from "../../node-boot/run-command.ts";
+
+/** `transient`: the master was busy or not up yet. `task` is the key of the command that failed. */
+export type Failure = {
+  task: string;
+  message: string;
+  log?: string[];
+  transient: boolean;
+  tries: number;
+  retryAt: number;
+  /** The scope's `retry` token. A new one ends the wait. */
+  retry: string;
+};
+
+export type MasterRecord = {
+  vmId: string;
+  /** An install was sent, so there may be something to remove. */
+  touched?: true;
+  /** A digest of the settings that it runs with. The bundle is no part of it, so a new release changes nothing. */
+  settings?: string;
+  version?: string;
+  sha256?: string;
+  failure?: Failure;
+};
+
+/** By the master's name. */
+export type BridgeState = Record<string, MasterRecord>;
+
+export const removal = "remove";
+
+/** A master that is only busy counts as failing after this many tries, which take about eight minutes. */
+const patientTries = 8;
+
+/** `task` is `removal`, or the digest of the settings to install. */
+export function commandKey({ vmId }: MasterRecord, task: string): string {
+  return `bridge ${vmId} ${task}`;
+}
+
+export function isLasting({ transient, tries }: Failure): boolean {
+  return !transient || tries >= patientTries;
+}
+
+export function withAnswers(record: MasterRecord, context: PlanContext): MasterRecord {
+  const prefix = commandKey(record, "");
+  return Object.entries(context.results)
+    .filter(([key]) => key.startsWith(prefix))
+    .reduce((before, [key, output]) => withAnswer(before, key.slice(prefix.length), output, context), record);
+}
+
+function withAnswer(record: MasterRecord, task: string, output: unknown, { now, retry }: PlanContext): MasterRecord {
+  const { vmId } = record;
+  const [answer, refusal] = [answerIn(output), commandFailureIn(output)];
+  if (answer?.word === "done") {
+    const [version, sha256] = answer.detail.split(" ");
+    return task === removal ? { vmId } : { vmId, touched: true, settings: task, version, sha256 };
+  }
+  const tries = (record.failure?.task === task ? record.failure.tries : 0) + 1;
+  const transient = refusal?.transient ?? answer?.word === "retrying";
+  const isBrief = task === removal || (transient && tries < patientTries);
+  const waitMs = isBrief ? doubling(tries, 5 * second, 2 * minute) : doubling(tries, 30 * second, hour);
+  const message = refusal?.message ?? answer?.detail ?? "the script gave no answer";
+  const failure = { task, message, log: answer?.log, transient, tries, retryAt: now + waitMs, retry };
+  // A script that stopped halfway may have changed the settings of a bridge that was running.
+  return { ...record, touched: true, settings: undefined, failure };
+}
