@@ -81,6 +81,21 @@ from_debian() {
   rm -rf "$root"/{usr/sbin/policy-rc.d,etc/hosts,etc/resolv.conf} "$root"/var/lib/apt/lists/* "$root"/var/cache/apt/*.bin
 }
 
+# The package nodejs, with the release that Ubuntu 24.04 has. Debian's is later, and would hide what that one lacks.
+package_nodejs() {
+  local root="$1/root"
+  from_conda_forge "$1/conda" "$2"
+  mkdir -p "$root"/{DEBIAN,usr/bin,opt/nodejs/{bin,lib}}
+  cp "$1/conda/bin/node" "$root/opt/nodejs/bin"
+  ldd "$1/conda/bin/node" | grep -o "$1/[^ ]*" | xargs cp --dereference --target-directory "$root/opt/nodejs/lib"
+  ln -s /opt/nodejs/bin/node "$root/usr/bin/node"
+  printf '%s\n' "Package: nodejs" "Version: ${2#*=}" "Architecture: amd64" "Maintainer: Trimtab's tests" \
+    "Description: Node for test hosts" >"$root/DEBIAN/control"
+  dpkg-deb -Znone --build "$root" "$1/nodejs.deb" >/dev/null
+  rm -rf "$root" "$1/conda"
+  (cd "$1" && apt-ftparchive packages . >Packages)
+}
+
 pack() {
   node_modules/.bin/node test/boot/pack/main.ts "$1" "$2"
 }
@@ -102,6 +117,7 @@ install_programs
 step debian from_debian "${in_image[@]}" "${in_mirror[@]}" "${in_images[@]}" &
 debian=$!
 step helm from_conda_forge kubernetes-helm=4.2.0
+step nodejs package_nodejs nodejs=18.19.0
 step coredns from_conda_forge coredns=1.8.4
 for release in "${releases[@]}"; do
   version="${versions[$release]}"

@@ -26,7 +26,8 @@ export type AppSettings = Record<string, string>;
 type Parts = { simulator: Simulator; serviceBus: string; tables: string; caFile: string };
 
 /** A shell that is set up for a real deployment must not point the local stack at it. */
-const CONNECTIONS = /^ServiceBus|^APPLICATIONINSIGHTS_|^WEBSITE_|^TRIMTAB_(TABLES|CLIENT|TENANT|AUTHORITY|PRINCIPAL|ARM)_/;
+const CONNECTIONS =
+  /^ServiceBus|^APPLICATIONINSIGHTS_|^WEBSITE_|^TRIMTAB_(TABLES|CLIENT|TENANT|AUTHORITY|PRINCIPAL|ARM)_/;
 
 export function localSettings({ simulator, serviceBus, tables, caFile }: Parts): AppSettings {
   const settings = {

@@ -11,7 +11,11 @@ export type Caller = { id: string; name: string; role: Role; cluster?: string; i
 
 const keySets = new Map<string, JWTVerifyGetKey>();
 
-export async function authenticate(authorization: string | null, settings: Settings, runtime: () => Runtime): Promise<Caller> {
+export async function authenticate(
+  authorization: string | null,
+  settings: Settings,
+  runtime: () => Runtime,
+): Promise<Caller> {
   const [, token] = /^Bearer +(\S+)$/i.exec(authorization ?? "") ?? [];
   if (!token) throw new RequestError(401, "send an Entra ID token in the header Authorization: Bearer");
   const claims = await verified(token, settings);

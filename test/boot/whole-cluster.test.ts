@@ -11,7 +11,7 @@ let shop: Cluster;
 
 const object = (kind: string, spec, name = "shop") => ({ apiVersion: "trimtab/v1", kind, metadata: { name }, spec });
 const network = object("Network", { subscriptionId, resourceGroup: "shop", location: "westeurope" });
-const cluster = object("Cluster", { masterPool: "shop" });
+const cluster = object("Cluster", { masterPool: "shop", bridge: false });
 
 const masters = () =>
   object("MasterPool", {

@@ -1,7 +1,12 @@
 import { createHash } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 import { validate } from "../../shared/app.ts";
+import { clusterOfInstalledBridge } from "../../shared/http/installed-bridge.ts";
+import { fieldsOf } from "../../shared/service/operations/archive.ts";
 import { checkBridge } from "../../shared/service/operations/check-bridge.ts";
+import { exportPage } from "../../shared/service/operations/export.ts";
+import { createStore } from "../../shared/store/store.ts";
+import { memoryTable } from "../support/memory-table.ts";
 import { clusterNamed, listOf } from "../support/objects.ts";
 import { conditionOf, remains, service } from "./shop.ts";
 import { minute, pass } from "./time.ts";
@@ -16,7 +21,8 @@ const sha256 = (text) => createHash("sha256").update(text).digest("hex");
 const vms = ({ azure }: World) => azure.ofType("virtualMachines").filter(({ name }) => name.startsWith("k8s-master"));
 const bridges = (world: World) => vms(world).map(({ id }) => world.azure.world.get(id).hidden.bridge);
 const isBridges = (id: string) => /trimtab-bridge-\w+$/i.test(id);
-const assigned = (world: World) => vms(world).map((vm) => Object.keys(vm.identity.userAssignedIdentities).some(isBridges));
+const assigned = (world: World) =>
+  vms(world).map((vm) => Object.keys(vm.identity.userAssignedIdentities).some(isBridges));
 const identities = ({ azure }: World) => azure.ofType("userAssignedIdentities").filter(({ id }) => isBridges(id));
 const tokenOfBridge = (world: World) => tokenOf(identities(world)[0].properties.principalId);
 const answerTo = async (world: World, token: string, name = "shop") =>
@@ -33,8 +39,12 @@ describe("the bridge that Trimtab installs", () => {
     story(async (world) => {
       await world.establish(network(), three, cluster, { ...clusterNamed("shop"), metadata: { name: "other" } });
       const digest = sha256(world.assets["bridge.cjs"]);
-      expect(bridges(world)).toEqual(Array(3).fill({ url: "https://trimtab.invalid/api", cluster: "shop", sha256: digest }));
-      expect((await world.get(cluster)).status.bridge.masters).toMatchObject(Array(3).fill({ stage: "Installed", sha256: digest }));
+      expect(bridges(world)).toEqual(
+        Array(3).fill({ url: "https://trimtab.invalid/api", cluster: "shop", sha256: digest }),
+      );
+      expect((await world.get(cluster)).status.bridge.masters).toMatchObject(
+        Array(3).fill({ stage: "Installed", sha256: digest }),
+      );
 
       const token = tokenOfBridge(world);
       const call = (method, path, body?) => world.http(method, path, body, token);
@@ -59,9 +69,13 @@ describe("the bridge that Trimtab installs", () => {
     "is shown by diff, stays as it is under a new release, and is renewed by an annotation",
     story(async (world) => {
       await world.establish(network(), masters());
-      const changesOf = async (object) => (await world.http("POST", "/v1/diff", listOf(object))).body.results[0].changes;
+      const changesOf = async (object) =>
+        (await world.http("POST", "/v1/diff", listOf(object))).body.results[0].changes;
       const install = { action: "update", id: vms(world)[0].id, fields: [{ path: "bridge", to: "installed" }] };
-      expect(await changesOf(cluster)).toMatchObject([{ action: "create", id: expect.stringMatching(/bridge/) }, install]);
+      expect(await changesOf(cluster)).toMatchObject([
+        { action: "create", id: expect.stringMatching(/bridge/) },
+        install,
+      ]);
       await world.establish(cluster);
 
       world.assets["bridge.cjs"] = "// A later bridge.\n";
@@ -80,7 +94,8 @@ describe("the bridge that Trimtab installs", () => {
     story(async (world) => {
       await world.establish(network(), masters(), cluster);
       const states = world.follow(cluster);
-      const onAll = () => world.eventually(() => expect(bridges(world)).toMatchObject(Array(3).fill({ cluster: "shop" })));
+      const onAll = () =>
+        world.eventually(() => expect(bridges(world)).toMatchObject(Array(3).fill({ cluster: "shop" })));
       await world.establish(three);
       await onAll();
       await world.idle();
@@ -93,7 +108,9 @@ describe("the bridge that Trimtab installs", () => {
       expect(states.map((state) => conditionOf(state, "Drifted").status)).not.toContain("True");
 
       const { type } = vms(world)[0].identity;
-      await world.azure.patch(vms(world)[0].id, { identity: { type, userAssignedIdentities: { [identities(world)[0].id]: null } } });
+      await world.azure.patch(vms(world)[0].id, {
+        identity: { type, userAssignedIdentities: { [identities(world)[0].id]: null } },
+      });
       await world.eventually(() => expect(assigned(world)).toEqual([true, true, true]));
       expect(states.map((state) => conditionOf(state, "Drifted").status)).toContain("True");
     }),
@@ -120,7 +137,11 @@ describe("the bridge that Trimtab installs", () => {
   };
 
   test.each([
-    ["its script fails", "BridgeFailed", (world, isBroken) => failWith(world, isBroken ? "no, says the policy" : undefined)],
+    [
+      "its script fails",
+      "BridgeFailed",
+      (world, isBroken) => failWith(world, isBroken ? "no, says the policy" : undefined),
+    ],
     ["Azure refuses its script", "BridgeFailed", refuse(/install-bridge/)],
     ["Azure refuses its identity", "AzureRefused", refuse(/^PUT \S+trimtab-bridge/)],
     ["Azure refuses to assign its identity", "AzureRefused", refuse(/^PATCH .*trimtab-bridge/)],
@@ -134,7 +155,9 @@ describe("the bridge that Trimtab installs", () => {
       expect(conditionOf(failed, "Ready").message).toContain("no, says the policy");
       await world.establish(workers());
       await world.ready(web, masters());
-      await world.eventually(async () => expect(send(world, { to: await world.addressOf(web) }).reached).toHaveLength(3));
+      await world.eventually(async () =>
+        expect(send(world, { to: await world.addressOf(web) }).reached).toHaveLength(3),
+      );
 
       await pass(30 * minute);
       const requests = world.azure.record();
@@ -204,6 +227,35 @@ describe("the bridge that Trimtab installs", () => {
       await world.gone(network(), masters(), cluster);
       expect(scripts).toEqual([]);
       await world.eventually(() => expect(remains(world.azure)).toEqual([]));
+    }),
+  );
+
+  test(
+    "keeps its grant while Azure cannot be read",
+    story(async (world) => {
+      await world.establish(network(), masters(), cluster);
+      const error = { code: "InternalServerError", message: "later" };
+      world.azure.intercept = ({ path }, go) =>
+        /ManagedIdentity/.test(path) ? { status: 500, body: { error } } : go();
+      await world.reaches(cluster, { status: "Unknown", reason: "AzureUnreadable" });
+      expect(await answerTo(world, tokenOfBridge(world))).toBe(200);
+      const writes = world.azure.recordWrites();
+      world.azure.intercept = (_, go) => go();
+      await world.ready(cluster);
+      expect(writes()).toEqual([]);
+    }),
+  );
+
+  test(
+    "keeps its grant through an export and a restore",
+    story(async (world) => {
+      await world.establish(network(), masters(), cluster);
+      const store = createStore({ scopes: memoryTable(), records: memoryTable() });
+      const { rows } = await exportPage(world.runtime.store);
+      for (const row of rows)
+        await store.tables[row.table].commit(row.partition, [{ key: row.key, put: fieldsOf(row) }]);
+      const { principalId } = identities(world)[0].properties;
+      expect(await clusterOfInstalledBridge({ ...world.runtime, store }, principalId.toUpperCase())).toBe("shop");
     }),
   );
 

@@ -1,7 +1,7 @@
 // The bridge as Trimtab installs it on a master. Its systemd unit gives the settings, and a timer renews both tokens.
 import "./polyfills.ts";
-import { readFile } from "node:fs/promises";
 import { writeFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { bridgePaths } from "../../../shared/kinds/cluster/bridge/paths.ts";
 import { second } from "../../../shared/model/clock.ts";
 import { once } from "../../../shared/model/once.ts";

@@ -96,7 +96,10 @@ export function specFields(): SpecFields {
     backendPoolName: name.optional(),
     nodes: z.array(nodeSchema()).optional(),
     masterPool: nameSchema().optional().describe("A MasterPool, which supplies the network settings and the nodes"),
-    bridge: z.boolean().optional().describe("False if Trimtab is not to install the bridge on the masters of masterPool"),
+    bridge: z
+      .boolean()
+      .optional()
+      .describe("False if Trimtab is not to install the bridge on the masters of masterPool"),
   };
 }
 

@@ -8,6 +8,7 @@ const home = join(toolsHome, "boot");
 export const installed = {
   hostRoot: join(home, "debian", "root"),
   mirror: join(home, "debian", "mirror"),
+  nodejs: join(home, "nodejs"),
   helm: join(home, "helm", "bin", "helm"),
   packed: (version: string) => join(home, `packed-${version}`),
   kubectl: () => join(home, `kubernetes-${installedVersions().at(-1)}`, "bin", "kubectl"),

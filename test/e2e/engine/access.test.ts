@@ -5,7 +5,7 @@ import { groupId, networkId } from "../../support/arm.ts";
 import { aBalancer } from "../../support/load-balancers.ts";
 import { aPool } from "../../support/masters.ts";
 import { clusterNamed, listOf, serviceIn } from "../../support/objects.ts";
-import { localRoles, principals, startTestStack, type TestStack } from "../../support/stack.ts";
+import { localRoles, principals, startTestStack, type TestStack, until } from "../../support/stack.ts";
 
 const bridge = "00000000-0000-0000-0000-00000000b001";
 let stack: TestStack;
@@ -30,15 +30,27 @@ beforeAll(async () => {
   };
   await stack.arm.seedNetwork("shop");
   await stack.apply([clusterNamed("shop"), { ...clusterNamed("shop"), metadata: { name: "other" } }]);
+  tokens["installed bridge"] = await installBridge();
 });
 afterAll(() => stack.stop());
+
+async function installBridge(): Promise<string> {
+  const pool = aPool({ master: { count: 1 } }, { resourceGroup: "shop" });
+  const spec = { masterPool: pool.metadata.name };
+  await stack.apply([pool, { apiVersion: "trimtab/v1", kind: "Cluster", metadata: { name: "whole" }, spec }]);
+  const { bridge } = await until(async () => {
+    const { status } = await stack.get("/v1/clusters/whole");
+    return status.bridge && status;
+  });
+  return stack.mintToken({ oid: bridge.principalId });
+}
 
 // Written out apart from the routes' own declarations, so that a slip in one of those shows.
 const viewerMay = (method, path) =>
   (method === "GET" && !/^\/v1\/(store|messages)/.test(path)) ||
   /^\/v1\/(diff|validate|render|import|audit|\w+\/\{name\}\/check)$/.test(path);
 const bridgeMay = (path) =>
-  /^\/v1\/(apply|delete|diff|validate|clusters\/\{cluster\}\/(nodes|snapshot|services(\/\{namespace\}\/\{name\})?))$/.test(
+  /^\/v1\/(apply|delete|diff|validate|clusters\/\{cluster\}\/(nodes|snapshot|bridge|services(\/\{namespace\}\/\{name\})?))$/.test(
     path,
   );
 
@@ -52,7 +64,8 @@ test.each(routes(kinds).map(({ method, path }) => [method, path]))(
   "%s %s lets in only who may call it",
   async (method, path) => {
     const answers = {};
-    for (const [name, token] of Object.entries(tokens)) answers[name] = await refusal(method, path, token);
+    for (const [name, token] of Object.entries(tokens))
+      answers[name] = await refusal(method, path, token, name === "installed bridge" ? "whole" : "shop");
     expect(answers).toEqual({
       none: 401,
       expired: 401,
@@ -63,9 +76,11 @@ test.each(routes(kinds).map(({ method, path }) => [method, path]))(
       "no role": 403,
       viewer: viewerMay(method, path) ? "let in" : 403,
       bridge: bridgeMay(path) ? "let in" : 403,
+      "installed bridge": bridgeMay(path) && !(method === "PUT" && path.endsWith("/nodes")) ? "let in" : 403,
       operator: "let in",
     });
-    if (path.includes("{cluster}")) expect(await refusal(method, path, tokens.bridge, "other")).toBe(403);
+    for (const token of path.includes("{cluster}") ? [tokens.bridge, tokens["installed bridge"]] : [])
+      expect(await refusal(method, path, token, "other")).toBe(403);
   },
 );
 
@@ -82,6 +97,12 @@ test("health and admit need no token", async () => {
 describe.each(["apply", "delete", "diff", "validate"])("a bridge that calls %s", (verb) => {
   const call = async (body, query = "") =>
     (await stack.api("POST", `/v1/${verb}${query}`, body, { token: tokens.bridge })).status;
+
+  test("reaches neither its Cluster nor another's Services, if Trimtab installed it", async () => {
+    const token = tokens["installed bridge"];
+    for (const body of [await stack.get("/v1/clusters/whole"), serviceIn("shop", "web")])
+      expect((await stack.api("POST", `/v1/${verb}`, body, { token })).status).toBe(403);
+  });
 
   test("reaches its own Cluster's Services", async () => {
     expect(await call(serviceIn("shop", "web"))).toBeLessThan(300);

@@ -7,8 +7,8 @@ import type { Machine } from "./machine-schema.ts";
 /** A test sets `hidden.bridgeFails` to the message with which the scripts are to fail. */
 export function installBridge({ id, body, hidden }: Resource<Machine>, text: string, { world }: Cloud): string {
   const setting = (name: string): string | undefined => new RegExp(`^${name}=(\\S+)$`, "m").exec(text)?.[1];
-  const identities = Object.keys(asJson(asJson(body.identity).userAssignedIdentities));
-  const clientIds = identities.map((identity) => world.get(identity)?.body.properties.clientId);
+  const identities = Object.values(asJson(asJson(body.identity).userAssignedIdentities));
+  const clientIds = identities.map((identity) => asJson(identity).clientId);
   if (!clientIds.includes(setting("CLIENT_ID"))) return "retrying the metadata service gave it no token";
   if (hidden.bridgeFails) return `failed ${hidden.bridgeFails}`;
   const bridge = { url: setting("TRIMTAB_URL"), cluster: setting("TRIMTAB_CLUSTER"), sha256: setting("digest") };

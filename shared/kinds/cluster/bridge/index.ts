@@ -1,5 +1,13 @@
 // Trimtab installs the bridge on the masters of a Cluster that names a MasterPool.
-import type { Composition, Controller, Owner, PlanContext, Progress, Reads, Report } from "../../../graph/controller.ts";
+import type {
+  Composition,
+  Controller,
+  Owner,
+  PlanContext,
+  Progress,
+  Reads,
+  Report,
+} from "../../../graph/controller.ts";
 import type { State } from "../controller/state.ts";
 import { planInstall } from "./install.ts";
 import { bridgeReads, layoutOf } from "./layout.ts";

@@ -10,7 +10,7 @@ import { textAt } from "../../../model/json.ts";
 import { annotationOf } from "../../../model/manifest.ts";
 import { readRelease } from "./assets.ts";
 import { commandOn, declareAssignment, declareIdentity, type Part } from "./declare.ts";
-import type { Layout, Master } from "./layout.ts";
+import { type Layout, type Master, principalOf } from "./layout.ts";
 import { installScript } from "./scripts.ts";
 import { revisionAnnotation } from "./wanted.ts";
 
@@ -22,18 +22,22 @@ export function planInstall(layout: Layout): Part {
   const { root, live, inventory, deployment } = context;
   const { api, problem } = deployment ?? {};
   const isOwned = inventory.owns(identityId);
-  const warning = api ? undefined : `Trimtab cannot install the bridge, as ${problem ?? "it does not know its address"}`;
+  const warning = api
+    ? undefined
+    : `Trimtab cannot install the bridge, as ${problem ?? "it does not know its address"}`;
   if (!api && !isOwned) return { resources: [], pending: [], warning };
   const blocker = obstacle(layout);
   if (blocker && !isOwned) return { resources: [], pending: [], blocker, claimLookups: [claim] };
 
-  const identity = live.get(identityId);
-  const [principalId, clientId] = ["principalId", "clientId"].map((name) => textAt(identity, "properties", name));
+  const principalId = principalOf(identityId, context);
+  const clientId = textAt(live.get(identityId), "properties", "clientId");
   const masters = layout.masters.filter(({ vm }) => provisioningState(vm) !== "Deleting");
   const assignable = principalId ? masters.filter(({ vm }) => vm) : [];
+  // A stale assignment is taken off first, and the next plan puts the new one on.
+  const assignments = assignable.map((master) => declareAssignment(layout, master, !master.isStale));
   const held = [claim, ...(principalId ? [principalClaim(principalId)] : [])];
   const part: Part = {
-    resources: [declareIdentity(layout), ...assignable.map((master) => declareAssignment(layout, master, true))],
+    resources: [declareIdentity(layout), ...assignments],
     claims: held.map((id) => ({ id, owner: root.key })),
     pending: [],
     principalId,
@@ -48,7 +52,7 @@ export function planInstall(layout: Layout): Part {
   const installation = { ...api, cluster, resyncSeconds: Math.min(3600, resyncSeconds * layout.masters.length) };
   const script = async ({ readAsset }: Tools): Promise<string> =>
     installScript({ ...installation, clientId: String(clientId) }, await readRelease(readAsset));
-  const ready = clientId ? pending.filter(({ hasIdentity }) => hasIdentity) : [];
+  const ready = clientId ? pending.filter(({ hasIdentity, isStale }) => hasIdentity && !isStale) : [];
   // An install that follows a new master or a new address is no drift, unless it is held back.
   const shown = !root.settled || root.frozen ? pending : [];
   return {

@@ -1,5 +1,5 @@
 // Where a Cluster's bridge goes: its identity and its masters, as Azure shows them.
-import { type ArmId, armId, resourceId } from "../../../arm/id.ts";
+import { type ArmId, armId, resourceId, sameText } from "../../../arm/id.ts";
 import type { Body } from "../../../arm/types/resource-type.ts";
 import type { PlanContext } from "../../../graph/controller.ts";
 import { digest } from "../../../model/digest.ts";
@@ -15,6 +15,8 @@ export type Master = {
   /** Undefined if it is missing, or this plan has not read it. */
   vm: Body | undefined;
   hasIdentity: boolean;
+  /** It was given an earlier identity of that name, which someone has deleted. */
+  isStale: boolean;
   /** Undefined for a VM that has never been seen. */
   record: MasterRecord | undefined;
 };
@@ -53,16 +55,31 @@ export function layoutOf(context: PlanContext<State>): Layout | undefined {
   };
 }
 
+/** A read that fails must not end the grant, so the principal is then the one that was last seen. */
+export function principalOf(identityId: string, { live, root }: PlanContext<State>): string | undefined {
+  if (!live.wasRead(identityId)) return root.state?.bridge?.principalId;
+  return textAt(live.get(identityId), "properties", "principalId");
+}
+
 function masterOf(name: string, id: string, identityId: string, context: PlanContext<State>): Master {
   const { live, root } = context;
   const vm = live.get(id);
   const vmId = textAt(vm, "properties", "vmId");
-  const known = root.state?.bridge?.[name];
+  const known = root.state?.bridge?.masters[name];
   const current = !live.wasRead(id) || known?.vmId === vmId ? known : undefined;
   const record = current ?? (vmId ? { vmId } : undefined);
-  const identities = Object.keys(valueAt(vm, "identity", "userAssignedIdentities") ?? {});
-  const hasIdentity = identities.map(armId).includes(armId(identityId));
-  return { name, id, vm, hasIdentity, record: record && withAnswers(record, context) };
+  const identities = Object.entries(valueAt(vm, "identity", "userAssignedIdentities") ?? {});
+  const assignment = identities.find(([key]) => sameText(key, identityId));
+  const given = textAt(assignment?.[1], "principalId");
+  const isStale = given !== undefined && !sameText(given, principalOf(identityId, context));
+  return {
+    name,
+    id,
+    vm,
+    hasIdentity: assignment !== undefined,
+    isStale,
+    record: record && withAnswers(record, context),
+  };
 }
 
 /** A request for one Service goes by the masters as they were last seen. */

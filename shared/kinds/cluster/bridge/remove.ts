@@ -24,7 +24,11 @@ export function planRemoval(layout: Layout): Part {
   const pending = masters.filter((master) => running.includes(master) || master.hasIdentity);
   const keepsIdentity = (pending.length > 0 || blocker) && inventory.owns(identityId) && live.get(identityId);
   const script = async (): Promise<string> => removeScript(root.goal === "absent");
-  const removed = ({ id }: Master): Change => ({ action: "update", id, fields: [{ path: "bridge", from: "installed" }] });
+  const removed = ({ id }: Master): Change => ({
+    action: "update",
+    id,
+    fields: [{ path: "bridge", from: "installed" }],
+  });
   return {
     resources: [
       ...(keepsIdentity ? [declareIdentity(layout)] : []),
@@ -32,7 +36,10 @@ export function planRemoval(layout: Layout): Part {
     ],
     commands: running.flatMap((master) => commandOn(layout, master, removal, script)),
     claims: pending.length > 0 ? [{ id: claim, owner: root.key }] : [],
-    changes: [...running.map(removed), ...(keepsIdentity ? [{ action: "delete" as const, id: identityId, fields: [] }] : [])],
+    changes: [
+      ...running.map(removed),
+      ...(keepsIdentity ? [{ action: "delete" as const, id: identityId, fields: [] }] : []),
+    ],
     task: removal,
     pending,
     blocker,

@@ -40,13 +40,15 @@ export function withBridge(report: Report<State>, layout: Layout, part: Part, pr
 
 const notInstalled = "BridgeNotInstalled";
 
-function stateOf({ wanted, masters }: Layout, { pending, principalId, blocker, commands = [] }: Part): State["bridge"] {
-  if (!(wanted ? principalId : pending.length > 0) && !blocker) return undefined;
-  const state: BridgeState = {};
+function stateOf({ context, wanted, masters }: Layout, part: Part): BridgeState | undefined {
+  const { pending, principalId, blocker, commands = [] } = part;
+  const isNeeded = wanted ? (principalId ?? context.root.state?.bridge) : pending.length > 0 || blocker;
+  if (!isNeeded) return undefined;
+  const state: BridgeState = { principalId, masters: {} };
   for (const { name, id, record } of masters) {
     // This is saved before the command is sent.
     const isSent = wanted && commands.some((command) => command.id === id);
-    if (record) state[name] = isSent ? { ...record, touched: true } : record;
+    if (record) state.masters[name] = isSent ? { ...record, touched: true } : record;
   }
   return state;
 }

@@ -27,8 +27,8 @@ export type MasterRecord = {
   failure?: Failure;
 };
 
-/** By the master's name. */
-export type BridgeState = Record<string, MasterRecord>;
+/** `masters` is by name. */
+export type BridgeState = { principalId?: string; masters: Record<string, MasterRecord> };
 
 export const removal = "remove";
 

@@ -22,6 +22,7 @@ StartLimitIntervalSec=0
 [Service]
 User=${bridgeName}
 EnvironmentFile=${paths.settings}
+Environment=NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt
 ExecStart=/usr/bin/env node ${paths.bundle}
 Restart=always
 RestartSec=10

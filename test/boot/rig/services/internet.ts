@@ -1,4 +1,5 @@
 // The sites that a host with outbound access can reach.
+import { localHostName } from "../../../../infra/local/app-settings.ts";
 import type { StackEnv } from "../../../../infra/local/stack.ts";
 import { forward, type Site } from "./http.ts";
 import { kubernetesPackages, MIRROR, mirror } from "./packages.ts";
@@ -7,7 +8,7 @@ import { registry } from "./registry.ts";
 export const VAULT_DOMAIN = "vault.azure.net";
 export const REGISTRY = "registry.k8s.io";
 /** The local stack's HTTP API, as a host reaches it. */
-export const TRIMTAB_URL = "https://trimtab.test/api";
+export const TRIMTAB_URL = `https://${localHostName}/api`;
 
 export class Internet {
   /** Every request, with the address of the machine that made it. */
