@@ -88,7 +88,9 @@ package_nodejs() {
   mkdir -p "$root"/{DEBIAN,usr/bin,opt/nodejs/{bin,lib}}
   cp "$1/conda/bin/node" "$root/opt/nodejs/bin"
   ldd "$1/conda/bin/node" | grep -o "$1/[^ ]*" | xargs cp --dereference --target-directory "$root/opt/nodejs/lib"
-  ln -s /opt/nodejs/bin/node "$root/usr/bin/node"
+  # conda's OpenSSL would look for its settings where it was installed.
+  printf '#!/bin/sh\nOPENSSL_CONF=/dev/null exec /opt/nodejs/bin/node "$@"\n' >"$root/usr/bin/node"
+  chmod 755 "$root/usr/bin/node"
   printf '%s\n' "Package: nodejs" "Version: ${2#*=}" "Architecture: amd64" "Maintainer: Trimtab's tests" \
     "Description: Node for test hosts" >"$root/DEBIAN/control"
   dpkg-deb -Znone --build "$root" "$1/nodejs.deb" >/dev/null

@@ -98,7 +98,7 @@ describe("a whole cluster", () => {
   );
 
   test(
-    "can be built around masters that made their own network, which get no write",
+    "can be built around masters that made their own network, whose only write adds the bridge's identity",
     story(async (world) => {
       await world.establish(masterPool());
       const writes = world.azure.recordWrites();
@@ -106,7 +106,7 @@ describe("a whole cluster", () => {
       await world.eventually(async () => expect(await reached(world)).toHaveLength(4));
       expect(
         writes().filter((write) => /k8s-master-.*(?<!nsg|runCommand)$|PUT virtualNetworks\/[^/]+$/.test(write)),
-      ).toEqual([]);
+      ).toEqual([expect.stringMatching(/^PATCH virtualMachines/)]);
       await world.ready(masterPool());
       const subnets = [workers(), workers({}, "batch")].map(async (pool) => (await world.get(pool)).status.subnet);
       expect(new Set(await Promise.all(subnets)).size).toBe(2);

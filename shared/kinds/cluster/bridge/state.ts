@@ -58,8 +58,10 @@ function withAnswer(record: MasterRecord, task: string, output: unknown, { now, 
     const [version, sha256] = answer.detail.split(" ");
     return task === removal ? { vmId } : { vmId, touched: true, settings: task, version, sha256 };
   }
-  const tries = (record.failure?.task === task ? record.failure.tries : 0) + 1;
-  const transient = refusal?.transient ?? answer?.word === "retrying";
+  const earlier = record.failure?.task === task ? record.failure : undefined;
+  const tries = (earlier?.tries ?? 0) + 1;
+  // A try that finds the master busy does not take an earlier failure out of the status.
+  const transient = (refusal?.transient ?? answer?.word === "retrying") && earlier?.transient !== false;
   const isBrief = task === removal || (transient && tries < patientTries);
   const waitMs = isBrief ? doubling(tries, 5 * second, 2 * minute) : doubling(tries, 30 * second, hour);
   const message = refusal?.message ?? answer?.detail ?? "the script gave no answer";

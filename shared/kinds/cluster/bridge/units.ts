@@ -117,6 +117,9 @@ YAML
 
 umask 027
 install -d -m 2750 -g ${bridgeName} ${paths.credentials}
+# An install and the timer may both run this.
+exec 9<${paths.credentials}
+flock 9
 status=0
 put trimtab-token trimtab_token || status=1
 put cluster-token cluster_token && put kubeconfig kubeconfig || status=1
