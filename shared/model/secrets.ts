@@ -1,4 +1,5 @@
 // The one place that knows what a secret looks like, for models and for the messages that Trimtab keeps or shows.
+import { addonsWithoutSecrets } from "./addon-secrets.ts";
 import { isObject } from "./json.ts";
 import { nearMiss } from "./near-miss.ts";
 
@@ -34,10 +35,11 @@ function holdsSecret(text: string): boolean {
   return text.trimStart().startsWith("LS0tLS1") && privateKey.test(Buffer.from(text, "base64").toString("latin1"));
 }
 
-type Place = "plain" | "secret" | "free";
+type Place = "plain" | "spec" | "addons" | "secret" | "free";
 
 function redact(value: unknown, place: Place, depth: number): unknown {
   if (depth > maxDepth) return secretPlaceholder;
+  if (place === "addons") return addonsWithoutSecrets(value, secretPlaceholder);
   if (Array.isArray(value)) return value.map((item) => redact(item, place, depth + 1));
   if (isObject(value)) {
     return Object.fromEntries(
@@ -50,7 +52,10 @@ function redact(value: unknown, place: Place, depth: number): unknown {
 
 function placeOf(name: string, value: unknown, outer: Place): Place {
   if (name === lastAppliedAnnotation) return "secret";
-  if (outer !== "plain") return outer;
+  if (outer !== "plain" && outer !== "spec") return outer;
+  // A manifest is searched wherever it stands, since a refused message is kept even if `addons` is misspelt.
+  if ((outer === "spec" && name === "addons") || (name === "manifest" && typeof value === "string")) return "addons";
+  if (name === "spec" && isObject(value)) return "spec";
   if (freeMap.test(name)) return "free";
   return isSecretName(name) || (secretHolder.test(name) && !isObject(value)) ? "secret" : "plain";
 }
