@@ -7,6 +7,8 @@ import { longText, type SizeLimits } from "../../model/sizes.ts";
 import { resourceGroupColumn } from "../columns.ts";
 import type { Kind, ValidateOptions } from "../kind.ts";
 import { referenceAt } from "../references.ts";
+import { checkAddons } from "./addons/check.ts";
+import { pluginEditCauses } from "./addons/check-plugin.ts";
 import { checkPolicyFields } from "./check-policy.ts";
 import { consequences } from "./consequences.ts";
 import { resizeCauses, withKeptDistro } from "./default-image.ts";
@@ -35,6 +37,12 @@ function checkPool(object: JsonObject, { applying, oldObject }: ValidateOptions)
   const { pool, causes, warnings, locate } = readPool(object, applying);
   const before = oldObject ? readPool(oldObject).pool : undefined;
   if (!pool) return { causes, warnings };
+  // The ranges that would change with the plugin would only repeat this.
+  const pluginEdit = before ? pluginEditCauses(before, pool) : [];
+  if (pluginEdit.length > 0) return { causes: [...causes, ...pluginEdit], warnings };
+  const addons = checkAddons(pool, before, object);
+  causes.push(...addons.causes);
+  warnings.push(...addons.warnings);
   const policy = checkPolicyFields(pool, before);
   const edit = before ? [...immutableCauses(before, pool, locate), ...resizeCauses(before, pool).map(locate)] : [];
   const opening = before ? openingWarnings(before.design, pool.design).map(locate) : [];

@@ -20,6 +20,7 @@ import { once } from "../../model/once.ts";
 import { parseWith } from "../../model/schema.ts";
 import { secretPlaceholder } from "../../model/secrets.ts";
 import type { ArmIdField } from "../kind.ts";
+import { addonsSchema } from "./addons/schema.ts";
 import { placeholderPattern, placeholders } from "./boot/cloud-init.ts";
 import { isSourceRange } from "./model/check-network.ts";
 import type { Design, Extras } from "./model/design.ts";
@@ -71,6 +72,9 @@ const specSchema = once(() => {
       .optional()
       .describe("Who may reach the masters by SSH. Left out, no one outside"),
     cloudInit: z.string().optional().describe("A cloud-init file to use instead of Trimtab's"),
+    addons: addonsSchema()
+      .optional()
+      .describe("What to install in the cluster: a network plugin, charts and manifests"),
     tags: tagsSchema().optional().describe("Tags for every resource of the pool"),
     ipForwarding: z
       .boolean()

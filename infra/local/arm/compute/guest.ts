@@ -3,6 +3,7 @@
 import type { Cloud } from "../cloud.ts";
 import { spreadTime } from "../identity/managed-identity.ts";
 import type { Resource } from "../world.ts";
+import { installAddon } from "./guest-addons.ts";
 import { advanceBoot, bootOf } from "./guest-boot.ts";
 import { hasQuorum, liveMembers, memberOn, setMembers } from "./guest-etcd.ts";
 import { isWorkerCommand, runWorkerCommand } from "./guest-workers.ts";
@@ -54,6 +55,8 @@ const commands: Record<string, Command> = {
     if (members) setMembers(machine, members, cloud.world);
     return "done";
   },
+  "install-addon": (machine, text, cloud): string =>
+    isServing(machine, cloud) ? installAddon(machine, text, cloud) : "failed the API server did not answer",
   "create-token": (machine, text, cloud): string =>
     isServing(machine, cloud) && /token create [a-z0-9]{6}\.[a-z0-9]{16} /.test(text)
       ? "done"

@@ -7,6 +7,8 @@ import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { flatten } from "../../../graph/nodes.ts";
 import { textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
+import { declareAddons, podRangeBlockers } from "../addons/compose.ts";
+import { withAddons } from "../addons/report.ts";
 import { masterField } from "../model/report.ts";
 import type { Pool } from "../pool.ts";
 import { hasInternalBalancer } from "../resources/infrastructure.ts";
@@ -42,10 +44,13 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
   advanceJoins(draft, existing);
   declareExisting(draft, existing);
   declareMissing(draft, existing);
+  const addons = declareAddons(draft, existing);
 
   const unreadable = [...live.failures.keys()].flatMap((id) => unreadableBlocker(live, id) ?? []);
   const blockers =
-    unreadable.length > 0 ? unreadable : [...networkBlockers(draft), ...subnetBlockers(draft), ...countBlockers(draft)];
+    unreadable.length > 0
+      ? unreadable
+      : [...networkBlockers(draft), ...subnetBlockers(draft), ...podRangeBlockers(draft), ...countBlockers(draft)];
   return {
     resources: draft.resources,
     commands: draft.commands,
@@ -53,7 +58,7 @@ export function composePool(spec: Manifest, context: PlanContext<State>): Compos
     // A master may still use what the spec no longer names, such as its availability set.
     retains: (id) => parentOf(id) === undefined,
     explain: (conflict) => explain(conflict, state),
-    report: (_, progress) => report(draft, existing, notices, progress),
+    report: (_, progress) => withAddons(report(draft, existing, notices, progress), addons),
   };
 }
 

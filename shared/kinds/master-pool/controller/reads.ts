@@ -1,6 +1,7 @@
 import { typeOf } from "../../../arm/id.ts";
 import { instanceViewId } from "../../../arm/types/virtual-machine.ts";
 import type { PlanContext, Reads } from "../../../graph/controller.ts";
+import { networkToCheck } from "../addons/compose.ts";
 import { types } from "../resources/names.ts";
 import { allDiskIds, layoutOf } from "./layout.ts";
 import { placedPool, placementBlocker, subnetGroupId } from "./network.ts";
@@ -21,7 +22,7 @@ export function reads(context: PlanContext<State>): Reads {
       ...known.map(({ id }) => id),
       ...masters.flatMap(({ vm, disk }) => [vm.id, disk.id, ...(live.get(vm.id) ? [instanceViewId(vm.id)] : [])]),
       ...(root.state ? [] : allDiskIds(pool)),
-      ...[pool.design.network.subnet.id ?? [], subnetGroupId(context) ?? []].flat(),
+      ...[pool.design.network.subnet.id ?? [], subnetGroupId(context) ?? [], networkToCheck(pool) ?? []].flat(),
     ];
   });
   return { get };

@@ -4,6 +4,7 @@ import type { PlanContext } from "../../../graph/controller.ts";
 import { digest } from "../../../model/digest.ts";
 import { valueAt } from "../../../model/json.ts";
 import { isLegacy } from "../../../model/legacy.ts";
+import type { AddonRecords } from "../addons/state.ts";
 import type { Role } from "../boot/cloud-init.ts";
 import { type Design, ownerTag } from "../model/design.ts";
 import type { Placement } from "../placement.ts";
@@ -53,6 +54,7 @@ export type State = {
   used?: boolean;
   /** By index. */
   masters: Record<number, MasterRecord>;
+  addons?: AddonRecords;
   /** Why lost masters could not be taken out of etcd, and how often that has been tried. */
   removal?: { failure: string; tries: number };
 };

@@ -4,6 +4,8 @@ import { sameText } from "../../../arm/id.ts";
 import { cidrContains, cidrFamily } from "../../../arm/network/ip.ts";
 import { mergeTags, type Tags } from "../../../arm/tags.ts";
 import { unique } from "../../../model/collections.ts";
+import { isPlugin } from "../addons/plugins.ts";
+import type { Addon } from "../addons/schema.ts";
 import type { Placement } from "../placement.ts";
 import { type Distro, distroForSize, distroImage, type Image } from "./images.ts";
 import { configOf, type KubernetesConfig, type MasterProfile, type Model, tagsOf } from "./model.ts";
@@ -16,6 +18,7 @@ export type Extras = {
   cloudInit?: string;
   tags?: Tags;
   ipForwarding?: boolean;
+  addons?: Addon[];
   /** What a model that names no image gets, in place of the one that its size would choose. */
   defaultDistro?: Distro;
   /** Only for a pool that names a Network. */
@@ -166,11 +169,11 @@ function etcdDiskSize(model: Model): number {
   return nodes > 3 ? 512 : 256;
 }
 
-export function pluginOf({ networkPlugin, networkPolicy }: KubernetesConfig, { placement }: Extras): string {
+export function pluginOf({ networkPlugin, networkPolicy }: KubernetesConfig, { placement, addons }: Extras): string {
   if (networkPlugin) return networkPlugin;
   if (networkPolicy === "none") return "kubenet";
   if (networkPolicy === "cilium") return "cilium";
-  return placement ? "none" : "azure";
+  return placement || addons?.some(isPlugin) ? "none" : "azure";
 }
 
 function networkOf(model: Model, extras: Extras): Network {
@@ -185,7 +188,8 @@ function networkOf(model: Model, extras: Extras): Network {
   const first = stated || ipaddr.IPv4.broadcastAddressFromCIDR(range).toString().replace(/\d+$/, "5");
   const isPrivate = config.privateCluster?.enabled === true || placement?.apiServer !== undefined;
   const services = cidrContains("10.0.0.0/16", first) ? "10.96.0.0/16" : "10.0.0.0/16";
-  const defaults = placement ? rangesBesideNetwork : { pods: "10.244.0.0/16", services };
+  const pods = plugin === "none" ? rangesBesideNetwork.pods : "10.244.0.0/16";
+  const defaults = placement ? rangesBesideNetwork : { pods, services };
   return {
     subnet: subnetId ? { id: subnetId } : { range },
     addresses: Array.from({ length: master.count }, (_, index) => addressAfter(first, index) ?? []).flat(),

@@ -107,7 +107,7 @@ function orchestratorProfile({ string, text, flag }: Basics): z.ZodType<Orchestr
     useManagedIdentity: flag,
     userAssignedID: text,
     etcdDiskSizeGB: text,
-    networkPlugin: z.enum(["azure", "kubenet", "cilium", "flannel", "antrea"]).optional(),
+    networkPlugin: z.enum(["azure", "kubenet", "cilium", "flannel", "antrea", "none"]).optional(),
     networkPolicy: z.enum(["azure", "none", "calico", "cilium", "antrea"]).optional(),
     clusterSubnet: text,
     serviceCidr: text,

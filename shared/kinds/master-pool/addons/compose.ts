@@ -1,0 +1,114 @@
+// Decides which add-on a master installs next. They go one at a time, since a master runs one command at a time.
+import { armId, parentOf } from "../../../arm/id.ts";
+import { cidrsOverlap, subnetRanges } from "../../../arm/network/ip.ts";
+import { runScript } from "../../../arm/write.ts";
+import type { Blocker } from "../../../graph/controller.ts";
+import { blocked } from "../../../graph/messages.ts";
+import { second } from "../../../model/clock.ts";
+import { itemsAt } from "../../../model/json.ts";
+import type { Draft } from "../controller/draft.ts";
+import { type ExistingMaster, isServing } from "../controller/masters.ts";
+import { placedPool } from "../controller/network.ts";
+import type { Pool } from "../pool.ts";
+import { podRangeField } from "./check-plugin.ts";
+import { isPlugin } from "./plugins.ts";
+import { type AddonsReport, changeOf } from "./report.ts";
+import { type ResolvedAddon, resolveAddons } from "./resolve.ts";
+import { installAddonScript } from "./script.ts";
+import { type AddonRecord, type AddonRecords, isPending, recordOf, resultKey, withAnswer } from "./state.ts";
+
+/** How soon to look again at a retry that is due, but has had to let the pool become Ready first. */
+const overdueMs = 10 * second;
+
+/** Call it last, once the draft has all that the masters themselves need. */
+export function declareAddons(draft: Draft, existing: ExistingMaster[]): AddonsReport {
+  const { context, state } = draft;
+  const { root, now } = context;
+  // Falling back to the last good spec must not downgrade an add-on, so the list is always the latest.
+  const { spec, design } = placedPool(root.object, context);
+  const addons = resolveAddons(spec.addons, design.network.podRange);
+  const records: AddonRecords = {};
+  for (const { name } of addons) {
+    const record = recordOf(state.addons ?? {}, name);
+    if (record) records[name] = withAnswer(name, record, context);
+  }
+  state.addons = addons.length > 0 ? records : undefined;
+
+  const pending = addons.filter((addon) => isPending(addon, records));
+  const masters = availableMasters(draft, existing);
+  const failed = addons.filter((addon) => !pending.includes(addon) && records[addon.name]?.retry);
+  const retryAt = ({ name }: ResolvedAddon): number => records[name]?.retry?.at ?? now;
+  const [next] = [
+    ...(root.fallback ? [] : pending),
+    ...failed.filter(({ name }) => isDue(records[name], draft)).sort((a, b) => retryAt(a) - retryAt(b)),
+  ];
+  draft.changes.push(...pending.map((addon) => changeOf(addon, recordOf(records, addon.name))));
+  if (next && masters.length > 0) send(draft, next, records, masters);
+  const isRetrying = failed.length > 0 && masters.length > 0;
+  const requeueAt = isRetrying ? Math.max(Math.min(...failed.map(retryAt)), now + overdueMs) : undefined;
+  return { addons, records, requeueAt, listed: spec.addons ?? [] };
+}
+
+/** Add-ons wait while masters are joining or restarting, but not for one that needs a person. */
+function availableMasters(
+  { context, layout, blockers, commands }: Draft,
+  existing: ExistingMaster[],
+): ExistingMaster[] {
+  const isBusy = existing.some(({ vm }) => context.running.has(armId(vm.id)));
+  if (context.root.frozen || isBusy) return [];
+  const serving = existing.filter(isServing);
+  if (serving.length < layout.masters.length && blockers.length === 0) return [];
+  return serving.filter(({ vm }) => !commands.some(({ id }) => id === vm.id));
+}
+
+/** A pool is not Ready while a command runs, so retries that followed one another could keep it from ever being so. */
+function isDue(record: AddonRecord | undefined, { context, blockers }: Draft): boolean {
+  const { root, now, retry } = context;
+  if (!record?.retry) return false;
+  if (record.retry.token !== retry || (root.adopt && !record.adopt)) return true;
+  return record.retry.at <= now && (root.settled || root.fallback || blockers.length > 0);
+}
+
+function send(
+  { context, commands }: Draft,
+  addon: ResolvedAddon,
+  records: AddonRecords,
+  masters: ExistingMaster[],
+): void {
+  const { root } = context;
+  const { name, digest, chart } = addon;
+  const earlier = recordOf(records, name);
+  const record: AddonRecord = earlier?.digest === digest ? earlier : { digest, stage: "Installing" };
+  records[name] = { ...record, version: chart?.version, adopt: root.adopt || record.adopt };
+  // The fault may be one master's, so each try goes to the next.
+  const { id } = (masters[(record.retry?.attempts ?? 0) % masters.length] as ExistingMaster).vm;
+  const adopt = root.adopt || record.adopt;
+  commands.push({
+    id,
+    owner: root.key,
+    remember: resultKey(name, record),
+    run: ({ azure }) => runScript(azure, id, installAddonScript(addon, adopt)),
+  });
+}
+
+/** The user's own virtual network, if a plugin's pod range has to be held against it. */
+export function networkToCheck({ spec, design }: Pool): string | undefined {
+  const { id } = design.network.subnet;
+  return id && spec.network === undefined && spec.addons?.some(isPlugin) ? parentOf(id) : undefined;
+}
+
+export function podRangeBlockers({ pool, context }: Draft): Blocker[] {
+  const { root, live } = context;
+  const { podRange, subnet } = pool.design.network;
+  const id = networkToCheck(pool);
+  // A network that grows over a running plugin's range must not stop the pool from being repaired.
+  if (!id || !podRange || (root.lastGood && networkToCheck(placedPool(root.lastGood, context)))) return [];
+  const ranges = [
+    ...itemsAt(live.get(id), "properties", "addressSpace", "addressPrefixes").map(String),
+    ...subnetRanges(live.get(String(subnet.id))?.properties ?? {}),
+  ];
+  const other = ranges.find((range) => cidrsOverlap(podRange, range));
+  const message = `the pods' range ${podRange} overlaps ${other} of the virtual network`;
+  const remedy = "make a new pool with another clusterSubnet";
+  return other ? [blocked("RangeOverlaps", message, remedy, { field: podRangeField })] : [];
+}

@@ -1,0 +1,55 @@
+// What a pool remembers of each add-on, and what a master's answer changes in that.
+import type { PlanContext } from "../../../graph/controller.ts";
+import { shortened } from "../../../model/cause.ts";
+import { doubling, minute, second } from "../../../model/clock.ts";
+import { answerIn } from "../../node-boot/run-command.ts";
+import type { ResolvedAddon } from "./resolve.ts";
+
+/** Stored, so its shape may only grow. */
+export type AddonRecord = {
+  /** Of the version that was last sent. It is saved before the command, so an edit that is undone is sent again. */
+  digest: string;
+  /** `Installing` until the first answer. A later try leaves the stage, and the message, as they are. */
+  stage: "Installing" | "Installed" | "Waiting" | "Failed";
+  /** The chart's. */
+  version?: string;
+  message?: string;
+  /** It was asked for with `adopt`, which holds for later tries too. */
+  adopt?: true;
+  /** It is tried again at `at`, or once the scope's retry token is no longer `token`. */
+  retry?: { attempts: number; at: number; token: string };
+};
+
+/** By name. */
+export type AddonRecords = Record<string, AddonRecord>;
+
+const firstDelayMs = 30 * second;
+const longestDelayMs = { Waiting: 5 * minute, Failed: 30 * minute };
+const longestMessage = 600;
+
+export function recordOf(records: AddonRecords, name: string): AddonRecord | undefined {
+  return Object.hasOwn(records, name) ? records[name] : undefined;
+}
+
+/** No master has answered for this version of it yet. */
+export function isPending({ name, digest }: ResolvedAddon, records: AddonRecords): boolean {
+  const record = recordOf(records, name);
+  return record?.digest !== digest || record.stage === "Installing";
+}
+
+export function resultKey(name: string, { digest }: AddonRecord): string {
+  return `addon/${name}/${digest}`;
+}
+
+export function withAnswer(name: string, record: AddonRecord, { results, now, retry }: PlanContext): AddonRecord {
+  const key = resultKey(name, record);
+  if (!Object.hasOwn(results, key)) return record;
+  const { word, detail = "the master gave no answer", log = [] } = answerIn(results[key]) ?? {};
+  const { digest, version } = record;
+  if (word === "done") return { digest, version, stage: "Installed" };
+  const stage = word === "retrying" ? "Waiting" : "Failed";
+  const attempts = (record.stage === stage ? (record.retry?.attempts ?? 0) : 0) + 1;
+  const at = now + doubling(attempts, firstDelayMs, longestDelayMs[stage]);
+  const message = shortened(log.length > 0 ? `${detail}: ${log.join(" ")}` : detail, longestMessage);
+  return { ...record, stage, message, retry: { attempts, at, token: retry } };
+}
