@@ -10,6 +10,7 @@ const groups = {
   kubeadm: "kubernetes",
   "kube-apiserver": "kubernetes",
   kubectl: "kubernetes",
+  helm: "helm",
   tofu: "tofu",
   bicep: "bicep",
   shellcheck: "shellcheck",
