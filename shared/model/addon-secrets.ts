@@ -11,8 +11,9 @@ const locatorName = /^existing|(name|namespace|key|keys|ref|path|file|mode|type|
 
 const secretKind = /\bkind["']?[ \t]*:[ \t]*["']?Secret(?![\w-])/;
 const secretData = /\b(data|stringData)["']?[ \t]*:(?![ \t]*(\{\}|null))/;
+/** The value is only looked at, since it may be a map that holds the next setting. */
 const setting =
-  /(?:^|[{,[])[ \t\\"'-]{0,80}([\w.][\w.-]{0,80})\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?([^\s\\"',}]{0,8})/gm;
+  /(?:^|[{,[])[ \t\\"'-]{0,80}([\w.][\w.-]{0,80})\\?["']?[ \t]{0,8}[:=](?=[ \t]{0,8}\\?["']?([^\s\\"',}]{0,8}))/gm;
 const variable =
   /\bname["']?:[ \t]{0,8}["']?([\w.-]{1,80})["']?,?\s{1,80}["']?value["']?:[ \t]{0,8}["']?([^\s"',}]{0,8})/g;
 const signedUrl = /:\/\/[^\s/:@]{0,200}:[^\s/@$]{1,200}@|[?&]sig=/;

@@ -69,6 +69,7 @@ const pem = "-----BEGIN EC PRIVATE KEY-----\nhunter2";
 test.each([
   { values: { auth: { adminPassword: "hunter2" } } },
   { chart: undefined, manifest: `config: ${JSON.stringify('{"password":"hunter2"}')}` },
+  { chart: undefined, manifest: "auth: {password: hunter2}" },
   { values: { api_key: "hunter2" } },
   { values: { secrets: { stripe: "hunter2" } } },
   { values: { env: [{ name: "DB_PASSWORD", value: "hunter2" }] } },
