@@ -1,4 +1,5 @@
 // Masters that lose power while they join. With two members, etcd has no quorum without the second.
+import { groupId } from "../support/arm.ts";
 import { until } from "../support/until.ts";
 import { type Cluster, clusterOf } from "./rig/cluster.ts";
 import { minutes, type Rig, startRig } from "./rig/rig.ts";
@@ -23,8 +24,11 @@ beforeAll(async () => {
 afterAll(() => rig?.stop());
 
 test("a boot resumes after a loss of power while installing, as a learner, and once etcd has promoted it", async () => {
+  await rig.stack.arm.put(groupId("grid"), { location: "westeurope" });
+  // Not `trimtab apply`, which stops waiting when a run command fails with its host.
+  await rig.stack.apply(grid.manifest());
   await Promise.all([
-    grid.apply(grid.manifest()),
+    rig.stack.waitReady(grid.path, "True", minutes(20)),
     interrupt(0, /Unpacking kubelet/),
     interrupt(1, /Waiting for the new etcd member/),
     interrupt(2, /Creating static Pod manifest for "etcd"/),
