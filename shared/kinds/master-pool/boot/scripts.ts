@@ -68,7 +68,7 @@ start_cluster() {
 restart_cluster() {
   [[ -d ${paths.etcdData}/member ]] || give_up "etcd's data is not on the disk"
   serve_endpoint_locally
-  retry 15 try_to_init --skip-phases upload-config,bootstrap-token,addon
+  retry 15 try_to_init --skip-phases upload-config,bootstrap-token,addon,show-join-command
 }
 `;
 
