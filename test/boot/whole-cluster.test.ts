@@ -1,21 +1,37 @@
 // A Network, three masters, a WorkerPool and a Cluster from one file.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
 import { subscriptionId } from "../support/arm.ts";
 import { aModel } from "../support/masters.ts";
 import { type Cluster, clusterOf, defaultVersion, eventually } from "./rig/cluster.ts";
+import { mustRun } from "./rig/exec.ts";
+import { installed } from "./rig/installed.ts";
 import { minutes, type Rig, startRig } from "./rig/rig.ts";
+import { sendFile } from "./rig/services/http.ts";
 
 jest.setTimeout(minutes(20));
 
 let rig: Rig;
 let shop: Cluster;
+const charts = mkdtempSync(join(tmpdir(), "charts-"));
 
 const object = (kind: string, spec, name = "shop") => ({ apiVersion: "trimtab/v1", kind, metadata: { name }, spec });
 const network = object("Network", { subscriptionId, resourceGroup: "shop", location: "westeurope" });
 const cluster = object("Cluster", { masterPool: "shop" });
 
+const chart = { repository: "https://charts.test", name: "greeter", version: "0.1.0", namespace: "web" };
+
+/** conda-forge's Helm stands in for the download from Helm's own host, whose digest it does not have. */
+const helmInImage = `#!/bin/sh -e
+[ -x /opt/helm ] || { curl -fsS -o /opt/helm https://charts.test/helm && chmod +x /opt/helm; }
+exec /opt/helm "$@"
+`;
+
 const masters = () =>
   object("MasterPool", {
     network: "shop",
+    addons: [{ name: "greeter", chart, values: { greeting: "it's $HOME" } }],
     apiModel: aModel({ orchestrator: { orchestratorVersion: defaultVersion() }, master: { dnsPrefix: "shop" } }),
   });
 
@@ -33,10 +49,23 @@ const workersSay = async () => (await rig.stack.get("/v1/workerpools/general")).
 const send = (manifest) => shop.trimtab(["apply", "-f", "-", "--no-wait"], JSON.stringify(manifest));
 
 beforeAll(async () => {
-  rig = await startRig();
+  for (const words of [
+    ["package", "test/support/chart", "--destination"],
+    ["repo", "index"],
+  ]) {
+    await mustRun(installed.helm, [...words, charts], { env: { HOME: charts } });
+  }
+  const fileAt = ({ pathname }) => (pathname === "/helm" ? installed.helm : join(charts, basename(pathname)));
+  rig = await startRig({
+    sites: { "charts.test": (_, response, url) => sendFile(response, fileAt(url)) },
+    imageFiles: () => ({ "/usr/local/bin/helm": helmInImage }),
+  });
   shop = clusterOf(rig, "shop");
 });
-afterAll(() => rig?.stop());
+afterAll(async () => {
+  await rig?.stop();
+  rmSync(charts, { recursive: true });
+});
 
 test("three masters and a worker become Ready from one apply", async () => {
   await shop.apply(cluster, workers(), masters(), network);
@@ -51,6 +80,12 @@ test("three masters and a worker become Ready from one apply", async () => {
       },
     },
   ]);
+});
+
+test("an add-on is installed by Helm", async () => {
+  expect((await shop.status()).addons).toMatchObject([{ name: "greeter" }]);
+  expect((await shop.get("configmap", "greeter", "-n", "web")).data).toEqual({ greeting: "it's $HOME" });
+  expect(JSON.parse(await shop.helm(["list", "-n", "web", "-o", "json"]))).toMatchObject([{ status: "deployed" }]);
 });
 
 test("the worker keeps no token, and its identity cannot read the masters' vault", async () => {
