@@ -15,3 +15,16 @@ AbortSignal.any ??= (signals: AbortSignal[]): AbortSignal => {
   if (signals.some(({ aborted }) => aborted)) abort();
   return combined.signal;
 };
+
+const copyingMethods = {
+  toSorted<T>(this: T[], compare?: (a: T, b: T) => number): T[] {
+    return [...this].sort(compare);
+  },
+  toReversed<T>(this: T[]): T[] {
+    return [...this].reverse();
+  },
+};
+
+for (const [name, value] of Object.entries(copyingMethods)) {
+  if (!(name in Array.prototype)) Object.defineProperty(Array.prototype, name, { value, writable: true });
+}

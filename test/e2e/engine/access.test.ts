@@ -35,8 +35,8 @@ beforeAll(async () => {
 afterAll(() => stack.stop());
 
 async function installBridge(): Promise<string> {
-  const pool = aPool({ master: { count: 1 } }, { resourceGroup: "shop" });
-  const spec = { masterPool: pool.metadata.name };
+  const pool = { ...aPool({ master: { count: 1 } }, { resourceGroup: "shop" }), metadata: { name: "whole" } };
+  const spec = { masterPool: "whole" };
   await stack.apply([pool, { apiVersion: "trimtab/v1", kind: "Cluster", metadata: { name: "whole" }, spec }]);
   const { bridge } = await until(async () => {
     const { status } = await stack.get("/v1/clusters/whole");

@@ -123,5 +123,5 @@ flock 9
 status=0
 put trimtab-token trimtab_token || status=1
 put cluster-token cluster_token && put kubeconfig kubeconfig || status=1
-exit "$status"
+((status == 0))
 `;
