@@ -78,7 +78,7 @@ test("results that nobody reads expire, and requests never do", () => {
 
 test("the deployed settings are those that the code reads, but for the ones that go with a secret", () => {
   const withSecrets = /^(ServiceBus|TRIMTAB_(TABLES_CONNECTION|CLIENT_SECRET|TENANT_ID|AUTHORITY_HOST))$/;
-  const forThePlatform = /^(FUNCTIONS_|AzureWebJobsStorage__|APPLICATIONINSIGHTS_|ServiceBus__c)/;
+  const forThePlatform = /^(FUNCTIONS_|AzureWebJobsStorage__|APPLICATIONINSIGHTS_|ServiceBus__c|WEBSITE_HOSTNAME)/;
   const read = settingNames.filter((name) => !withSecrets.test(name) && !forThePlatform.test(name));
   expect(
     deployedSettings()

@@ -66,6 +66,15 @@ describe("the bridge that Trimtab installs", () => {
   );
 
   test(
+    "leaves a master free for the commands of a WorkerPool",
+    story(async (world) => {
+      const states = world.follow(workers());
+      await world.establish(network(), three, workers(), cluster);
+      expect(states.map((state) => state && conditionOf(state, "Ready")?.reason)).not.toContain("Retrying");
+    }),
+  );
+
+  test(
     "is shown by diff, stays as it is under a new release, and is renewed by an annotation",
     story(async (world) => {
       await world.establish(network(), masters());

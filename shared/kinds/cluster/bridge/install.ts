@@ -1,6 +1,6 @@
 // A Cluster that wants its bridge: first the identity, then the identity on each master, then the install there.
 import { provisioningState } from "../../../arm/provisioning.ts";
-import type { Blocker } from "../../../graph/controller.ts";
+import type { Blocker, Command } from "../../../graph/controller.ts";
 import { blocked, unreadableBlocker } from "../../../graph/messages.ts";
 import { principalClaim } from "../../../graph/principal-claim.ts";
 import type { Tools } from "../../../graph/scope.ts";
@@ -59,9 +59,17 @@ export function planInstall(layout: Layout): Part {
     ...part,
     task,
     pending,
-    commands: ready.flatMap((master) => commandOn(layout, master, task, script)),
+    commands: leavingOneFree(
+      ready.flatMap((master) => commandOn(layout, master, task, script)),
+      layout,
+    ),
     changes: shown.map(installChange),
   };
+}
+
+/** A VM runs one command at a time, and WorkerPools need a master for theirs. They try the first one first. */
+function leavingOneFree(commands: Command[], { masters }: Layout): Command[] {
+  return masters.length > 1 && commands.length === masters.length ? commands.slice(1) : commands;
 }
 
 function installChange({ id, record }: Master): Change {
