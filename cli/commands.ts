@@ -5,6 +5,7 @@ type Entry = [name: string, summary: string, load: () => Promise<Verb>];
 /** In the order that help lists them. A verb's code is loaded only when it runs, so that each starts quickly. */
 // biome-ignore format: one line registers one verb
 export const verbs: readonly Entry[] = [
+  ["init", "Print the file of a whole cluster, offline", (): Promise<Verb> => import("./init/index.ts")],
   ["validate", "Check manifests, offline", (): Promise<Verb> => import("./validate/index.ts")],
   ["render", "Print what Azure would be given, offline", (): Promise<Verb> => import("./verbs/render.ts")],
   ["diff", "Show what apply would change in Azure", (): Promise<Verb> => import("./verbs/diff.ts")],

@@ -30,6 +30,12 @@ export function timeoutFlag(fallback = "15m"): Option {
     .default(parseDuration(fallback), fallback);
 }
 
+/** Left unset, `defaultTimeoutMs` chooses by the kinds that are waited for. */
+export function timeoutByKindFlag(): Option {
+  const help = "how long to wait, such as 90s or 1h30m (default: 15m, or 1h with a MasterPool or a WorkerPool)";
+  return new Option("--timeout <duration>", help).argParser(parseDuration);
+}
+
 const unitMs: Record<string, number> = { ms: 1, s: second, m: minute, h: hour, d: day };
 
 /** Milliseconds from a duration as kubectl writes it. A bare number counts seconds. */

@@ -20,7 +20,7 @@ function addFlags(command: Command): Command {
 
 async function requestCredential(action: string, flags: Flags, [word = ""]: string[]): Promise<Answer> {
   const client = connect(flags);
-  const name = word.replace(/^masterpools?\//i, "");
+  const name = word.replace(/^(masterpool|mp)s?\//i, "");
   noteServer(`asking for a ${action} of masterpool/${name}`, client);
   const body = { seconds: flags.ttl && Math.round(flags.ttl / 1000) };
   const answer = await client.post<Answer>(`${objectPath({ kind: "MasterPool", name })}/${action}`, { body });

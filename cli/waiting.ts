@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeCauses } from "../shared/model/cause.ts";
-import { minute } from "../shared/model/clock.ts";
+import { hour, minute } from "../shared/model/clock.ts";
 import type { ObjectRef, StoredObject } from "../shared/model/contract.ts";
 import { messageOf } from "../shared/model/request-error.ts";
 import { ApiError, type Client, NoAnswer } from "./client.ts";
 import { Inventory } from "./inventory.ts";
 import { asWords, label } from "./names.ts";
 import { counted, note, paint, printError } from "./output.ts";
+import { isNamedBy, referencesOf } from "./references.ts";
 import { addressesOf, conditionOf, isCurrent } from "./summary.ts";
 
 export type Progress = { state: "waiting" | "done" | "failed"; text: string };
@@ -44,7 +45,9 @@ export function gone(uid?: string): Goal {
     if (!object || object.metadata.uid !== known) return { state: "done", text: "Deleted" };
     if (!object.metadata.deletionTimestamp) return { state: "waiting", text: "not being deleted" };
     const work = workOn(object, object.metadata.generation);
-    return work.state === "failed" ? work : { state: "waiting", text: "Deleting" };
+    if (work.state === "failed") return work;
+    const isUnderWay = isCurrent(object) && conditionOf(object, "Ready")?.status === "Unknown";
+    return { state: "waiting", text: isUnderWay ? work.text : "Deleting" };
   };
 }
 
@@ -55,6 +58,11 @@ export function hasCondition(type: string, status: string): Goal {
     if (!isCurrent(object)) return { state: "waiting", text: "Pending" };
     return { state: found === status ? "done" : "waiting", text: `${type} is ${found}` };
   };
+}
+
+/** Machines have to boot and join, one after another, which takes far longer than a change to a load balancer. */
+export function defaultTimeoutMs(refs: Pick<ObjectRef, "kind">[]): number {
+  return refs.some(({ kind }) => kind === "MasterPool" || kind === "WorkerPool") ? hour : 15 * minute;
 }
 
 const patienceWithOutageMs = minute;
@@ -98,6 +106,7 @@ export async function waitFor(client: Client, targets: Target[], timeoutMs: numb
     const open = waiting();
     const matches = await new Inventory(client, signal).matching(open.map(({ ref }) => ref));
     for (const [index, each] of open.entries()) update(each, matches[index]?.[0]?.object, watched.length <= fewTargets);
+    abandonBlocked(watched);
     const left = waiting().length;
     if (watched.length > fewTargets && left < open.length) note(`${watched.length - left} of ${watched.length} done`);
     return left === 0;
@@ -114,6 +123,26 @@ function update(watched: Watched, object: StoredObject | undefined, inDetail: bo
   if (state === "failed") printError(`${label(watched.ref)}: ${text}`);
   else if (inDetail && text !== before.text)
     note(`${label(watched.ref)}: `, paint(state === "done" ? "green" : "dim", text));
+}
+
+/** An object that waits for one that has failed would wait until the timeout. */
+function abandonBlocked(watched: Watched[]): void {
+  const failed = watched.filter(({ progress, object }) => progress.state === "failed" && object);
+  for (const each of failed.length > 0 ? watched : []) {
+    const cause = each.progress.state === "waiting" && failed.find((other) => waitsFor(each.object, other.object));
+    if (!cause) continue;
+    each.progress = { state: "failed", text: `it waits for ${label(cause.ref)}` };
+    printError(`${label(each.ref)}: ${each.progress.text}`);
+    failed.push(each);
+  }
+}
+
+/** An object is made after those that it names, and deleted before them. */
+function waitsFor(object: StoredObject | undefined, other: StoredObject | undefined): boolean {
+  if (!object || !isCurrent(object)) return false;
+  const names = (one: unknown, named: unknown): boolean => referencesOf(one).some((ref) => isNamedBy(ref, named));
+  if (object.metadata.deletionTimestamp) return names(other, object);
+  return conditionOf(object, "Ready")?.reason === "DependencyNotReady" && names(object, other);
 }
 
 function reportTimeout(waiting: Watched[]): void {

@@ -3,20 +3,20 @@ import type { Command } from "commander";
 import type { Result, Results, Status } from "../shared/model/contract.ts";
 import { valueAt } from "../shared/model/json.ts";
 import { ApiError, type Client, type RequestOptions } from "./client.ts";
-import { outputFlag, timeoutFlag } from "./flags.ts";
+import { outputFlag, timeoutByKindFlag } from "./flags.ts";
 import { fullName, refAt } from "./names.ts";
 import { type Format, paint, printData, printTable, type Span } from "./output.ts";
 import { addressesOf, firstFew, stateOf, toneColours } from "./summary.ts";
 import type { ExitCode } from "./verb.ts";
-import { allDone, gone, ready, type Target, type Watched, waitFor } from "./waiting.ts";
+import { allDone, defaultTimeoutMs, gone, ready, type Target, type Watched, waitFor } from "./waiting.ts";
 
-export type WriteFlags = { wait: boolean; timeout: number; output?: Format };
+export type WriteFlags = { wait: boolean; timeout?: number; output?: Format };
 
 export function addWriteFlags(command: Command): Command {
   return command
     .option("--no-wait", "return once the request is stored")
     .option("--wait", "wait until the work is done", true)
-    .addOption(timeoutFlag())
+    .addOption(timeoutByKindFlag())
     .addOption(outputFlag());
 }
 
@@ -36,7 +36,7 @@ export async function send(client: Client, path: string, options: RequestOptions
 /** Waits, unless told not to, and prints how each object ended. */
 export async function follow(client: Client, results: Result[], flags: WriteFlags): Promise<ExitCode> {
   const targets = results.flatMap((result) => (flags.wait ? targetOf(result) : []));
-  const watched = await waitFor(client, targets, flags.timeout);
+  const watched = await waitFor(client, targets, flags.timeout ?? defaultTimeoutMs(results));
   const outcomes = new Map(targets.map(({ result }, index) => [result, watched[index]]));
   if (flags.output) {
     const withStatus = (result: Result): Result & { status?: Status } => ({

@@ -1,6 +1,7 @@
 // What an audit is given: one Cluster with the nodes that should be in its pools, and the cluster's Services.
 import * as z from "zod";
 import { validate } from "../../shared/app.ts";
+import { whyNotAudited } from "../../shared/kinds/cluster/audit/own-settings.ts";
 import { withoutCredentials } from "../../shared/kinds/cluster/azure-json/index.ts";
 import type { Node } from "../../shared/kinds/cluster/schema.ts";
 import { describeCauses } from "../../shared/model/cause.ts";
@@ -54,6 +55,8 @@ export function clusterIn(objects: unknown[], name: string | undefined): Manifes
   if (!isObject(cluster)) throw new Failure(`the files hold no Cluster${name ? ` named ${name}` : ""}; add it with -f`);
   const { causes } = validate(cluster);
   if (causes.length > 0) throw new Failure(`the Cluster is invalid: ${describeCauses(causes)}`);
+  const obstacle = whyNotAudited(cluster);
+  if (obstacle) throw new Failure(obstacle);
   return withoutCredentials(cluster) as Manifest;
 }
 

@@ -4,6 +4,7 @@ import { isWithin } from "../../shared/arm/id.ts";
 import type { HistoryEntry, ObjectRef } from "../../shared/model/contract.ts";
 import type { Found } from "../inventory.ts";
 import { label } from "../names.ts";
+import { referencesOf } from "../references.ts";
 import { addressesOf, conditionOf, portsOf, resourceGroupOf, stateOf, type Tone } from "../summary.ts";
 import { balancersNamedBy, type Drawing, type Snapshot, type Source } from "./source.ts";
 
@@ -76,7 +77,13 @@ async function recentHistory(source: Source, objects: Found[]): Promise<ObjectHi
 function matches(found: Found, { text, attentionOnly }: Filter): boolean {
   if (attentionOnly && !needsAttention(found)) return false;
   const { ref, object } = found;
-  const facts = [label(ref), ref.parent, stateOf(object).word, resourceGroupOf(object)];
+  const facts = [
+    label(ref),
+    ref.parent,
+    stateOf(object).word,
+    resourceGroupOf(object),
+    ...referencesOf(object).map(label),
+  ];
   const known = [...facts, ...addressesOf(object), ...portsOf(object)].join(" ").toLowerCase();
   return text
     .toLowerCase()

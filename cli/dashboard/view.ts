@@ -3,6 +3,7 @@ import type { HistoryEntry, Overview } from "../../shared/model/contract.ts";
 import type { Found } from "../inventory.ts";
 import { label } from "../names.ts";
 import { counted } from "../output.ts";
+import { referencesOf } from "../references.ts";
 import { addressesOf, age, firstFew, portsOf, resourceGroupOf, stateOf, type Tone } from "../summary.ts";
 import { balancersSection } from "./balancers.ts";
 import { ago, badge, diff, objectLink, quiet, section, truncationNote } from "./components.ts";
@@ -10,13 +11,16 @@ import { type Content, type Html, html } from "./html.ts";
 import { mastersSection } from "./masters.ts";
 import { type Filter, type Model, needsAttention, type ObjectHistoryEntry } from "./model.ts";
 import { networksSection } from "./networks.ts";
+import { workersSection } from "./workers.ts";
 
 /** `problem` takes the place of a model that could not be read. */
 export function page(server: string, filter: Filter, model: Model | { problem: string }): Html {
   const sections =
     "problem" in model
       ? []
-      : [objectsSection, balancersSection, networksSection, mastersSection, historySection].map((draw) => draw(model));
+      : [objectsSection, balancersSection, networksSection, mastersSection, workersSection, historySection].map(
+          (draw) => draw(model),
+        );
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -103,7 +107,7 @@ function objectRows({ ref, object }: Found): Html {
   return html`<tbody><tr>
     <th scope="row">${objectLink(ref)}</th><td>${ref.kind}</td><td>${badge(tone, word)}</td>
     <td class="mono">${firstFew(addressesOf(object), 2, ", ")}</td><td class="mono">${firstFew(portsOf(object), 4, ", ")}</td>
-    <td>${ref.parent ?? resourceGroupOf(object)}</td><td>${age(object.metadata.creationTimestamp)}</td>
+    <td>${ref.parent ?? resourceGroupOf(object) ?? referencesOf(object).map(label).join(", ")}</td><td>${age(object.metadata.creationTimestamp)}</td>
   </tr>${tone !== "good" && message !== "" && explanation}</tbody>`;
 }
 

@@ -14,6 +14,7 @@ import { listOf } from "../documents.ts";
 import { addExamples, outputFlag, type ServerFlags, serverFlag, timeoutFlag } from "../flags.ts";
 import { counted, type Format, note, printData } from "../output.ts";
 import { ask } from "../prompt.ts";
+import { referrersFirst } from "../references.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 import { toYaml } from "../yaml.ts";
 import {
@@ -63,11 +64,14 @@ export async function run(flags: Flags): Promise<ExitCode> {
     heading(`Removing the finalizers in ${context.kube.server}`);
     stopIfStuck(await syncInMode("none", context));
   }
-  for (const { root } of trees) {
+  for (const { root } of referrersFirst(trees, (tree) => tree.root)) {
     const services = root.kind === "Cluster" ? await storedServices(connection.client, root.metadata.name) : [];
     await submitAndWait(connection, "orphan", [...services, root].map(manifestFrom));
   }
   note("Trimtab no longer manages these objects, and Azure is unchanged. To return, apply the manifests with --adopt.");
+  if (objects.some(({ kind }) => kind === "WorkerPool")) {
+    note("Nothing renews the workers' join token now, so a new instance of their scale sets will not join.");
+  }
   return 0;
 }
 

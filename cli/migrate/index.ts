@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { whyNotAudited } from "../../shared/kinds/cluster/audit/own-settings.ts";
 import { clusterIn, readInput } from "../audit/input.ts";
 import { addKubeFlags, addNodeFlags, type KubeFlags } from "../bridge/flags.ts";
 import { Kube } from "../bridge/kube.ts";
@@ -32,9 +33,13 @@ export async function run(flags: Flags): Promise<ExitCode> {
   const given = flags.filename && clusterIn((await readInput(flags.filename)).objects, flags.cluster);
   const cluster = given?.metadata.name ?? flags.cluster;
   if (!cluster) throw new Failure("give the Cluster with -f FILE, or name a stored one with --cluster");
-  const context = { cluster, client: connect(flags), kube: new Kube(flags), timeoutMs: flags.timeout };
+  const client = connect(flags);
+  const stored = await storedCluster(client, cluster);
+  const obstacle = whyNotAudited(flags.back ? stored : (given ?? stored));
+  if (obstacle) throw new Failure(obstacle, 1);
+  const context = { cluster, client, kube: new Kube(flags), timeoutMs: flags.timeout };
   if (flags.back) return moveBack(context, flags);
-  const wanted = given ?? (await storedCluster(context.client, cluster));
+  const wanted = given ?? stored;
   if (!wanted) throw new Failure(`Trimtab has no Cluster named ${cluster}; give it with -f FILE`, 1);
   return moveForward(wanted, context, flags);
 }

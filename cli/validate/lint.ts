@@ -1,6 +1,6 @@
 import { kindOf, validate } from "../../shared/app.ts";
 import type { ValidateOptions } from "../../shared/kinds/kind.ts";
-import { type Cause, invalid } from "../../shared/model/cause.ts";
+import { type Cause, type Findings, invalid, type Verdict } from "../../shared/model/cause.ts";
 import { textAt } from "../../shared/model/json.ts";
 import { ManifestError } from "../../shared/model/manifests/read.ts";
 import { RequestError } from "../../shared/model/request-error.ts";
@@ -9,6 +9,7 @@ import type { InputFile } from "../files.ts";
 import { defaultNamespace } from "../names.ts";
 import type { SkippedFile } from "../skipping.ts";
 import { Failure } from "../verb.ts";
+import { checkAcross } from "./across.ts";
 import { type Excerpt, excerpter, excerptOfUnreadable } from "./excerpt.ts";
 
 export type Finding = Cause & { file: string } & Excerpt;
@@ -49,12 +50,16 @@ export async function lint(files: InputFile[], { cluster, oldObjects, checks }: 
     cluster,
   );
   const runtimeClasses = checks.runtimeClasses && [...checks.runtimeClasses, ...runtimeClassesIn(foreign)];
+  const given = contents.flatMap(({ documents }) => documents.map(({ object }) => object));
+  const identities = new Set(given.map(identityOf));
+  const objects = [...given, ...[...oldObjects].flatMap(([identity, old]) => (identities.has(identity) ? [] : [old]))];
   const results = read.flatMap((entry) => {
     if (!("documents" in entry)) return [entry];
     const excerpt = excerpter();
     return entry.documents.map(({ object, file, locate }): LintResult => {
       const oldObject = oldObjects.get(identityOf(object));
-      const verdict = validate(object, { ...checks, runtimeClasses, oldObject, cluster: parentOf(object) });
+      const own = validate(object, { ...checks, runtimeClasses, oldObject, cluster: parentOf(object) });
+      const verdict = own.allowed ? withFindings(own, checkAcross(object, objects), checks) : own;
       const place = (cause: Cause): Finding => ({ ...cause, file, ...excerpt(locate(cause.field), cause.field) });
       const { allowed, causes, warnings } = verdict;
       return { ...namesOf(object), file, allowed, causes: causes.map(place), warnings: warnings.map(place) };
@@ -63,6 +68,11 @@ export async function lint(files: InputFile[], { cluster, oldObjects, checks }: 
   const skippedKinds = [...new Set(foreign.flatMap(({ kind }) => kind ?? []))].sort();
   const skippedFiles = contents.flatMap(({ skipped }) => skipped ?? []);
   return { results, skipped: foreign.length, skippedKinds, ...(skippedFiles.length > 0 && { skippedFiles }) };
+}
+
+function withFindings(own: Verdict, more: Findings, { strict }: ValidateOptions): Verdict {
+  const causes = [...more.causes, ...(strict ? more.warnings : [])];
+  return { allowed: causes.length === 0, causes, warnings: [...own.warnings, ...(strict ? [] : more.warnings)] };
 }
 
 async function readOrReport(file: InputFile): Promise<Contents | LintResult> {

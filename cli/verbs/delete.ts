@@ -1,23 +1,29 @@
 import type { Command } from "commander";
 import { storedKindNamed } from "../../shared/app.ts";
+import { bridgedServices, noteBridgedServices } from "../bridged-services.ts";
 import type { Client } from "../client.ts";
 import { connect, noteServer } from "../connect.ts";
 import { listOf, noteFindings } from "../documents.ts";
 import { addExamples } from "../flags.ts";
 import { type Found, Inventory } from "../inventory.ts";
+import { keptData } from "../kept-data.ts";
 import { label } from "../names.ts";
 import { counted, note, printData } from "../output.ts";
 import { ask } from "../prompt.ts";
 import { addSelectFlags, allOf, namedBy, type Selected, type SelectFlags, select } from "../select.ts";
+import { addressesOf } from "../summary.ts";
 import { type ExitCode, Failure } from "../verb.ts";
-import { addWriteFlags, follow, send, type WriteFlags } from "../writes.ts";
+import { type Answer, addWriteFlags, follow, send, type WriteFlags } from "../writes.ts";
 
 type Flags = SelectFlags & WriteFlags & { yes?: true; orphan?: true; force?: true; ignoreNotFound?: true };
 
 export function define(command: Command): void {
   addSelectFlags(command)
     .option("--orphan", "forget the objects, and leave their Azure resources working")
-    .option("--force", "also delete what is kept by default; it does not lift trimtab/deletion: protect")
+    .option(
+      "--force",
+      "also delete what is kept by default, and a Cluster's bridged Services; it does not lift trimtab/deletion: protect",
+    )
     .option("--ignore-not-found", "a name that does not exist is no error, as is always so with -f")
     .option("-y, --yes", "do not ask first (it asks only on a terminal)");
   addExamples(addWriteFlags(command), [
@@ -34,31 +40,49 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   const found = flags.filename || flags.ignoreNotFound ? selection.found : allOf(selection);
   for (const message of selection.missing) note(message);
   if (found.length === 0) return follow(client, [], flags);
-  if (!flags.yes) await confirm(found, client, flags);
-  noteServer(`deleting ${counted(found.length, "object")}`, client);
-  const { results, refused } = await send(client, "/v1/delete", {
-    body: listOf(found.map(identityOf)),
-    query: { orphan: flags.orphan, force: flags.force },
-    repeatable: true,
-  });
-  noteFindings(results);
-  if (!refused) return follow(client, results, flags);
-  note("Nothing was deleted.");
-  if (flags.output) await printData({ results }, flags.output);
-  return 1;
+  const bridged = (): Promise<Found[]> => bridgedServices(client, found);
+  const takesBridged = flags.force && !flags.orphan;
+  const all = [...(takesBridged ? await bridged() : []), ...found];
+  const kept = flags.orphan ? [] : found.flatMap(keptData);
+  if (!flags.yes) await confirm(all, kept, client, flags);
+  noteServer(`deleting ${counted(all.length, "object")}`, client);
+  // One request, so that a refusal deletes nothing, and a Cluster is closed to its bridge as its Services go.
+  const { results, refused } = await request(client, all, flags);
+  if (refused) {
+    if (!flags.force && !flags.orphan) noteBridgedServices(await bridged());
+    note("Nothing was deleted.");
+    if (flags.output) await printData({ results }, flags.output);
+    return 1;
+  }
+  // A large request is stored in parts, and between those a bridge may have sent a Service again.
+  const late = takesBridged ? await bridged() : [];
+  if (late.length > 0) results.unshift(...(await request(client, late, flags)).results);
+  const code = await follow(client, results, flags);
+  for (const sentence of kept) note(sentence);
+  return code;
+}
+
+async function request(client: Client, objects: Found[], { orphan, force }: Flags): Promise<Answer> {
+  const body = listOf(objects.map(identityOf));
+  const answer = await send(client, "/v1/delete", { body, query: { orphan, force }, repeatable: true });
+  noteFindings(answer.results);
+  return answer;
 }
 
 /** Includes the uid, so that a newer object of the same name is not deleted by mistake. */
-function identityOf({ ref, wanted, object: { apiVersion, kind, metadata } }: Selected): object {
-  const uid = wanted.uid || metadata.uid;
+function identityOf({ ref, wanted, object: { apiVersion, kind, metadata } }: Found & Partial<Selected>): object {
+  const uid = wanted?.uid || metadata.uid;
   const parent = storedKindNamed(kind).stored.parent;
   const annotations = parent && { [parent.annotation]: ref.parent };
   return { apiVersion, kind, metadata: { name: ref.name, namespace: ref.namespace, uid, annotations } };
 }
 
-async function confirm(found: Found[], client: Client, flags: Flags): Promise<void> {
+async function confirm(found: Found[], kept: string[], client: Client, flags: Flags): Promise<void> {
   if (!process.stdin.isTTY || flags.filename?.includes("-")) return;
-  for (const { ref } of found) note(`  ${label(ref)}${ref.parent ? ` of ${ref.parent}` : ""}`);
+  for (const { ref, object } of found) {
+    note(`  ${label(ref)}${ref.parent ? ` of ${ref.parent}` : ""} ${addressesOf(object).join(", ")}`.trimEnd());
+  }
+  for (const sentence of kept) note(sentence);
   const what = flags.orphan ? "and leave what is in Azure" : "and what Trimtab manages for it in Azure";
   const agreed = await ask(`Delete the above at ${client.root.origin}, ${what}?`);
   if (!agreed) throw new Failure("nothing was deleted");

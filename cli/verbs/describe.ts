@@ -8,6 +8,7 @@ import { addExamples } from "../flags.ts";
 import { type Found, Inventory } from "../inventory.ts";
 import { shortId } from "../names.ts";
 import { columns, note, paint, print, printTable, type Span } from "../output.ts";
+import { referencesOf } from "../references.ts";
 import { addSelectFlags, reportMissing, type SelectFlags, select, wantedBy } from "../select.ts";
 import { addressesOf, age, stateOf, toneColours } from "../summary.ts";
 import type { ExitCode } from "../verb.ts";
@@ -42,6 +43,7 @@ function facts({ ref, object }: Found): Span[][] {
     ["Namespace", ref.namespace],
     [storedKindNamed(ref.kind).stored.parent?.kind ?? "", ref.parent],
     ["Kind", ref.kind],
+    ...referencesOf(object).map(({ kind, name }): [string, Span] => [kind, name]),
     ["State", paint(toneColours[state.tone], state.word)],
     ["Address", addressesOf(object).join(", ")],
     ["Generation", `${metadata.generation} (observed ${status.observedGeneration})`],

@@ -7,7 +7,14 @@ import { note } from "../output.ts";
 import { interrupted } from "../signals.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 
-type Options = { dir: string; sweep: string; set?: AppSettings; landingZone?: true; requireTag?: string[] };
+type Options = {
+  dir: string;
+  sweep: string;
+  set?: AppSettings;
+  group: string[] | false;
+  landingZone?: true;
+  requireTag?: string[];
+};
 
 /** Two hosts and Azurite have 20 seconds each before they are killed. */
 const longestStopMs = 70_000;
@@ -17,6 +24,8 @@ export function define(command: Command): void {
     .option("--dir <dir>", "where state, logs and env.json are kept", localStackDir)
     .option("--sweep <period>", 'how often the timer sweeps, such as 5s or 1m, or "off"', "10s")
     .option("--set <name=value>", "override an app setting; may be repeated", addSetting)
+    .option("--group <name...>", "make these resource groups in the simulator", ["shop"])
+    .option("--no-group", "make no resource group")
     .option("--landing-zone", "have the simulator deny what Microsoft's landing-zone policies deny")
     .option("--require-tag <name...>", "have the simulator deny a resource without this tag; may be repeated");
   addExamples(command, [
@@ -31,16 +40,19 @@ function addSetting(text: string, settings: AppSettings = {}): AppSettings {
   return { ...settings, [name]: value };
 }
 
-export async function run({ dir, sweep, set, landingZone, requireTag = [] }: Options): Promise<ExitCode> {
+export async function run({ dir, sweep, set, group, landingZone, requireTag = [] }: Options): Promise<ExitCode> {
   // Listen before starting, so that a signal during start-up still stops the processes in order.
   const signalled = interrupted();
   const { startStack } = await import("../../infra/local/stack.ts");
   const policies = { landingZone: landingZone === true, requiredTags: requireTag };
-  const stack = await startStack({ dir, sweep, settings: set, policies });
-  const { api, arm } = stack.env();
+  const groups = group || [];
+  const stack = await startStack({ dir, sweep, settings: set, policies, groups });
+  const { api, arm, subscriptionId } = stack.env();
   note("The local stack is ready. Press Ctrl-C to stop it.");
   note(`  API            ${api}`);
   note(`  ARM simulator  ${arm}`);
+  note(`  Subscription   ${subscriptionId}`);
+  if (groups.length > 0) note(`  Groups         ${groups.join(", ")}`);
   note(`  Tokens         ${join(dir, "env.json")}`);
   note(`  Logs           ${join(dir, "host.log")}`);
   const fault = await Promise.race([signalled, stack.broken]);

@@ -1,12 +1,16 @@
 import type { Command } from "commander";
 import { kindOf, validate } from "../../shared/app.ts";
 import { apiVersionsFrom } from "../../shared/arm/api-versions.ts";
-import { InvalidInput, quoted } from "../../shared/model/cause.ts";
+import { leftToMasterPool } from "../../shared/kinds/cluster/audit/own-settings.ts";
+import { InvalidInput, notSupported, quoted } from "../../shared/model/cause.ts";
 import type { Result } from "../../shared/model/contract.ts";
 import { isObject, textAt } from "../../shared/model/json.ts";
 import { noteFindings, parentsIn, readDocuments } from "../documents.ts";
 import { addExamples, clusterFlag, type FileFlags, fileFlag, outputFlag } from "../flags.ts";
+import { networkNamedBy, withInherited } from "../forecast.ts";
+import { label } from "../names.ts";
 import { type Format, note, paint, printData } from "../output.ts";
+import { referencesOf } from "../references.ts";
 import { type ExitCode, Failure } from "../verb.ts";
 
 type Flags = FileFlags & { cluster?: string; output: Format };
@@ -24,11 +28,13 @@ export async function run(flags: Flags): Promise<ExitCode> {
   const documents = await readDocuments(flags.filename);
   const objects = documents.map(({ object }) => object);
   const parents = objects.map(parentsIn(documents, flags.cluster));
+  const whole = (object: unknown): unknown => withInherited(object, objects);
   for (const [index, object] of objects.entries()) if (!parents[index]) warnOfDefaults(object);
-  const results = objects.map((object, index) => render(object, parents[index]));
+  const results = objects.map((object, index) => render(whole(object), whole(parents[index])));
   noteFindings(results, documents);
   if (!results.every(({ allowed }) => allowed)) return 1;
-  const context = new Set(parents);
+  // What a Service's Cluster takes its settings from is context too.
+  const context = new Set([...parents, ...parents.map((parent) => networkNamedBy(parent, objects))]);
   const [first, ...others] = results.filter(({ rendered }, index) => rendered && !context.has(objects[index]));
   if (!first) throw new Failure("nothing in the input becomes Azure resources by itself", 1);
   await printData(others.length === 0 ? first.rendered : { results }, flags.output);
@@ -42,6 +48,14 @@ function warnOfDefaults(object: unknown): void {
   note(paint("yellow", "warning: "), `the ${parent.kind} of ${name} is not in the files, so defaults stand in for it`);
 }
 
+/** Rendering it would put placeholders where Azure's names belong. */
+function whyUnknown(object: unknown, cluster: unknown): string | undefined {
+  const [named] = referencesOf(object);
+  if (named && textAt(object, "kind") !== "Cluster") return `it depends on what ${label(named)} has in Azure`;
+  const lacking = leftToMasterPool(cluster ?? object);
+  return lacking && `${lacking}, and the files do not tell them`;
+}
+
 function render(object: unknown, cluster: unknown): Result {
   const kind = kindOf(object);
   const result: Result = {
@@ -51,6 +65,11 @@ function render(object: unknown, cluster: unknown): Result {
     ...validate(object, { cluster }),
   };
   if (!result.allowed || !isObject(object)) return result;
+  const unknown = whyUnknown(object, cluster);
+  if (unknown) {
+    const warning = notSupported("spec", `is not rendered, because ${unknown}; trimtab diff shows what it makes`);
+    return { ...result, warnings: [...result.warnings, warning] };
+  }
   const apiVersions = apiVersionsFrom(process.env.TRIMTAB_API_VERSIONS);
   try {
     return { ...result, rendered: kind?.render?.(object, { cluster, apiVersions }) };

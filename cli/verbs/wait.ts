@@ -2,20 +2,20 @@ import { type Command, InvalidArgumentError } from "commander";
 import { checkAzure } from "../azure-check.ts";
 import { connect } from "../connect.ts";
 import { listOf } from "../documents.ts";
-import { addExamples, outputFlag, timeoutFlag } from "../flags.ts";
+import { addExamples, outputFlag, timeoutByKindFlag } from "../flags.ts";
 import { Inventory } from "../inventory.ts";
 import { type Format, note, printData } from "../output.ts";
 import { addSelectFlags, allOf, type SelectFlags, select, wantedBy } from "../select.ts";
 import { type ExitCode, Failure } from "../verb.ts";
-import { allDone, type Goal, gone, hasCondition, ready, waitFor } from "../waiting.ts";
+import { allDone, defaultTimeoutMs, type Goal, gone, hasCondition, ready, waitFor } from "../waiting.ts";
 
-type Flags = SelectFlags & { for?: Goal | "delete"; timeout: number; output?: Format };
+type Flags = SelectFlags & { for?: Goal | "delete"; timeout?: number; output?: Format };
 
 export function define(command: Command): void {
   addSelectFlags(command)
     .option("--for <what>", "condition=TYPE[=True|False|Unknown] or delete (default: condition=Ready)", parseGoal)
     .option("--all", "every object of the kind, as when no name is given")
-    .addOption(timeoutFlag())
+    .addOption(timeoutByKindFlag())
     .addOption(outputFlag());
   addExamples(command, [
     ["wait -f examples/ --timeout 5m", "Wait until everything in a folder is Ready"],
@@ -42,11 +42,12 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   if (goal !== "delete" && found.length === 0) throw new Failure("there is no such object to wait for", 1);
   for (const message of selection.missing) note(message);
   const targets = found.map(({ ref, object }) => ({ ref, goal: goal === "delete" ? gone(object.metadata.uid) : goal }));
-  const deadline = Date.now() + flags.timeout;
+  const timeoutMs = flags.timeout ?? defaultTimeoutMs(found.map(({ ref }) => ref));
+  const deadline = Date.now() + timeoutMs;
   // With no time to wait, as in kubectl, the stored status is looked at once.
-  if (goal !== "delete" && flags.timeout > 0) {
+  if (goal !== "delete" && timeoutMs > 0) {
     const refs = found.map(({ ref }) => ref);
-    const isChecked = await checkAzure(client, refs, flags.timeout);
+    const isChecked = await checkAzure(client, refs, timeoutMs);
     if (!isChecked) throw new Failure("timed out waiting for Trimtab to check Azure; run trimtab doctor", 1);
   }
   const watched = await waitFor(client, targets, Math.max(0, deadline - Date.now()));

@@ -20,16 +20,18 @@ import { makeCertificate } from "./certificate.ts";
 import { packageDir } from "./children.ts";
 import { startControl } from "./control.ts";
 import { readIfPresent, writeAtomically } from "./files.ts";
+import { ensureGroup } from "./groups.ts";
 import { type Host, type HostOptions, startHost } from "./host-process.ts";
 import { LOOPBACK } from "./listen.ts";
 import { lockFolder } from "./lock.ts";
 
-/** `sweep` is `off` or a period such as `10s`. `settings` override the app's. */
+/** `sweep` is `off` or a period such as `10s`. `settings` override the app's. `groups` are made if missing. */
 export type StackOptions = {
   dir: string;
   sweep?: string;
   settings?: AppSettings;
   policies?: Policies;
+  groups?: string[];
   realHosts?: RealHosts;
 };
 
@@ -82,6 +84,7 @@ export async function startStack({
   sweep = "10s",
   settings = {},
   policies = {},
+  groups = [],
   realHosts,
 }: StackOptions): Promise<Stack> {
   const chosen = chosenSettings(sweep, settings, process.env);
@@ -96,7 +99,7 @@ export async function startStack({
     return stopped;
   };
   try {
-    return { ...(await startParts(dir, chosen, { ...realHosts, settings: policies }, teardown)), stop };
+    return { ...(await startParts(dir, chosen, { ...realHosts, settings: policies }, groups, teardown)), stop };
   } catch (error) {
     await stop();
     throw error;
@@ -116,6 +119,7 @@ async function startParts(
   dir: string,
   chosen: AppSettings,
   simulated: SimulatorOptions,
+  groups: string[],
   teardown: Teardown,
 ): Promise<Omit<Stack, "stop">> {
   const file = (name: string): string => join(dir, name);
@@ -142,6 +146,7 @@ async function startParts(
   writeAtomically(file("arm-ca.pem"), simulator.ca);
   const httpsCa = await keptCertificate(file("https.json"));
   const access = await accessTo(simulator);
+  for (const name of groups) await ensureGroup(name, access);
 
   const hostOptions: HostOptions = {
     appDir: packageDir(),

@@ -47,7 +47,7 @@ export function runTrimtab(args: string[], options?: RunOptions): Promise<Outcom
 
 /** Runs `trimtab local` until it is ready. */
 export async function launch(dir: string, flags: string[] = [], options?: RunOptions): Promise<Running> {
-  const running = spawnTrimtab(["local", "--dir", dir, ...flags], options);
+  const running = spawnTrimtab(["local", "--dir", dir, "--no-group", ...flags], options);
   await new Promise((resolve, reject) => {
     running.child.stderr.on("data", () => running.output.stderr.includes("is ready") && resolve(undefined));
     running.done.then(({ stderr }) => reject(new Error(`trimtab local ended: ${stderr}`)));

@@ -1,12 +1,13 @@
 // Compares a cluster's Services with Azure. It is given a reader, so it cannot write.
 
 import type { Reader } from "../../../arm/azure.ts";
-import { type Cause, InvalidInput, required } from "../../../model/cause.ts";
+import { type Cause, InvalidInput, notSupported, required } from "../../../model/cause.ts";
 import { isObject, textAt } from "../../../model/json.ts";
 import type { Manifest } from "../../../model/manifest.ts";
 import { basicIsRetired } from "../check.ts";
 import { clusterSettings } from "../settings.ts";
 import { leakFindings } from "./leaks.ts";
+import { whyNotAudited } from "./own-settings.ts";
 import { auditPools, poolMoveHazard } from "./pools.ts";
 import type { Finding, Report } from "./report.ts";
 import { securityFindings } from "./security.ts";
@@ -42,6 +43,8 @@ function subjectsIn(objects: unknown[], validate: Validate): { cluster: Manifest
   if (!cluster || another) throw new InvalidInput([required("", "give exactly one Cluster, which says where to look")]);
   const causes = [...validate(cluster).causes, ...services.flatMap(identityCauses)];
   if (causes.length > 0) throw new InvalidInput(causes);
+  const obstacle = whyNotAudited(cluster);
+  if (obstacle) throw new InvalidInput([notSupported("spec.masterPool", obstacle)]);
   return {
     cluster,
     services: [...new Map(services.map((service) => [textAt(service, "metadata", "uid"), service])).values()],

@@ -11,6 +11,7 @@ import type { EndpointRequest } from "../../endpoint.ts";
 import { handedBack } from "../audit/hand-back.ts";
 import { audit } from "../audit/index.ts";
 import { nicPoolObstacle } from "../audit/nic-pools.ts";
+import { whyNotAudited } from "../audit/own-settings.ts";
 import type { Report } from "../audit/report.ts";
 import { namePrefixOf } from "../service/names.ts";
 import { clusterSettings } from "../settings.ts";
@@ -30,6 +31,8 @@ export async function auditObjects({ objects, azure, validate }: EndpointRequest
 
 export async function handBack({ target, azure }: EndpointRequest, { uids }: { uids: string[] }): Promise<HandBack> {
   const cluster = await target();
+  const obstacle = whyNotAudited(cluster.object);
+  if (obstacle) throw new RequestError(409, obstacle);
   const suspension = await cluster.suspension();
   if (suspension !== undefined) throw new RequestError(409, `nothing may be written now: ${suspension}`);
   const prefixes = new Set(uids.map((uid) => namePrefixOf(uid).toLowerCase()));

@@ -1,0 +1,61 @@
+// Lays the flags over the files, and those over the defaults.
+import { zonesOf } from "../../shared/kinds/cluster/zones.ts";
+import { quoted } from "../../shared/model/cause.ts";
+import { nonEmpty } from "../../shared/model/collections.ts";
+import { Failure } from "../verb.ts";
+import { type Composed, compose } from "./compose.ts";
+import { defaultSettings, defaults } from "./defaults.ts";
+import { type Flags, networkFromFlags, settingsFromFlags } from "./flags.ts";
+import { missingFlags, placeSettings } from "./place.ts";
+import { fieldOf, type Place, type Setting, type Source, specFrom } from "./setting.ts";
+
+export function clusterFrom(name: string, flags: Flags, sources: Source[]): Composed {
+  if (!/^[a-z]([a-z0-9-]{0,34}[a-z0-9])?$/.test(name)) {
+    const rule = "use up to 36 lower-case letters, digits and inner hyphens, starting with a letter";
+    throw new Failure(`${quoted(name)} cannot name a cluster; ${rule}`);
+  }
+  const pools = nonEmpty(sources.flatMap((source) => source.pools ?? [])) ?? [defaults.pool];
+  const placed = placeSettings(name, flags, sources);
+  const place = specFrom(placed) as Required<Place>;
+  const network = chooseNetwork(flags, sources);
+  const carried = sources.flatMap(({ settings }) => settings);
+  const asked = settingsFromFlags(flags, pools);
+  const hasKey = [...carried, ...asked].some(({ path }) => path.includes("ssh"));
+  const missing = [...missingFlags(place), ...(hasKey ? [] : ["--ssh-key"])];
+  if (missing.length > 0) throw new Failure(`give ${new Intl.ListFormat("en-GB").format(missing)}`);
+
+  const { settings, notes } = withinRegion([...carried, ...asked], place.location);
+  const composed = compose(name, pools, [
+    ...placed,
+    ...defaultSettings(name, place, pools),
+    ...network.settings,
+    ...settings,
+  ]);
+  const own = sources.flatMap(({ file, notes }) => notes.map((note) => `${file}: ${note}`));
+  return { ...composed, notes: [...own, ...network.notes, ...notes, ...composed.notes] };
+}
+
+type Choice = { settings: Setting[]; notes: string[] };
+
+function chooseNetwork(flags: Flags, sources: Source[]): Choice {
+  const offers = [{ file: "--vnet", network: networkFromFlags(flags) }, ...sources];
+  const [chosen, ...others] = offers.filter(({ network }) => network.length > 0);
+  const notes = others.map(({ file }) => `${file}: its virtual network, since ${chosen?.file} gives one`);
+  return { settings: chosen?.network ?? [], notes };
+}
+
+/** Azure refuses zones in a region that has none. */
+function withinRegion(settings: Setting[], location: string): Choice {
+  if (zonesOf(location).length > 0) return { settings, notes: [] };
+  const zonal = settings.filter(
+    (one) => /^spec\.(zones|apiModel\..*\.availabilityZones)$/.test(fieldOf(one)) && one.value,
+  );
+  const why = `Trimtab knows of no zones in ${location}`;
+  if (zonal.some(({ optional }) => !optional)) {
+    throw new Failure(`--zones: ${why}; leave the flag out, and add them to the file if the region has gained some`, 1);
+  }
+  return {
+    settings: settings.filter((one) => !zonal.includes(one)),
+    notes: zonal.map(({ origin }) => `${origin}: ${why}`),
+  };
+}

@@ -1,0 +1,79 @@
+// Reads what `--from` names, and tells the three sorts of document apart.
+import { kindOf } from "../../shared/app.ts";
+import { respelt } from "../../shared/kinds/cluster/azure-json/keys.ts";
+import { fieldPath } from "../../shared/model/cause.ts";
+import { isObject, type JsonObject } from "../../shared/model/json.ts";
+import { secretPlaceholder, withoutSecrets } from "../../shared/model/secrets.ts";
+import { documentsOf } from "../documents.ts";
+import { readFiles } from "../files.ts";
+import { Failure } from "../verb.ts";
+import { fromAzureJson } from "./from-azure-json.ts";
+import { fromModel } from "./from-model.ts";
+import { fromTemplate } from "./from-template.ts";
+import type { Path, Source } from "./setting.ts";
+
+type Reader = {
+  sort: string;
+  reads: (object: JsonObject) => boolean;
+  read: (object: JsonObject, file: string) => Source;
+};
+
+/** In the order in which they choose the virtual network. */
+const readers: Reader[] = [
+  {
+    sort: "AzureClusterTemplate",
+    reads: (object) => kindOf(object)?.name === "AzureClusterTemplate",
+    read: fromTemplate,
+  },
+  { sort: "aks-engine model", reads: (object) => kindOf(object)?.name === "ApiModel", read: fromModel },
+  { sort: "azure.json", reads: isAzureJson, read: fromAzureJson },
+];
+
+/** The user has said that it is one of the three, so a part of such a file will do. */
+function isAzureJson(object: JsonObject): boolean {
+  const settings = respelt(object);
+  return settings.kind === undefined && ["subscriptionId", "resourceGroup", "vnetName"].some((key) => key in settings);
+}
+
+export async function readSources(paths: string[]): Promise<Source[]> {
+  const sources = new Map<Reader, Source>();
+  for (const file of paths.length > 0 ? await readFiles(paths) : []) {
+    const objects = (await documentsOf(file)).map(({ object }) => object).filter(isObject);
+    const known = objects.flatMap((object) =>
+      readers.filter(({ reads }) => reads(object)).map((reader) => ({ object, reader })),
+    );
+    if (known.length === 0 && !file.isInFolder) {
+      throw new Failure(`${file.name} holds no aks-engine model, AzureClusterTemplate or azure.json`, 1);
+    }
+    for (const { object, reader } of known) {
+      const earlier = sources.get(reader)?.file;
+      if (earlier)
+        throw new Failure(`${file.name} holds a second ${reader.sort}, after that of ${earlier}; give one`, 1);
+      sources.set(reader, readWithoutSecrets(object, file.name, reader));
+    }
+    const last = known.at(-1)?.reader;
+    const others = objects.length - known.length;
+    if (last && others > 0)
+      sources.get(last)?.notes.push(`its other ${others === 1 ? "document" : `${others} documents`}`);
+  }
+  if (paths.length > 0 && sources.size === 0) {
+    throw new Failure(`${paths.join(", ")} holds no aks-engine model, AzureClusterTemplate or azure.json`, 1);
+  }
+  return readers.flatMap((reader) => sources.get(reader) ?? []);
+}
+
+/** Secrets go first, so that no reader and no message can hold one. */
+function readWithoutSecrets(object: JsonObject, file: string, { read }: Reader): Source {
+  const secrets: string[] = [];
+  const prune = (value: unknown, path: Path): unknown => {
+    if (value === secretPlaceholder) return void secrets.push(fieldPath(path));
+    if (Array.isArray(value))
+      return value.map((item, at) => prune(item, [...path, at])).filter((it) => it !== undefined);
+    if (!isObject(value)) return value;
+    const entries = Object.entries(value).map(([key, inner]) => [key, prune(inner, [...path, key])]);
+    return Object.fromEntries(entries.filter(([, inner]) => inner !== undefined));
+  };
+  const source = read(prune(withoutSecrets(object), []) as JsonObject, file);
+  if (secrets.length > 0) source.notes.push(`${secrets.join(", ")}: what may be a secret is never copied`);
+  return source;
+}
