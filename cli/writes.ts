@@ -1,5 +1,5 @@
 // What apply, delete and rollback share: send the request, wait for its results, and report each object.
-import type { Command } from "commander";
+import type { Command, Option } from "commander";
 import type { Result, Results, Status } from "../shared/model/contract.ts";
 import { valueAt } from "../shared/model/json.ts";
 import { ApiError, type Client, type RequestOptions } from "./client.ts";
@@ -12,11 +12,11 @@ import { allDone, defaultTimeoutMs, gone, ready, type Target, type Watched, wait
 
 export type WriteFlags = { wait: boolean; timeout?: number; output?: Format };
 
-export function addWriteFlags(command: Command): Command {
+export function addWriteFlags(command: Command, timeout: Option = timeoutByKindFlag()): Command {
   return command
     .option("--no-wait", "return once the request is stored")
     .option("--wait", "wait until the work is done", true)
-    .addOption(timeoutByKindFlag())
+    .addOption(timeout)
     .addOption(outputFlag());
 }
 

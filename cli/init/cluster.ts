@@ -1,4 +1,5 @@
 // Lays the flags over the files, and those over the defaults.
+import { sameLocation, sameText } from "../../shared/arm/id.ts";
 import { zonesOf } from "../../shared/kinds/cluster/zones.ts";
 import { quoted } from "../../shared/model/cause.ts";
 import { nonEmpty } from "../../shared/model/collections.ts";
@@ -17,7 +18,7 @@ export function clusterFrom(name: string, flags: Flags, sources: Source[]): Comp
   const pools = nonEmpty(sources.flatMap((source) => source.pools ?? [])) ?? [defaults.pool];
   const placed = placeSettings(name, flags, sources);
   const place = specFrom(placed) as Required<Place>;
-  const network = chooseNetwork(flags, sources);
+  const network = chooseNetwork(flags, sources, place);
   const carried = sources.flatMap(({ settings }) => settings);
   const asked = settingsFromFlags(flags, pools);
   const hasKey = [...carried, ...asked].some(({ path }) => path.includes("ssh"));
@@ -37,10 +38,22 @@ export function clusterFrom(name: string, flags: Flags, sources: Source[]): Comp
 
 type Choice = { settings: Setting[]; notes: string[] };
 
-function chooseNetwork(flags: Flags, sources: Source[]): Choice {
-  const offers = [{ file: "--vnet", network: networkFromFlags(flags) }, ...sources];
+function chooseNetwork(flags: Flags, sources: Source[], { subscriptionId, location }: Place): Choice {
+  // Machines can use only a network of their own subscription and region.
+  const isOutOfReach = ({ network, place }: Source): boolean =>
+    network.some(({ path }) => path[0] === "vnetName") &&
+    !(
+      sameText(place.subscriptionId ?? subscriptionId, subscriptionId) &&
+      sameLocation(place.location ?? location, location)
+    );
+  const offers = [{ file: "--vnet", network: networkFromFlags(flags) }, ...sources.filter((one) => !isOutOfReach(one))];
   const [chosen, ...others] = offers.filter(({ network }) => network.length > 0);
-  const notes = others.map(({ file }) => `${file}: its virtual network, since ${chosen?.file} gives one`);
+  const notes = [
+    ...sources
+      .filter(isOutOfReach)
+      .map(({ file }) => `${file}: its virtual network, which is in another subscription or region`),
+    ...others.map(({ file }) => `${file}: its virtual network, since ${chosen?.file} gives one`),
+  ];
   return { settings: chosen?.network ?? [], notes };
 }
 

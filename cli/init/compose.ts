@@ -5,7 +5,7 @@ import { readPool } from "../../shared/kinds/master-pool/pool.ts";
 import type { Network } from "../../shared/kinds/network/schema.ts";
 import type { Cause, Findings } from "../../shared/model/cause.ts";
 import { unique } from "../../shared/model/collections.ts";
-import { sameJson, textAt } from "../../shared/model/json.ts";
+import { textAt } from "../../shared/model/json.ts";
 import { apiVersion, type Manifest } from "../../shared/model/manifest.ts";
 import { withoutSecrets } from "../../shared/model/secrets.ts";
 import { forecastOf } from "../forecast.ts";
@@ -33,6 +33,8 @@ const needless = /^has no effect|yours is dropped/;
 
 export function compose(name: string, pools: string[], given: Setting[]): Composed {
   const targets = ["Network", "MasterPool", ...pools.map(workerTarget), "Cluster"];
+  const secret = given.find(({ value }) => typeof value === "string" && withoutSecrets(value) !== value);
+  if (secret) throw new Failure(`${secret.origin}: this may hold a secret; remove it`, 1);
   const notes: string[] = [];
   for (let settings = given; ; ) {
     const drafts = objectsFrom(name, targets, settings);
@@ -100,9 +102,7 @@ function blame({ field }: Cause, target: string | undefined, settings: Setting[]
 }
 
 function describe({ cause, object, setting }: Finding): string {
-  // A value that holds a secret may be quoted in the message.
-  const isSafe = !setting || sameJson(withoutSecrets(setting.value), setting.value);
-  const message = isSafe ? cause.message : "this may hold a secret; remove it";
+  const { message } = cause;
   if (!setting?.origin)
     return `${label({ kind: object.kind, name: object.metadata.name })}: ${cause.field}: ${message}`;
   const below = setting.origin.startsWith("--") ? "" : cause.field.slice(fieldOf(setting).length).replace(/^\./, "");

@@ -3,7 +3,7 @@ import { isConsequence } from "../../shared/kinds/edit.ts";
 import type { Result, Results } from "../../shared/model/contract.ts";
 import { changeLines, countChanges } from "../changes.ts";
 import { connect } from "../connect.ts";
-import { listOf, noteFindings, readDocuments } from "../documents.ts";
+import { type Document, listOf, noteFindings, readDocuments } from "../documents.ts";
 import {
   addExamples,
   clusterFlag,
@@ -15,6 +15,7 @@ import {
 } from "../flags.ts";
 import { label, shortId } from "../names.ts";
 import { counted, type Format, paint, print, printData } from "../output.ts";
+import { referencesOf } from "../references.ts";
 import type { ExitCode } from "../verb.ts";
 
 type Flags = FileFlags & ServerFlags & { cluster?: string; adopt?: true; force?: true; output?: Format };
@@ -43,11 +44,11 @@ export async function run(flags: Flags): Promise<ExitCode> {
   });
   noteFindings(results, documents);
   if (flags.output) await printData({ results }, flags.output);
-  else printPlan(results);
+  else printPlan(results, documents);
   return results.every(({ allowed, changes }) => allowed && changes?.length === 0) ? 0 : 1;
 }
 
-function printPlan(results: Result[]): void {
+function printPlan(results: Result[], documents: Document[]): void {
   for (const result of results) {
     if (!result.changes?.length) continue;
     print(paint("bold", label(result)));
@@ -55,6 +56,7 @@ function printPlan(results: Result[]): void {
     for (const { message } of result.warnings.filter(isConsequence)) print("  ", paint("yellow", `! ${message}`));
     print();
   }
+  if (results.some(({ changes }) => changes?.length)) printUnchangedParts(results, documents);
   const foreign = new Set(results.flatMap((result) => result.foreign ?? []));
   if (foreign.size > 0) {
     print(paint("bold", "Left alone as someone else's"));
@@ -62,6 +64,17 @@ function printPlan(results: Result[]): void {
     print();
   }
   print(paint("bold", conclusion(results)));
+}
+
+/** A new Cluster makes nothing until it has a Service, and would seem to be missing from the plan of a whole cluster. */
+function printUnchangedParts(results: Result[], documents: Document[]): void {
+  for (const [index, result] of results.entries()) {
+    const isPart = referencesOf(documents[index]?.object).length > 0;
+    if (!isPart || !result.allowed || result.changes?.length !== 0) continue;
+    print(paint("bold", label(result)));
+    print(paint("dim", "    no change in Azure"));
+    print();
+  }
 }
 
 function conclusion(results: Result[]): string {

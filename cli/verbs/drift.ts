@@ -4,7 +4,7 @@ import type { Overview, StoredObject, SweepReport } from "../../shared/model/con
 import { changeLines } from "../changes.ts";
 import type { Client } from "../client.ts";
 import { connect, noteServer } from "../connect.ts";
-import { addExamples, type ServerFlags, serverFlag } from "../flags.ts";
+import { addExamples, type ServerFlags, serverFlag, timeoutFlag } from "../flags.ts";
 import { Inventory } from "../inventory.ts";
 import { label } from "../names.ts";
 import { counted, note, paint, print, printData, printError } from "../output.ts";
@@ -13,7 +13,7 @@ import type { ExitCode } from "../verb.ts";
 import { poll } from "../waiting.ts";
 import { addWriteFlags, type WriteFlags } from "../writes.ts";
 
-type Flags = ServerFlags & WriteFlags;
+type Flags = ServerFlags & WriteFlags & { timeout: number };
 
 type Drifted = SweepReport["drifted"][number];
 
@@ -21,7 +21,7 @@ type Drifted = SweepReport["drifted"][number];
 type DriftResult = Drifted & { repaired: boolean; outcome: string };
 
 export function define(command: Command): void {
-  addExamples(addWriteFlags(command.addOption(serverFlag())), [
+  addExamples(addWriteFlags(command.addOption(serverFlag()), timeoutFlag()), [
     ["drift", "Compare everything with Azure now, and wait for the repairs"],
     ["drift -o json", "The same for a script; exits with 1 if any drift remains"],
   ]);

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { storedKinds } from "../../shared/app.ts";
 import { columnValues } from "../../shared/kinds/columns.ts";
 import type { StoredKind } from "../../shared/kinds/kind.ts";
+import { unique } from "../../shared/model/collections.ts";
 import type { Overview } from "../../shared/model/contract.ts";
 import type { Client } from "../client.ts";
 import { connect } from "../connect.ts";
@@ -10,6 +11,7 @@ import { addExamples, outputFlag } from "../flags.ts";
 import { type Found, Inventory } from "../inventory.ts";
 import { fullName } from "../names.ts";
 import { counted, type Format, note, paint, print, printData, printTable, type Span } from "../output.ts";
+import { referencesOf } from "../references.ts";
 import { addSelectFlags, reportMissing, type SelectFlags, select, wantedBy } from "../select.ts";
 import { age, conditionOf, firstFew, isCurrent, stateOf, toneColours } from "../summary.ts";
 import type { ExitCode } from "../verb.ts";
@@ -58,9 +60,10 @@ async function warnOfFailedSweep(client: Client): Promise<void> {
 function printTables(found: Found[], flags: Flags): void {
   const kinds = storedKinds.filter((kind) => found.some(({ ref }) => ref.kind === kind.name));
   for (const [index, kind] of kinds.entries()) {
-    const rows = found
-      .filter(({ ref }) => ref.kind === kind.name)
-      .map((each) => cellsOf(each, kind, { showKind: kinds.length > 1, wide: flags.output === "wide" }));
+    const ofKind = found.filter(({ ref }) => ref.kind === kind.name);
+    const namedKinds = unique(ofKind.flatMap(({ object }) => referencesOf(object).map((ref) => ref.kind)));
+    const layout = { showKind: kinds.length > 1, wide: flags.output === "wide", namedKinds };
+    const rows = ofKind.map((each) => cellsOf(each, kind, layout));
     const filled = Object.keys(rows[0] ?? {}).filter((heading) => rows.some((row) => row[heading]));
     const headings = flags.headers ? [filled.map((heading) => paint("bold", heading))] : [];
     if (index > 0) print();
@@ -68,17 +71,19 @@ function printTables(found: Found[], flags: Flags): void {
   }
 }
 
-type Layout = { showKind: boolean; wide: boolean };
+/** Each of `namedKinds` gets a column, for the object of that kind which a row names. */
+type Layout = { showKind: boolean; wide: boolean; namedKinds: string[] };
 
 /** One row's cells, keyed by heading. A column that is empty in every row is not shown. */
 function cellsOf(
   { ref, object }: Found,
   kind: StoredKind,
-  { showKind, wide }: Layout,
+  { showKind, wide, namedKinds }: Layout,
 ): Record<string, Span | undefined> {
   const max = wide ? Number.POSITIVE_INFINITY : 3;
   const state = stateOf(object);
   const ownCells = (kind.columns ?? []).map((column) => [column.title, firstFew(columnValues(column, object), max)]);
+  const named = (other: string): string | undefined => referencesOf(object).find((one) => one.kind === other)?.name;
   return {
     [kind.stored.parent?.kind.toUpperCase() ?? ""]: ref.parent,
     NAMESPACE: ref.namespace,
@@ -86,6 +91,7 @@ function cellsOf(
     READY: (isCurrent(object) && conditionOf(object, "Ready")?.status) || "Unknown",
     STATUS: paint(toneColours[state.tone], state.word),
     ...Object.fromEntries(ownCells),
+    ...Object.fromEntries(namedKinds.map((other) => [other.toUpperCase(), named(other)])),
     AGE: age(object.metadata.creationTimestamp),
     ...(wide && { GENERATION: String(object.metadata.generation), MESSAGE: state.message }),
   };

@@ -25,6 +25,7 @@ export type TestStackOptions = {
   settings?: Record<string, string>;
   sweep?: string;
   masters?: boolean;
+  groups?: string[];
   inProcess?: (options: StackOptions) => Promise<Stack>;
 };
 
@@ -62,9 +63,10 @@ export class TestStack {
   }
 
   async start(): Promise<void> {
-    const { settings = {}, sweep = "off", masters = true, inProcess } = this.#options;
+    const { settings = {}, sweep = "off", masters = true, groups = [], inProcess } = this.#options;
     const nodeFlags = ["--import", join(root, "test", "support", "check-bodies.ts")];
     const overrides = Object.entries(settings).flatMap(([name, value]) => ["--set", `${name}=${value}`]);
+    overrides.push(...groups.flatMap((name) => ["--group", name]));
     if (inProcess) this.#inProcess = await inProcess({ dir: this.dir, sweep, settings });
     else this.#launcher = await launch(this.dir, ["--sweep", sweep, ...overrides], { nodeFlags });
     const arm = armClient(this.env);

@@ -58,7 +58,7 @@ test("a second npm start uses the same stack, and leaves it running", async () =
   expect(output).not.toMatch(/error|created/);
   await stop();
   expect(await runTrimtab(["get", "clusters", "-o", "name"], { cwd })).toMatchObject({
-    stdout: "cluster/kubernetes\n",
+    stdout: "cluster/kubernetes\ncluster/market\n",
   });
 });
 
