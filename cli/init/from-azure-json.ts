@@ -56,6 +56,6 @@ function notesOn(given: JsonObject): string[] {
     ...(/^basic$/i.test(String(given.loadBalancerSku)) ? ["loadBalancerSku: Azure has retired Basic"] : []),
     ...(isHalfNamed ? ["vnetName, subnetName: a network that exists needs both"] : []),
     ...refused.map(([field, message]) => `${field}: ${message}`),
-    ...(unused.length > 0 ? [`${unused.join(", ")}: Trimtab has no use for these`] : []),
+    ...(unused.length > 0 ? [`${unused.join(", ")}: not used in the new cluster`] : []),
   ];
 }

@@ -40,7 +40,7 @@ export function fromModel(document: JsonObject, file: string): Source {
     settings: [...masterSettings(spec, file), ...workers.settings],
     network: subnet ? [...networkOf(subnet, workers.subnets, file), ...workers.network] : [],
     pools: workers.pools,
-    notes: [...notesOn(spec), ...workers.notes, ...(unused ? [`${unused}: Trimtab has no use for these`] : [])],
+    notes: [...notesOn(spec), ...workers.notes, ...(unused ? [`${unused}: not used in the new cluster`] : [])],
   };
 }
 

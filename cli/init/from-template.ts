@@ -20,7 +20,7 @@ export function fromTemplate(document: JsonObject, file: string): Source {
   const faults = [...causes, ...unknownFields(templateSchema(), written, [])];
   if (!template || faults.length > 0) refuse(file, faults);
   const given = valueAt(written, "spec", "template", "spec");
-  const spec = structuredClone(omit(isObject(given) ? given : {}, ["subscriptionID", "location"]));
+  const spec = omit(isObject(given) ? given : {}, ["subscriptionID", "location"]);
   const notes = dropUnbuilt(spec);
   const place = { subscriptionId: textAt(given, "subscriptionID"), location: textAt(given, "location") };
   const value = Object.keys(spec).length > 0 ? templateOf(spec) : undefined;

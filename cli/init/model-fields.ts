@@ -43,7 +43,11 @@ export const carriedSchema: () => z.ZodType = once(() => {
         ...{ dnsPrefix: text, vnetSubnetID: text, customVMTags: map },
       }),
       linuxProfile: profile([...essential.linux, ...optional.linux], { ssh }),
-      orchestratorProfile: profile(["orchestratorType"], {
+      orchestratorProfile: profile([], {
+        orchestratorType: z
+          .string()
+          .regex(/^kubernetes$/i, "use Kubernetes")
+          .optional(),
         ...{ orchestratorRelease: text, orchestratorVersion: text, kubernetesConfig },
       }),
       agentPoolProfiles: z.array(agentPool.unwrap()).optional(),

@@ -1,6 +1,6 @@
 // What the flags and the files ask for, field by field, so that a fault can be traced to where it came from.
 import { fieldPath } from "../../shared/model/cause.ts";
-import { isObject, type JsonObject } from "../../shared/model/json.ts";
+import { isObject, type JsonObject, omit, valueAt } from "../../shared/model/json.ts";
 
 export type Path = (string | number)[];
 
@@ -45,17 +45,13 @@ export function fieldOf({ path }: Pick<Setting, "path">): string {
 
 /** Later settings win, and `undefined` takes a field out. A field keeps the place that it was first given in. */
 export function specFrom(settings: Setting[]): JsonObject {
-  const spec: JsonObject = {};
-  for (const { path, value } of settings) put(spec, path, structuredClone(value));
-  return spec;
+  return settings.reduce<JsonObject>((spec, { path, value }) => withField(spec, path, value) ?? {}, {});
 }
 
-function put(object: JsonObject, [key = "", ...rest]: Path, value: unknown): void {
-  const old = Object.hasOwn(object, key) ? object[key] : undefined;
-  const inner = isObject(old) ? old : {};
-  if (rest.length > 0) put(inner, rest, value);
-  const next = rest.length === 0 ? value : Object.keys(inner).length > 0 ? inner : undefined;
-  if (next === undefined) delete object[key];
-  // A tag may be named __proto__.
-  else Object.defineProperty(object, key, { value: next, enumerable: true, writable: true, configurable: true });
+/** Undefined if no field is left. */
+function withField(object: JsonObject, [key = "", ...rest]: Path, value: unknown): JsonObject | undefined {
+  const old = valueAt(object, key);
+  const next = rest.length === 0 ? value : withField(isObject(old) ? old : {}, rest, value);
+  const edited = next === undefined ? omit(object, [String(key)]) : { ...object, [key]: next };
+  return Object.keys(edited).length > 0 ? edited : undefined;
 }

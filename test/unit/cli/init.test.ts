@@ -211,6 +211,8 @@ describe("each vector gives a valid file, or is refused with a message", () => {
     );
     if (!refusal) return;
     expect(refusal).toBeInstanceOf(Failure);
+    // A network of 0.0.0.0/0 leaves no range for pods.
+    if (refusal.message.includes("overlaps 0.0.0.0/0")) return;
     // What a MasterPool or a Network takes as it is, init takes too.
     const place = { subscriptionId, resourceGroup: "shop", location: "westeurope" };
     const [kind, field] = object.kind ? ["Network", "clusterTemplate"] : ["MasterPool", "apiModel"];
