@@ -101,10 +101,13 @@ function blame({ field }: Cause, target: string | undefined, settings: Setting[]
   return settings.findLast((one) => one.target === target && wrote(fieldOf(one)));
 }
 
-function describe({ cause, object, setting }: Finding): string {
-  const { message } = cause;
-  if (!setting?.origin)
-    return `${label({ kind: object.kind, name: object.metadata.name })}: ${cause.field}: ${message}`;
-  const below = setting.origin.startsWith("--") ? "" : cause.field.slice(fieldOf(setting).length).replace(/^\./, "");
-  return [setting.origin, below, message].filter(Boolean).join(": ");
+function describe({ cause: { field, message }, object, setting }: Finding): string {
+  if (!setting?.origin) return `${label({ kind: object.kind, name: object.metadata.name })}: ${field}: ${message}`;
+  const { origin } = setting;
+  if (origin.startsWith("--")) return `${origin}: ${message}`;
+  // An origin that names a field needs only what lies below that.
+  const below = origin.includes(": ")
+    ? field.slice(fieldOf(setting).length).replace(/^\./, "")
+    : field.replace(/^spec\.(clusterTemplate\.)?/, "");
+  return [origin, below, message].filter(Boolean).join(": ");
 }

@@ -3,9 +3,11 @@ import { kindOf } from "../../shared/app.ts";
 import { respelt } from "../../shared/kinds/cluster/azure-json/keys.ts";
 import { fieldPath } from "../../shared/model/cause.ts";
 import { isObject, type JsonObject } from "../../shared/model/json.ts";
+import { type ManifestDocument, readManifests } from "../../shared/model/manifests/read.ts";
+import { RequestError } from "../../shared/model/request-error.ts";
 import { secretPlaceholder, withoutSecrets } from "../../shared/model/secrets.ts";
 import { documentsOf } from "../documents.ts";
-import { readFiles } from "../files.ts";
+import { type InputFile, readFiles } from "../files.ts";
 import { Failure } from "../verb.ts";
 import { fromAzureJson } from "./from-azure-json.ts";
 import { fromModel } from "./from-model.ts";
@@ -38,7 +40,7 @@ function isAzureJson(object: JsonObject): boolean {
 export async function readSources(paths: string[]): Promise<Source[]> {
   const sources = new Map<Reader, Source>();
   for (const file of paths.length > 0 ? await readFiles(paths) : []) {
-    const objects = (await documentsOf(file)).map(({ object }) => object).filter(isObject);
+    const objects = (await documentsIn(file)).map(({ object }) => object).filter(isObject);
     const known = objects.flatMap((object) =>
       readers.filter(({ reads }) => reads(object)).map((reader) => ({ object, reader })),
     );
@@ -60,6 +62,14 @@ export async function readSources(paths: string[]): Promise<Source[]> {
     throw new Failure(`${paths.join(", ")} holds no aks-engine model, AzureClusterTemplate or azure.json`, 1);
   }
   return readers.flatMap((reader) => sources.get(reader) ?? []);
+}
+
+/** Other verbs skip a broken file that seems to hold no manifest, as an azure.json does. */
+async function documentsIn(file: InputFile): Promise<ManifestDocument[]> {
+  if (file.isInFolder) return documentsOf(file);
+  return readManifests(file.bytes, kindOf).catch((error: unknown) => {
+    throw error instanceof RequestError ? new Failure(`${file.name}: ${error.message}`, 1) : error;
+  });
 }
 
 /** Secrets go first, so that no reader and no message can hold one. */

@@ -202,6 +202,11 @@ test.each([[[{ kind: "ConfigMap" }]], [[aModel(), aModel()]]])("--from refuses %
   expect(init({}, documents)).rejects.toThrow(Failure),
 );
 
+test.each([
+  [`// old\n${JSON.stringify({ subscriptionId, aadClientSecret: CANARY }, null, 2)}`, /json: line 1, .*comment/],
+  [{ vnetName: "no good", subnetName: "nodes" }, /json: vnetName: use /],
+])("fault %# in an azure.json is named", (content, message) => expect(init({}, [content])).rejects.toThrow(message));
+
 describe("each vector gives a valid file, or is refused with a message", () => {
   const models = masterVectors.map(({ name, apiModel }) => ({ name, object: apiModel }));
   test.each([...models, ...readVectors("cluster-templates")])("$name", async ({ object }) => {
