@@ -75,9 +75,10 @@ test("draws objects, load balancers with foreign parts marked, masters and histo
   expect(await page.locator(".node.foreign").allInnerTexts()).toEqual([
     expect.stringMatching(/2222 → 22\s+foreign\s+NAT rule ssh/),
   ]);
-  expect(await page.locator(".zones > div").allInnerTexts()).toEqual(
-    [1, 2, 3].map((zone) => expect.stringMatching(new RegExp(`^Zone ${zone}\\s+k8s-master\\S+\\s+Ready`))),
-  );
+  const zones = (section) => page.locator(`#${section} .card`).last().locator(".zones > div").allInnerTexts();
+  const oneInEach = (text) => [1, 2, 3].map((zone) => expect.stringMatching(`^Zone ${zone}\\s+${text}`));
+  expect(await zones("masters")).toEqual(oneInEach("k8s-master\\S+\\s+Ready"));
+  expect(await zones("workers")).toEqual(oneInEach("k8s-market-general\\S+\\s+Joined"));
   expect(await page.locator("#history .diff").innerText()).toContain('requestPath = "/" → "/healthz"');
 });
 
@@ -122,7 +123,7 @@ test("shows new drift by itself, keeps focus and closed details, and shows marku
   await stack.sweep();
 
   await card("edge").locator(".node.drifted", { hasText: "TCP 81" }).waitFor();
-  expect(await page.locator("h1").innerText()).toMatch(/^1 of \d objects needs attention$/);
+  expect(await page.locator("h1").innerText()).toMatch(/^1 of \d+ objects needs attention$/);
   expect((await names())[0]).toBe("edge");
   expect(await page.locator("#objects .diff").innerText()).toContain("<img src=x");
   expect(await page.locator("main img").count()).toBe(0);
