@@ -37,6 +37,10 @@ describe("a whole cluster", () => {
       expect(writes()).toEqual([]);
       for (const object of objects) expect(await world.condition(object, "Drifted")).toMatchObject({ status: "False" });
 
+      expect((await world.get(network())).status.foreign).toBeUndefined();
+      const { results } = (await world.http("POST", "/v1/render", listOf(wholeCluster(), web))).body;
+      expect(results.map(({ causes }) => causes[0].field)).toEqual(["spec.masterPool", "spec.masterPool"]);
+
       await world.delete(...objects);
       await world.gone(...objects);
       await world.eventually(() => expect(remains(world.azure)).toEqual([]));

@@ -130,6 +130,11 @@ export const virtualMachine: ResourceType = defineType({
   noun: "VM",
   write: "PATCH",
   interruptible: true,
+  summary: (body: Body): [string, unknown][] => [
+    ["vmSize", sizeOf(body)],
+    ["zones", body.zones],
+    ["imageReference", imageOf(body)],
+  ],
   diff: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): FieldChange[] =>
     updateOf(desired, live, stale).changes,
   merge: (desired: Body, live: Body, stale: ReadonlySet<FieldKey>): Body => updateOf(desired, live, stale).patch,

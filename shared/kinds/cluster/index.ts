@@ -7,6 +7,7 @@ import { annotationOf, apiVersion, type Manifest } from "../../model/manifest.ts
 import { resourceGroupColumn } from "../columns.ts";
 import type { ArmIdField, StoredKind } from "../kind.ts";
 import { referenceAt } from "../references.ts";
+import { assertRenderable } from "./audit/own-settings.ts";
 import { withHonouredSettings } from "./azure-json/index.ts";
 import { withoutBlanks } from "./blanks.ts";
 import { checkCluster } from "./check.ts";
@@ -61,7 +62,10 @@ export const cluster: StoredKind = {
   // Azure's pools hold 5,000 nodes, each listed for both families. Its 50 tags may be given as one text.
   limits: { values: 50_000, fields: { nodes: { items: 10_000 }, tags: { characters: 64 * 1024 } } },
   check: checkCluster,
-  render: (object: JsonObject): ClusterSettings => clusterSettings(object),
+  render(object: JsonObject): ClusterSettings {
+    assertRenderable(object);
+    return clusterSettings(object);
+  },
   columns: [
     { title: "NODES", value: ({ spec }: Manifest): number | undefined => nodeCount(spec) || undefined },
     resourceGroupColumn,

@@ -3,6 +3,7 @@ import { itemsAt, type JsonObject } from "../../../model/json.ts";
 import { clusterAnnotation, type Manifest } from "../../../model/manifest.ts";
 import { addressColumn, portsColumn } from "../../columns.ts";
 import type { ArmIdField, StoredKind, ValidateOptions } from "../../kind.ts";
+import { assertRenderable } from "../audit/own-settings.ts";
 import { clusterSettings } from "../settings.ts";
 import { annotation, fieldOf, plsAnnotation } from "./annotations.ts";
 import { undoneByBridge } from "./bridged.ts";
@@ -29,6 +30,7 @@ function armIds(object: Manifest, cluster: Manifest | undefined): ArmIdField[] {
 /** What Azure is given. It is `serviceRules`, but for the faults that Trimtab repairs. */
 function render(object: JsonObject, options: ValidateOptions): Rules {
   if (skipReason(object)) return { probes: [], loadBalancingRules: [] };
+  assertRenderable(options.cluster);
   const { intent } = examine(object, clusterSettings(options.cluster));
   if (!intent) return serviceRules(object, options.cluster);
   const probes = new Map(intent.families.flatMap((family) => family.probes.map((probe) => [probe.name, probe])));

@@ -16,6 +16,9 @@ import type { Context, State } from "./state.ts";
 import { builtSubnets, rangesOf } from "./subnets.ts";
 
 /** What Trimtab builds is described from the spec, so it is known before anything exists. The rest is as it was read. */
+/** A Cluster and a MasterPool add rules to a Network's groups, and those are Trimtab's too. */
+const ruleOfAnotherKind = /\/securityRules\/(trimtab_|k8s-master-\d{8}-)/i;
+
 export function networkStatus(layout: Layout, context: Context): NetworkStatus {
   const { subscriptionId, resourceGroup, location, vnet, zone } = layout;
   const built = builtSubnets(layout, context);
@@ -61,7 +64,10 @@ export function report(layout: Layout, network: NetworkStatus, progress: Progres
   return {
     status: { network, natGateways: nonEmpty(natGateways), peerings: nonEmpty(peerings) },
     state: { apiServer: network.apiServer?.address ?? root.state?.apiServer, addresses },
-    foreign: shared.filter((id) => inventory.owns(id)).flatMap(progress.foreignIn),
+    foreign: shared
+      .filter((id) => inventory.owns(id))
+      .flatMap(progress.foreignIn)
+      .filter((id) => !ruleOfAnotherKind.test(id)),
     notices,
     warnings: root.spec && [
       ...layout.subnets.flatMap((one) => unusedSettings(one, built, context)),
