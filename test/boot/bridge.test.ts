@@ -79,19 +79,9 @@ test("it comes back by itself when its master restarts", async () => {
 });
 
 test("deleting the Cluster removes it, with its rights and its finalizer", async () => {
-  const { name, namespace } = (await shop.get("service", "web")).metadata;
-  const web = {
-    apiVersion: "v1",
-    kind: "Service",
-    metadata: { name, namespace, annotations: { "trimtab/cluster": "shop" } },
-  };
-  const list = JSON.stringify({ apiVersion: "v1", kind: "List", items: [web, cluster] });
-  await shop.trimtab(["delete", "-f", "-", "--force", "--timeout", "10m"], list);
-  expect(
-    await onMaster(
-      "ls -d /opt/trimtab-bridge* /etc/systemd/system/trimtab-bridge* 2>/dev/null; pgrep -u trimtab-bridge; true",
-    ),
-  ).toBe("");
+  await shop.trimtab(["delete", "-f", "-", "--force", "--timeout", "10m"], JSON.stringify(cluster));
+  expect(await onMaster("find /opt /etc/systemd/system /run -maxdepth 2 -name 'trimtab-bridge*'")).toBe("");
+  expect(await onMaster("pgrep -u trimtab-bridge || true")).toBe("");
   expect(await shop.kubectl(["get", "clusterrole", "trimtab-bridge", "--ignore-not-found"])).toBe("");
   const { metadata, status } = await shop.get("service", "web");
   expect([metadata.finalizers, status.loadBalancer.ingress]).toEqual([undefined, undefined]);
