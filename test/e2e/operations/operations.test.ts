@@ -43,6 +43,7 @@ describe("the doctor", () => {
     const { code, checks } = await doctor();
     const fine = ["server", "sign-in", "role", "settings", "store", "queues", "dead letters", "reconciler", "rights"];
     expect(Object.fromEntries(checks.map(({ name, status }) => [name, status]))).toEqual({
+      bridge: "ok",
       ...Object.fromEntries([...fine, "providers", "wake-up"].map((name) => [name, "ok"])),
       sweep: "note",
     });
@@ -241,6 +242,7 @@ describe("the OpenAPI document", () => {
       "clusters/shop/services",
       "clusters/shop/nodes",
       "clusters/shop/snapshot",
+      "clusters/shop/bridge",
       `topology?id=${id}`,
     ];
     const cluster = clusterNamed("shop", { vnetName: "vnet" });
