@@ -43,7 +43,13 @@ async function runJest(args: string[]): Promise<number> {
   const folder = mkdtempSync(join(tmpdir(), `trimtab-boot-${process.pid}-`));
   writeFileSync(join(folder, "resolv.conf"), `nameserver ${PLATFORM_ADDRESS}\n`);
   // A scenario that has failed may still be polling, so jest is told to exit.
-  const jest = [process.execPath, join(root, "node_modules/jest/bin/jest.js"), "--runInBand", "--verbose", "--forceExit"];
+  const jest = [
+    process.execPath,
+    join(root, "node_modules/jest/bin/jest.js"),
+    "--runInBand",
+    "--verbose",
+    "--forceExit",
+  ];
   // The shell stays as the first process, to reap orphans.
   const inside = ["sh", "-ec", 'mount --bind "$TMPDIR/resolv.conf" /etc/resolv.conf; "$@"; exit', "-"];
   const command = ["unshare", ...NAMESPACES, ...inside, ...jest, ...args, "--selectProjects", "boot"];

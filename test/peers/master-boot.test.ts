@@ -104,7 +104,9 @@ test("a master told to restart never starts a cluster on an empty disk, and leav
   const master = machine("restarting", cloudInit({}, { role: "restart" }));
   expect(() => master.call(`${quiet} restart_cluster`)).toThrow("not on the disk");
   master.write("/var/lib/etcddisk/etcd/member/snap/db", "old");
-  expect(master.call(`${quiet} restart_cluster`)).toMatch(/^kubeadm init .* upload-config,bootstrap-token,addon,show-join-command\n$/);
+  expect(master.call(`${quiet} restart_cluster`)).toMatch(
+    /^kubeadm init .* upload-config,bootstrap-token,addon,show-join-command\n$/,
+  );
 });
 
 test("an interrupted init starts again with etcd's data, and leaves no token", () => {
