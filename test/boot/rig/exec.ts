@@ -10,6 +10,10 @@ export type ExecOptions = { stdin?: string | Buffer; env?: NodeJS.ProcessEnv };
 export async function run(program: string, args: string[], { stdin, env }: ExecOptions = {}): Promise<Output> {
   const child = spawn(program, args, { env: { ...process.env, ...env } });
   child.stdin.on("error", () => undefined).end(stdin);
+  // A host that shuts down stops all its processes. nsenter then stops itself too, and the host cannot end before
+  // nsenter has reaped its child.
+  const resuming = setInterval(() => child.kill("SIGCONT"), 1000);
+  child.on("close", () => clearInterval(resuming));
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
   return { code, stdout, stderr };
 }
