@@ -65,7 +65,9 @@ function mergeEntry(current: Entry, overtaken: Entry | undefined): Entry {
   const merged = { fields: fields.length > 0 ? fields : undefined };
   if (!current.owned || !overtaken.owned) return { ...(overtaken.owned ? overtaken : current), ...merged };
   const accepted = [current, overtaken].find(({ missing, uid }) => !missing && uid === undefined);
-  if (accepted && (current.missing || overtaken.missing)) return { ...accepted, ...merged };
+  // Some types have no uid, and their marker is removed once they have been seen.
+  const lacksUid = (current.uid ?? overtaken.uid) === undefined;
+  if (accepted && (current.missing || overtaken.missing || lacksUid)) return { ...accepted, ...merged };
   // Either proof will do: the uid that one handler saw, or the tag that the other sent.
   const marker = current.marker ?? overtaken.marker;
   return { ...current, ...merged, uid: current.uid ?? overtaken.uid, marker, missing: marker ? true : current.missing };

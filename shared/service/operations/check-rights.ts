@@ -43,9 +43,10 @@ export function checkRights({ scope, permissions, needs }: Rights): Finding {
   return findings.find(({ status }) => status === "failed") ?? findings[0] ?? fine(`${scope} allows ${allowed}`);
 }
 
-/** ARM does not say which role a permission comes from. One that names most of a role's actions is that role. */
+/** ARM does not say which role a permission comes from. One that has mostly the same actions as a role is that role. */
 function isVersionOf({ actions }: Role, permission: Permission): boolean {
-  return actions.filter((action) => permission.actions?.includes(action)).length > actions.length / 2;
+  const given = permission.actions ?? [];
+  return actions.filter((action) => given.includes(action)).length > Math.max(actions.length, given.length) / 2;
 }
 
 function summary(actions: string[]): string {

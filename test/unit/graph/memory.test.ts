@@ -31,6 +31,7 @@ describe("whichever of two handlers was overtaken", () => {
     ],
     ["a creation that one saw needs no tag", [seen], [sent], found("first"), true],
     ["nor does one that ARM accepted", [accepted], [sent], found("first"), true],
+    ["nor does a type without a uid, once its tag is gone", [accepted], [{ ...accepted, marker }], found(), true],
     ["someone else's replacement does not become ours", [seen], [sent], found("second"), false],
     ["nor does what both only use", [{ id }], [{ id }], found("first"), false],
   ])("%s", (_, one, other, body, want) => {
