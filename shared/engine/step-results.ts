@@ -109,11 +109,14 @@ export function applyStepResults(
   }
 
   const failed = results.filter((result) => result.state === "failed");
-  for (const { step, error } of failed) {
+  const failures = failed.filter(
+    ({ step: { mayFail }, error }) => !mayFail || (mayFail === "ifRefused" && error.transient),
+  );
+  for (const result of failed) {
+    const { step, error } = result;
     log("write-failed", { id: step.id, code: error.code }, "warn");
-    if (step.mayFail && step.remember) next.results[step.remember] = failedOutput(error);
+    if (step.remember && !failures.includes(result)) next.results[step.remember] = failedOutput(error);
   }
-  const failures = failed.filter(({ step }) => !step.mayFail);
   const unanswered = failures
     .filter(({ error }) => error.status === 0)
     .flatMap(({ step, undo }) => sendersOf({ ...step, undo }));

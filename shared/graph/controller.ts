@@ -90,8 +90,11 @@ export type Command = {
   after?: string[];
   /** The key under which the next plan finds its output in `results`. */
   remember?: string;
-  /** If Azure does not run it, that is its output, for `commandFailureIn`. The kind decides when to try again. */
-  mayFail?: true;
+  /**
+   * If Azure does not run it, that is its output, for `commandFailureIn`. The kind decides when to try again. With
+   * `ifRefused`, the engine still retries after a transient error.
+   */
+  mayFail?: "always" | "ifRefused";
 };
 
 /** Why an object cannot have what it asks for. */

@@ -122,7 +122,7 @@ export type StepRecord = {
   /** Hands the operation's output to the next plan as `results[remember]`. It is stored, so no secrets. */
   remember?: string;
   /** A failure is remembered in the same way, and is nobody's fault. */
-  mayFail?: true;
+  mayFail?: "always" | "ifRefused";
 };
 
 /** One ARM write. The steps of a plan run side by side. */

@@ -105,6 +105,22 @@ test(
 );
 
 test(
+  "an add-on whose script Azure refuses holds up nothing either",
+  story(async (world) => {
+    const refused = { status: 400, body: { error: { code: "Denied", message: "not now" } } };
+    world.azure.intercept = async ({ body }, go) => (/install-addon/.test(JSON.stringify(body)) ? refused : go());
+    const object = pool([cilium]);
+    await world.establish(network(), object, workers());
+    const message = expect.stringContaining("not now");
+    expect(await world.condition(object)).toMatchObject({ status: "True", reason: "AddonFailed", message });
+
+    world.azure.intercept = (_, go) => go();
+    await world.reaches(object, { status: "True", reason: "Ready" }, 40 * minute);
+    expect(await stagesOf(world)).toEqual(["cilium Installed"]);
+  }),
+);
+
+test(
   "many failing add-ons do not keep a pool from becoming Ready, and --adopt tries them at once",
   story(async (world) => {
     const broken = Array.from({ length: 12 }, (_, index) => chart(`a${index}`, {}, "https://charts.invalid"));

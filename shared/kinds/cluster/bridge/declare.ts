@@ -58,5 +58,5 @@ export function commandOn(
   const failure = failureAt(task, record);
   if (!vm || !record || (failure && failure.retryAt > now && failure.retry === retry)) return [];
   const run = async (tools: Tools): Promise<Operation | undefined> => runScript(tools.azure, id, await script(tools));
-  return [{ id, owner: root.key, run, remember: commandKey(record, task), mayFail: true }];
+  return [{ id, owner: root.key, run, remember: commandKey(record, task), mayFail: "always" }];
 }

@@ -87,6 +87,7 @@ function send(
     id,
     owner: root.key,
     remember: resultKey(name, record),
+    mayFail: "ifRefused",
     run: ({ azure }) => runScript(azure, id, installAddonScript(addon, adopt)),
   });
 }

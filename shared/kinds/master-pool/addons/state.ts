@@ -1,4 +1,5 @@
 // What a pool remembers of each add-on, and what a master's answer changes in that.
+import { commandFailureIn } from "../../../graph/command-failure.ts";
 import type { PlanContext } from "../../../graph/controller.ts";
 import { shortened } from "../../../model/cause.ts";
 import { doubling, minute, second } from "../../../model/clock.ts";
@@ -44,7 +45,9 @@ export function resultKey(name: string, { digest }: AddonRecord): string {
 export function withAnswer(name: string, record: AddonRecord, { results, now, retry }: PlanContext): AddonRecord {
   const key = resultKey(name, record);
   if (!Object.hasOwn(results, key)) return record;
-  const { word, detail = "the master gave no answer", log = [] } = answerIn(results[key]) ?? {};
+  const failure = commandFailureIn(results[key]);
+  const unanswered = failure ? `Azure did not run its script: ${failure.message}` : "the master gave no answer";
+  const { word, detail = unanswered, log = [] } = answerIn(results[key]) ?? {};
   const { digest, version } = record;
   if (word === "done") return { digest, version, stage: "Installed" };
   const stage = word === "retrying" ? "Waiting" : "Failed";
