@@ -145,6 +145,30 @@ describe("a Service with source ranges is never open to others", () => {
     }),
   );
 
+  test.each([
+    ["public IPs", on("right", "web"), on("left", "admin", only(officeRange))],
+    ["its port", on("right", "web"), on("right", "admin", { ports: [8443], ...only(officeRange) })],
+  ])(
+    "when it is suspended, and an edit that would give %s to an open Service waits",
+    story(async (world, _, ...edits) => {
+      const [left] = [await usersIp(world.azure, "left"), await usersIp(world.azure, "right")];
+      const admin = on("right", "admin", only(officeRange));
+      await world.establish(cluster(), on("left", "web"), admin);
+      await world.post(admin, "suspend", { reason: "incident" });
+      const closed = [{ service: admin, from: internet }];
+      const breaches = watchTraffic(world, { closed });
+      await world.apply(...edits);
+      await pass(10 * minute);
+      expect(breaches()).toEqual([]);
+      expect(await world.condition(edits[0])).toMatchObject({ status: "False", reason: "PortConflict" });
+      expect(send(world, { to: left, port: 443 }).fate).toBe("delivered");
+
+      await world.post(admin, "resume", {});
+      await world.ready(...edits);
+      expect(breaches()).toEqual([]);
+    }),
+  );
+
   test(
     "when it swaps ports with an open Service on the same address",
     story(async (world) => {

@@ -101,6 +101,15 @@ export class Listeners {
     });
   }
 
+  /** A security rule must not be written at all while it would open a load balancer rule that is not going to move. */
+  exposureBlocker(rule: DesiredSecurityRule, placement: Placement, frontend: Frontend): Blocker | undefined {
+    const { view } = this;
+    if (placement.service.owner.settled && view.live.get(securityRuleId(view, rule.name))) return undefined;
+    const stuck = this.exposedBy(rule, placement, frontend).find((id) => this.stays(id));
+    if (!stuck) return undefined;
+    return portConflict(stuck, `the rule ${stuck} of another Service still listens here, and allows fewer sources`);
+  }
+
   /** Other Services' security rules that cover where this one is to listen. */
   staleRules(placement: Placement): { allows: string[]; denies: string[]; blocker?: Blocker } {
     const [{ view }, { service, intent, frontends, balancer, children }] = [this, placement];
@@ -121,12 +130,9 @@ export class Listeners {
     const isMovingIn =
       children.some(({ list, key }) => list === "loadBalancingRules" && !balancer.children.has(key)) ||
       !frontends.every(({ address }) => service.addresses.some((served) => served.address === address));
-    // This plan does not remove the rule of another Cluster's Service, or of one that is suspended or blocked.
-    const stays = (id: string): boolean => view.inventory.ownersOf(id).every((owner) => this.resting.has(owner));
-    const stuck = isMovingIn ? allows.find(stays) : undefined;
-    const message = `the security rule ${stuck} of another Service opens this port to other sources`;
+    const stuck = isMovingIn ? allows.find((id) => this.stays(id)) : undefined;
     const blocker = stuck
-      ? blocked("PortConflict", message, "use another port or address", { field: "spec.ports", awaits: stuck })
+      ? portConflict(stuck, `the security rule ${stuck} of another Service opens this port to other sources`)
       : undefined;
     return {
       allows,
@@ -134,6 +140,15 @@ export class Listeners {
       blocker,
     };
   }
+
+  /** This plan does not move the rule of another Cluster's Service, or of one that is suspended or blocked. */
+  private stays(id: string): boolean {
+    return this.view.inventory.ownersOf(id).every((owner) => this.resting.has(owner));
+  }
+}
+
+function portConflict(awaits: string, message: string): Blocker {
+  return blocked("PortConflict", message, "use another port or address", { field: "spec.ports", awaits });
 }
 
 function keyOf(balancer: LiveBalancer, frontend: string | undefined): string {

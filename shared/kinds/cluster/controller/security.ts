@@ -53,7 +53,9 @@ export function declareSecurity(placements: Placement[], hasScaleSets: boolean, 
     waits.push(
       ...stale.denies.map((id): DesiredResource => ({ id, owner, mode: "observed", secondary: true, pending: true })),
     );
-    if (stale.blocker) blockers.push({ ...stale.blocker, owner });
+    const exposures = planned.map(({ rule, frontend }) => listeners.exposureBlocker(rule, placement, frontend));
+    const blocker = [stale.blocker, ...exposures].find(Boolean);
+    if (blocker) blockers.push({ ...blocker, owner });
   }
   const following = resting.flatMap((rule) => followNodes(rule, useSubnets, listeners, view));
   const own = [...guards.values()].flatMap(({ rules }) => rules);
