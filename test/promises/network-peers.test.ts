@@ -194,3 +194,24 @@ test(
     await expect(azure.put(reverse, toDemo)).rejects.toThrow("RemotePeeringIsDisconnected");
   }),
 );
+
+test(
+  "a record whose creation was never saved goes with a Network that is deleted at once",
+  story(async (world) => {
+    const { store } = world.runtime;
+    const save = store.scopes.save.bind(store.scopes);
+    let isDead = false;
+    store.scopes.save = (...inputs) => (isDead ? Promise.reject(new Error("the host is dead")) : save(...inputs));
+    world.azure.intercept = ({ method, path }, send) => {
+      isDead ||= method === "PUT" && path.endsWith("/A/apiserver");
+      return send();
+    };
+    await world.apply(smallNetwork(internal));
+    await world.eventually(() => expect(world.azure.get(`${zone}/A/apiserver`)).toBeDefined());
+    await world.delete(smallNetwork());
+    await pass(minute);
+    isDead = false;
+    await world.gone(smallNetwork());
+    expect(remains(world.azure)).toEqual([]);
+  }),
+);

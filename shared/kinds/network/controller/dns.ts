@@ -13,6 +13,21 @@ export function listed(collection: string, { live }: Context): { id: string; bod
   return live.all().filter(({ id }) => isWithin(id, collection));
 }
 
+/** A record set has no tags, so its metadata proves a creation whose reply was lost. */
+function isOwnRecord(body: Body | undefined, { root }: Context): boolean {
+  return textAt(body, "properties", "metadata", "trimtab") === root.identity;
+}
+
+/** Such a record has to go too, if the Network was deleted or its zone renamed before the record was seen. */
+export function unwantedRecords(wantedId: string | undefined, context: Context): Omit<DesiredResource, "owner">[] {
+  const { live, inventory } = context;
+  return live
+    .all()
+    .filter(({ id, body }) => /\/A\/[^/]+$/i.test(id) && isOwnRecord(body, context))
+    .filter(({ id }) => !inventory.owns(id) && !sameText(id, wantedId))
+    .map(({ id }) => ({ id, mode: "absent", adopt: true }));
+}
+
 /** A zone that exists is used as it is, and so is any link from it to a network, of which Azure allows one. */
 export function declarePrivateDns(
   layout: Layout,
@@ -30,8 +45,7 @@ export function declarePrivateDns(
     if (!found) return vnetId === vnet.id || live.get(vnetId) ? link : [];
     return sameText(found.id, link.id) && (inventory.owns(link.id) || root.adopt) ? link : [];
   });
-  // A record set has no tags, so its metadata proves a creation whose reply was lost.
-  const isProven = textAt(live.get(zone.recordId), "properties", "metadata", "trimtab") === root.identity;
+  const isProven = isOwnRecord(live.get(zone.recordId), context);
   const initial = { properties: { metadata: { trimtab: root.identity } } };
   // Adoption is for Trimtab's own zone. One in another group is the organisation's, and is never deleted.
   const isBeside = sameText(zone.id.split("/")[4], layout.resourceGroup);

@@ -4,7 +4,7 @@ import { type Layout, layoutOf } from "../layout.ts";
 import * as resources from "../resources.ts";
 import type { Network } from "../schema.ts";
 import { deletionBlockers, deletionReads, holdsForeign } from "./deletion.ts";
-import { declarePrivateDns, linksId } from "./dns.ts";
+import { declarePrivateDns, linksId, unwantedRecords } from "./dns.ts";
 import { declarePeerings } from "./peerings.ts";
 import { networkStatus, report } from "./report.ts";
 import { declareSecurityGroups, ruleBlockers } from "./security-groups.ts";
@@ -46,8 +46,9 @@ function compose(context: Context): Composition<State> {
   if (!root.spec) {
     const blockers = root.goal === "absent" ? deletionBlockers(context) : [];
     const poll = blockers.some(({ transient }) => transient);
+    const records = root.goal === "absent" ? unwantedRecords(undefined, context) : [];
     return {
-      ...{ resources: [], blockers: owned(blockers), retains },
+      ...{ resources: records.map((record) => ({ ...record, owner: root.key })), blockers: owned(blockers), retains },
       report: (_, progress) => ({ ...report(layout, network, progress, context), poll }),
     };
   }
@@ -58,6 +59,7 @@ function compose(context: Context): Composition<State> {
     ...declareNetwork(layout, context),
     ...peerings.resources,
     ...declarePrivateDns(layout, network, context),
+    ...unwantedRecords(layout.zone?.recordId, context),
   ];
   // An edit with a bad peer falls back, so that the peering it replaces stays. Otherwise the rest is built meanwhile.
   const isEdit = root.lastGood !== undefined && !root.settled && !root.fallback;
