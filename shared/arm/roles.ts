@@ -4,7 +4,8 @@ import allRoles from "./roles.json" with { type: "json" };
 
 export type Role = { name: string; actions: string[]; dataActions: string[] };
 
-export type RoleName = keyof typeof allRoles;
+/** Spelt out, since the published types cannot refer to a JSON file. */
+export type RoleName = "network" | "masters" | "assigner" | "nodes" | "links";
 
 export const roles: Record<RoleName, Role> = allRoles;
 

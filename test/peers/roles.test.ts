@@ -31,6 +31,7 @@ function evaluator(template, given, scope: string, index: number) {
     },
     choose: (condition, yes, no) => (condition ? yes : no),
     copyIndex: () => index,
+    concat: (...lists) => lists.flat(),
     createArray: (...items) => items,
     length: (list) => list.length,
     split: (text, separator) => text.split(separator),
