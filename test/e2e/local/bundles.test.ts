@@ -27,9 +27,14 @@ test.each(["functions/index.mjs", "library/index.mjs", "cli/main.mjs", "local/ho
   },
 );
 
-test("the deployed app is its two manifests and the functions, with the Azure clients and without the local stack", () => {
+test("the deployed app is its two manifests, the functions and the bridge, with the Azure clients and without the local stack", () => {
   const others = deployed().filter(({ parentPath }) => parentPath !== dist("app", "dist", "functions"));
-  expect(others.map(({ name }) => name).sort()).toEqual(["host.json", "package.json"]);
+  expect(others.map(({ name }) => name).sort()).toEqual([
+    "bridge-rbac.yaml",
+    "bridge.cjs",
+    "host.json",
+    "package.json",
+  ]);
   expect(AZURE_CLIENT.test(deployedText())).toBe(true);
   expect(deployedText().match(/\/_sim\/|azurite-main|local broker|local host has/g)).toBeNull();
 });
