@@ -112,7 +112,8 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
       of.kind === "Service" && object && asksForLink(object) && keepsAddresses(of) && "LoadBalancerUnfit",
       object && twinOf(entry, object) && "ClaimedElsewhere",
       borrowed && !cloud.get(ids.publicIp(borrowed)) && "PublicIPNotFound",
-      isLeavingCluster && services.some((one) => one.of.root === of) && "InUse",
+      // The apply of a Service, of any type, has crossed the deletion.
+      isLeavingCluster && inScopeOf(entry).some((one) => one.object) && "InUse",
       isLeavingCluster && foreign.hasShared(cloud.get(balancerIdsOf(of.balancerName)[0])) && "InUse",
       isLeavingCluster && services.some((one) => one.of.root.balancerName === of.balancerName) && "InUse",
       isBalancer && foreign.hasShared(edge) && (object ? "NotOwned" : "InUse"),
