@@ -71,6 +71,8 @@ export type DesiredResource = {
   last?: boolean;
   /** If Azure refuses its write, only it is set aside and tried again later. The rest of its owner goes on. */
   isolated?: boolean;
+  /** Its write only detaches it from a leftover. That ends a request, so it goes on where drift is only reported. */
+  detaches?: boolean;
   /** If someone else made it, take it over. */
   adopt?: boolean;
   /** If someone else made this child, it may be changed. It is taken over once the whole spec has landed. */

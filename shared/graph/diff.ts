@@ -106,7 +106,7 @@ function declare(
     type,
     owner,
     member,
-    active: !frozen,
+    active: !frozen || Boolean(desired.detaches && owner.followsRoot),
     live,
     alone: isWrittenAlone(key, type, context),
     desired,

@@ -36,6 +36,9 @@ export type DesiredMembers = {
   state: Pick<PoolState, "joined" | "scaleSets" | "found">;
 };
 
+/** An instance stays Failed while one of its extensions has failed, and writing it again does not fix that. */
+const maxInstanceRewrites = 3;
+
 export function desiredMembersOf(pool: BackendPool, view: ClusterView): DesiredMembers {
   const { before, nodes, isEmptied } = pool;
   const members = membersOf(pool.live);
@@ -75,12 +78,20 @@ export function desiredMembersOf(pool: BackendPool, view: ClusterView): DesiredM
 }
 
 /**
- * A write that fails can take a NIC out of the pool and leave it Failed. It can also leave an instance naming a pool that
+ * A write that fails can leave a machine Failed and out of the pool. It can also leave an instance naming a pool that
  * does not list it. Trimtab then has to write the machine again.
  */
 function hasYetToLeave(id: ArmId, pool: BackendPool, members: Set<ArmId>, view: ClusterView): boolean {
   if (mayBeMember(id, members, view)) return true;
-  return isNic(id) ? hasUnfinishedWrite(id, view) : namesPool(instanceInterfaces(view.live.get(id)), pool.id);
+  if (isNic(id)) return hasUnfinishedWrite(id, view);
+  const isLeftFailed = hasUnfinishedWrite(id, view) && hasRewritesLeft(id, view);
+  return isLeftFailed || namesPool(instanceInterfaces(view.live.get(id)), pool.id);
+}
+
+/** Whether Trimtab's last write of an instance failed, and another may yet end its state Failed. */
+export function hasRewritesLeft(id: string, { inventory, root }: ClusterView): boolean {
+  const attempts = inventory.of(root.key).get(armId(id))?.failedWrite?.attempts;
+  return attempts !== undefined && attempts < maxInstanceRewrites;
 }
 
 function hasUnfinishedWrite(id: string, view: ClusterView): boolean {

@@ -15,7 +15,7 @@ import { groupBy } from "../../../../model/collections.ts";
 import { textAt } from "../../../../model/json.ts";
 import type { ClusterView } from "../cluster-view.ts";
 import { type NodeRule, rulesToNodes } from "../security-rules/destinations.ts";
-import { type DesiredMembers, hasManualUpgrades } from "./desired-members.ts";
+import { type DesiredMembers, hasManualUpgrades, hasRewritesLeft } from "./desired-members.ts";
 import {
   deletedMachineBlocker,
   isNic,
@@ -35,7 +35,13 @@ export type MachineUpdate = {
   needsCheck: boolean;
   /** The pools that it has yet to join, each with its address there. A model has the addresses of its nodes. */
   joining: { desiredMembers: DesiredMembers; addresses: string[] }[];
+  /** The pools that it is to leave, and that still list it. */
+  leaving: string[];
+  /** The pools that it is to leave because they are being emptied. */
+  emptied: string[];
   scaleSetId?: string;
+  /** It only leaves pools that are leftovers. */
+  detaches?: true;
 };
 
 export type MachinePlan = {
@@ -54,8 +60,6 @@ export type MachinePlan = {
 
 /** Many network updates at once can fail inside Azure, and each running operation is stored. */
 const maxConcurrentWrites = 100;
-/** An instance stays Failed while one of its extensions has failed, and writing it again does not fix that. */
-const maxInstanceRewrites = 3;
 
 export function machineUpdatesOf(allMembers: DesiredMembers[], view: ClusterView): Map<ArmId, MachineUpdate> {
   const updates = new Map<ArmId, MachineUpdate>();
@@ -68,6 +72,8 @@ export function machineUpdatesOf(allMembers: DesiredMembers[], view: ClusterView
       needsCheck,
       membership: { join: [], leave: [] },
       joining: [],
+      leaving: [],
+      emptied: [],
     };
     updates.set(armId(id), update);
     return update;
@@ -78,9 +84,10 @@ export function machineUpdatesOf(allMembers: DesiredMembers[], view: ClusterView
     const addressOf = ({ id }: Machine): string | [] => state.joined?.[armId(id)] ?? [];
     const byScaleSet = groupBy(desiredMembers.join, ({ scaleSetId }) => armId(scaleSetId ?? ""));
     for (const id of desiredMembers.models) {
-      const { membership, joining } = of(id, true);
+      const { membership, joining, emptied } = of(id, true);
       if (pool.isEmptied) {
         membership.leave.push(pool.id);
+        emptied.push(pool.id);
         continue;
       }
       membership.join.push(joins);
@@ -95,7 +102,12 @@ export function machineUpdatesOf(allMembers: DesiredMembers[], view: ClusterView
       update.needsCheck ||= !isMember;
       if (!isMember) update.joining.push({ desiredMembers, addresses: [machine].flatMap(addressOf) });
     }
-    for (const id of desiredMembers.leave) Object.assign(of(id), { needsCheck: true }).membership.leave.push(pool.id);
+    for (const id of desiredMembers.leave) {
+      const { membership, leaving, emptied } = Object.assign(of(id), { needsCheck: true });
+      membership.leave.push(pool.id);
+      if (members.has(armId(id))) leaving.push(pool.id);
+      if (pool.isEmptied) emptied.push(pool.id);
+    }
   }
   return updates;
 }
@@ -107,7 +119,9 @@ export function planMachines(updates: Map<ArmId, MachineUpdate>, view: ClusterVi
     if (!rules.has(desiredMembers)) rules.set(desiredMembers, rulesToNodes(balancer, name, family, view));
     return rules.get(desiredMembers);
   };
-  const toCheck = [...updates].filter(([, { needsCheck }]) => needsCheck);
+  const toCheck = [...updates]
+    .filter(([, { needsCheck }]) => needsCheck)
+    .map(([key, update]) => [key, detachmentOf(update, view) ?? update] as const);
   const plans = new Map(toCheck.map(([key, update]) => [key, planMachine(update, view)]));
   for (const [key, update] of toCheck) {
     const { desired } = plans.get(key) ?? {};
@@ -128,7 +142,24 @@ export function planMachines(updates: Map<ArmId, MachineUpdate>, view: ClusterVi
   return plans;
 }
 
-function planMachine({ id, membership, isModel, joining }: MachineUpdate, view: ClusterView): MachinePlan {
+/**
+ * The Cluster takes over a pool that its last Service has left. Emptying that pool is not a repair, so a Cluster that
+ * only reports drift writes this part of an update.
+ */
+function detachmentOf(update: MachineUpdate, view: ClusterView): MachineUpdate | undefined {
+  const { root, inventory } = view;
+  if (!root.followsRoot) return undefined;
+  const isLeftover = (pool: string): boolean =>
+    inventory.owns(pool) && inventory.ownersOf(pool).every((owner) => owner === root.key);
+  const leave = update.emptied.filter(isLeftover);
+  if (leave.length === 0) return undefined;
+  const leaving = update.leaving.filter((pool) => leave.includes(pool));
+  const part: MachineUpdate = { ...update, membership: { join: [], leave }, joining: [], leaving, detaches: true };
+  return planMachine(part, view).desired && part;
+}
+
+function planMachine(update: MachineUpdate, view: ClusterView): MachinePlan {
+  const { id, membership, isModel, joining, leaving, detaches } = update;
   const { live, root, inventory, running } = view;
   const machine = live.get(id);
   if (!machine) return { blocker: missingMachineBlocker(id, live) };
@@ -146,11 +177,9 @@ function planMachine({ id, membership, isModel, joining }: MachineUpdate, view: 
     };
   }
   const body = membershipBody(membership);
-  const attempts = entry?.failedWrite?.attempts;
-  // After a failed write an instance may name a pool that does not list it.
-  const isUnjoined = !isModel && joining.length > 0;
-  const rewrites =
-    hasFailed(machine) && (isNic(id) || isUnjoined || (attempts ?? maxInstanceRewrites) < maxInstanceRewrites);
+  // After a failed write an instance may name a pool that does not list it, or be listed by one that it does not name.
+  const isUnapplied = !isModel && joining.length + leaving.length > 0;
+  const rewrites = hasFailed(machine) && (isNic(id) || isUnapplied || hasRewritesLeft(id, view));
   const needsWrite = differs(id, membership, machine);
   const interfaces = isNic(id) ? [machine] : instanceInterfaces(machine);
   const lacks = membership.join.flatMap(({ family }) => (configurationFor(interfaces, family) ? [] : family));
@@ -167,7 +196,7 @@ function planMachine({ id, membership, isModel, joining }: MachineUpdate, view: 
   const failure = lastingFailure(common, root, view);
   const remedy = failure?.message.includes("AuthorizationFailed") ? nodesRoleRemedy : undefined;
   return {
-    desired: { ...common, ignoreFailure: !rewrites },
+    desired: { ...common, ignoreFailure: !rewrites, detaches },
     lacks,
     blocker: failure && blocked("AzureRefused", failure.message, remedy),
     isBusy: isChanging(view, id),

@@ -1,0 +1,79 @@
+// How machines leave a pool by NIC when something is in the way.
+import { refusal } from "./azure.ts";
+import { addScaleSet, addVms, byNic, grant, poolId } from "./machines.ts";
+import { send, sources } from "./packets.ts";
+import { addressesOf, cluster, INTERNAL, ids, service } from "./shop.ts";
+import { minute, pass } from "./time.ts";
+import { story, sweepEveryMs } from "./world.ts";
+
+const web = service("web");
+const inner = service("inner", INTERNAL, { ports: [{ port: 80, nodePort: 30081 }] });
+
+const reached = async (world) => send(world, { from: sources.internet, to: await world.addressOf(web) }).reached.sort();
+
+test(
+  "a Cluster that only reports drift empties the pool of a deleted Service, and repairs nothing meanwhile",
+  story(async (world) => {
+    grant(world, "nodes");
+    const { vms, nodes } = await addVms(world, 2);
+    const set = await addScaleSet(world, "pool");
+    const reporting = { annotations: { "trimtab/drift": "report" } };
+    await world.establish(byNic([...nodes, ...set.nodes()], {}, reporting), web, inner);
+    const fault = world.azure.fault("PUT", "vm0-nic$", refusal(400, "Nope"));
+    await world.delete(inner);
+    await world.gone(inner);
+    await world.azure.edit(vms[0].nicId, ({ properties }) => {
+      properties.ipConfigurations[0].properties.loadBalancerBackendAddressPools = [
+        { id: poolId("shop", ids.internal) },
+      ];
+    });
+    fault.clear();
+    await world.eventually(() => expect(world.azure.get(ids.internal)).toBeUndefined(), 30 * minute);
+    await pass(2 * sweepEveryMs);
+    expect(await reached(world)).toEqual(addressesOf([nodes[1], ...set.nodes()]));
+    expect((await world.get(cluster())).status.drift).toMatchObject([{ id: vms[0].nicId }]);
+  }),
+);
+
+test(
+  "an instance whose removal keeps failing is named, and is written until it has left",
+  story(async (world) => {
+    grant(world, "nodes");
+    const nodes = (await addScaleSet(world, "pool")).nodes();
+    await world.establish(byNic(nodes), web);
+    const fault = world.azure.fault("PUT", "virtualMachines/0$", { type: "failOperation", message: "no luck" });
+    await world.setNodes(cluster(), nodes.slice(1));
+    await pass(30 * minute);
+    expect((await world.get(cluster())).status.warnings).toMatchObject([
+      { message: expect.stringMatching(/yet to leave.*no luck/) },
+    ]);
+    fault.clear();
+    await world.ready(cluster());
+    expect(await reached(world)).toEqual(addressesOf(nodes.slice(1)));
+  }),
+);
+
+test.each([
+  [1, "Succeeded"],
+  [9, "Failed"],
+])(
+  "an instance that never joined, and whose removal fails up to %i times, ends as %s",
+  story(async (world, times, provisioningState) => {
+    grant(world, "nodes");
+    const set = await addScaleSet(world, "pool");
+    const nodes = set.nodes();
+    const failing = { type: "failOperation", message: "no luck" };
+    await world.establish(byNic(nodes.slice(1)), web);
+    const fault = world.azure.fault("PUT", "virtualMachines/0$", failing, { times: times + 1 });
+    world.azure.intercept = async ({ method, path }, go) => {
+      if (method === "PUT" && path.endsWith("virtualMachines/0") && fault.hits() === 0)
+        await world.setNodes(cluster(), nodes.slice(1));
+      return go();
+    };
+    await world.setNodes(cluster(), nodes);
+    await pass(30 * minute);
+    await world.ready(cluster());
+    expect(world.azure.get(`${set.id}/virtualMachines/0`).properties).toMatchObject({ provisioningState });
+    expect(fault.hits()).toBeLessThan(4);
+  }),
+);
