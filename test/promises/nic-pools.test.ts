@@ -513,6 +513,28 @@ describe("a change of the pool's type", () => {
   );
 });
 
+describe("a move to a pool of another name", () => {
+  const direct = (name, nodePort, spec = {}) =>
+    service(name, { ...INTERNAL, ...NO_FLOATING_IP }, { ports: [{ port: 80, nodePort }], ...spec });
+  const recreated = [direct("db", 30080, { uid: "0f0f0f0f-1111-4222-8333-444444444444" })];
+  const handedOver = [direct("db", 30090), direct("cache", 30080)];
+
+  test.each([
+    ["a new uid", recreated],
+    ["another Service", handedOver],
+  ])(
+    "ends although a node port passes to %s",
+    story(async (world, _, services) => {
+      grant(world, "nodes");
+      const { nodes } = await addVms(world, 2);
+      await world.establish(byNic(nodes), direct("db", 30080));
+      await world.establish(byNic(nodes, { backendPoolName: "second" }), ...services);
+      expect(poolsIn(world, ids.internal)).toEqual({ second: 2 });
+      for (const one of services) expect(await reached(world, one)).toEqual(addressesOf(nodes));
+    }),
+  );
+});
+
 describe("outbound access", () => {
   const editSubnet = (world, settings) =>
     world.azure.edit(ids.network, ({ properties }) => Object.assign(properties.subnets[0].properties, settings));

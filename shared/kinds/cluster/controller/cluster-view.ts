@@ -1,6 +1,6 @@
 // What was read of a Cluster's resources, indexed so that the work for one Service does not grow with the others.
 
-import { type ArmId, armId, isWithin } from "../../../arm/id.ts";
+import { type ArmId, armId, isWithin, sameText } from "../../../arm/id.ts";
 import {
   type Balancer,
   type Child,
@@ -31,6 +31,8 @@ export type LiveBalancer = {
   /** Frontends, probes and rules, by the Service that they are named after. */
   byPrefix: Map<string, ListedChild[]>;
   users: Map<ChildKey, ListedChild[]>;
+  /** The load-balancing rules without floating IP, by `nodePortOf`. */
+  byNodePort: Map<string, ListedChild[]>;
   /** By `addressKey`. */
   frontendAt: Map<string, Child>;
 };
@@ -63,6 +65,18 @@ export function rulesNamed({ byPrefix }: LiveBalancer, namePrefix: string): List
   return (byPrefix.get(namePrefix) ?? []).filter(({ list }) => list === "loadBalancingRules");
 }
 
+/** The live rules that send to the same port of the nodes as `rule` does, but through another pool. */
+export function rulesThroughOtherPools({ byNodePort }: LiveBalancer, rule: Child): ListedChild[] {
+  const { enableFloatingIP, backendAddressPool } = rule.properties;
+  const rules = enableFloatingIP ? [] : (byNodePort.get(nodePortOf(rule)) ?? []);
+  return rules.filter(({ child }) => !sameText(child.properties.backendAddressPool?.id, backendAddressPool?.id));
+}
+
+function nodePortOf({ properties: { protocol, backendPort, backendAddressPool } }: Child): string {
+  const family = /-ipv6$/i.test(backendAddressPool?.id ?? "") ? "IPv6" : "IPv4";
+  return `${family} ${protocol?.toLowerCase()} ${backendPort}`;
+}
+
 export function privateLinksOn({ id }: LiveBalancer, { privateLinks }: ClusterView): PrivateLink[] {
   return privateLinks.filter((link) => frontendsOf(link).some((frontend) => isWithin(frontend, id)));
 }
@@ -81,6 +95,9 @@ function liveBalancer(id: string, resource: Balancer | undefined): LiveBalancer 
   const named = [...children.values()].filter(({ list }) =>
     ["frontendIPConfigurations", "probes", "loadBalancingRules"].includes(list),
   );
+  const toNodes = named.filter(
+    ({ list, child }) => list === "loadBalancingRules" && !child.properties.enableFloatingIP,
+  );
   const frontends = resource?.properties.frontendIPConfigurations ?? [];
   return {
     id,
@@ -88,6 +105,7 @@ function liveBalancer(id: string, resource: Balancer | undefined): LiveBalancer 
     children,
     byPrefix: groupBy(named, ({ child }) => namePrefixIn(child.name)),
     users: usersOf(resource?.properties),
+    byNodePort: groupBy(toNodes, ({ child }) => nodePortOf(child)),
     frontendAt: new Map(frontends.map((frontend) => [addressKey(frontend), frontend])),
   };
 }

@@ -7,7 +7,7 @@ import type { DesiredResource } from "../../../graph/controller.ts";
 import { maxTags } from "../../../graph/write-request.ts";
 import { namePrefixIn } from "../service/names.ts";
 import { adoptionOf } from "./adoption.ts";
-import { type ClusterView, rulesNamed } from "./cluster-view.ts";
+import { type ClusterView, rulesNamed, rulesThroughOtherPools } from "./cluster-view.ts";
 import type { DesiredService } from "./frontends.ts";
 import { settingsOf } from "./parsed-specs.ts";
 import type { BackendPool } from "./pools/compose.ts";
@@ -34,8 +34,15 @@ export function declareService(
   const sendsElsewhere = ({ child }: ListedChild): boolean =>
     !own.some(({ id }) => sameText(id, child.properties.backendAddressPool?.id));
   const rules = rulesNamed(balancer, namePrefix);
+  // Azure refuses two rules that reach one port of a NIC. Beside such a rule, no node could join the new pool.
+  const rivals = children
+    .flatMap(({ list, child }) => (list === "loadBalancingRules" ? rulesThroughOtherPools(balancer, child) : []))
+    .filter((rival) => !children.some(({ key }) => key === rival.key))
+    .map(({ list, child }) => childId(balancer.id, list, child.name));
   // Rules that carry traffic are not moved to a pool until that has members.
-  const pending = unfilled.length > 0 && rules.some(sendsElsewhere);
+  const pending = unfilled.length > 0 && (rivals.length > 0 || rules.some(sendsElsewhere));
+  // The rivals serve until the pool is filled. Then they go first, or in the same write.
+  const ordering = { ...ordered?.ordering, after: [...(ordered?.ordering.after ?? []), ...(pending ? [] : rivals)] };
   // An adopted Service does not wait for new members, since the pool's existing members already serve it.
   const awaited = unfilled.filter(
     ({ isManaged, isEmpty }) =>
@@ -45,8 +52,7 @@ export function declareService(
   const declared = children.map((listed): DesiredResource => {
     const { list, key, child } = listed;
     const common = { id: childId(balancer.id, list, child.name), owner, body: child, adopt: adoption.takes(listed) };
-    if (list === "loadBalancingRules")
-      return { ...common, ...ordered?.ordering, pending, errorHints: [namePrefix, ...marks] };
+    if (list === "loadBalancingRules") return { ...common, ...ordering, pending, errorHints: [namePrefix, ...marks] };
     if (list === "probes" && namePrefixIn(child.name) === namePrefix) return common;
     // Giving a frontend another address moves its rules there.
     const isRepointed = balancer.children.has(key) && frontends.some((one) => one.child === child && !one.live);
