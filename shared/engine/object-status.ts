@@ -65,7 +65,8 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   const found = readiness(objectState, { ...input, outcome }, { refusal, workingSince, retrying });
   const ready = restored && previous?.guard ? rolledBackReadiness(found, previous.guard, member.settled) : found;
 
-  const ownWrites = input.writing || (working && !member.settled) ? outcome.changes : [];
+  // A request for another object can leave work to this one, such as filling a new pool, and then be replaced.
+  const ownWrites = input.writing || (working && (!member.settled || input.explained)) ? outcome.changes : [];
   const needsFirstPlanned = input.hasChildren && !done && !previous?.lastGood;
   const newNotices = (outcome.notices ?? []).filter((notice) => !previous?.notices?.includes(notice));
   const state: StoredState = {

@@ -101,6 +101,23 @@ test(
   }),
 );
 
+test.each(["IP address", "NIC"])(
+  "a pool by %s that was made for a Service since replaced, and is still empty, does not prolong a suspension",
+  story(async (world, type) => {
+    grant(world, "nodes");
+    const shop = type === "NIC" ? byNic((await addVms(world, 1)).nodes) : cluster();
+    const withUid = (uid) => ({ ...web, metadata: { ...web.metadata, uid } });
+    await world.establish(shop);
+    await world.apply(withUid("00000000-0000-4000-8000-000000000001"));
+    while (!world.azure.get(ids.public)) await pass(100);
+    await world.post(shop, "suspend", { reason: "a quick look", seconds: 60 });
+    await world.apply(withUid("00000000-0000-4000-8000-000000000002"));
+    await pass(2 * minute);
+    expect(await world.condition(shop, "Suspended")).toBeUndefined();
+    await world.ready(shop, web);
+  }),
+);
+
 test.each([
   ["a move to the other load balancer", (world) => world.apply(service("web", INTERNAL))],
   ["its deletion", (world) => world.delete(web)],
