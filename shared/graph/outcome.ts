@@ -53,6 +53,8 @@ function stateOf(input: OutcomeInput, changes: Change[]): Omit<Outcome, "changes
   const isAtRest = owner.held || owner.frozen || owner.settled || (progress.writes.length === 0 && !awaited);
   if (rejection && (isAtRest || stall)) return blockedOutcome(rejection.blockers, changes);
   if (report.blocker && !rejection) return blockedOutcome([report.blocker], changes);
+  if (stall?.blocker?.transient)
+    return { state: "progressing", reason: stall.blocker.reason, message: textOf(stall.blocker), unchecked: true };
   if (stall?.blocker) return blockedOutcome([stall.blocker], changes);
   if (stall) {
     const { refusalCode, object } = stall.root;

@@ -109,6 +109,27 @@ describe("a Service that joins the address of one with deny-all is Ready only if
       expect(await fateIfReady(world, joiner, { from: neighbour, port: 81 })).toMatch(/delivered|not Ready/);
     }),
   );
+
+  test(
+    "when that one belongs to another Cluster",
+    story(async (world) => {
+      const annex = cluster({ nodes: nodes(40), loadBalancerName: "shop" }, { name: "annex" });
+      const guest = service("guest", at, { cluster: "annex", ports: [81] });
+      await world.establish(cluster(), annex, guarded);
+      await world.post(guarded, "suspend", { reason: "incident" });
+      const states = world.follow(guest);
+      await world.apply(guest);
+      await pass(15 * minute);
+      expect(states.map(({ status }) => status.conditions[0].status)).not.toContain("True");
+      expect(await world.condition(guest)).toMatchObject({
+        status: "Unknown",
+        message: expect.stringMatching(/waiting for another Cluster.*_deny_/),
+      });
+      await world.post(guarded, "resume", {});
+      await world.ready(guest);
+      expect(await fateIfReady(world, guest, { from: neighbour, port: 81 })).toBe("delivered");
+    }),
+  );
 });
 
 test(

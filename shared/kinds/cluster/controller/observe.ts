@@ -1,16 +1,18 @@
 // Decides what to read from Azure. A request reads only what it affects, so an edit costs the same however many
 // Services there are.
 import { armId, collectionId, collectionOf, groupId, isWithin, resourceOf, uniqueIds } from "../../../arm/id.ts";
-import { type Balancer, publicIPType } from "../../../arm/network/balancer.ts";
+import { type Balancer, childId, publicIPType } from "../../../arm/network/balancer.ts";
+import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { nicMembers } from "../../../arm/network/members.ts";
 import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import type { Owner, PlanContext, Reads } from "../../../graph/controller.ts";
 import { groupBy } from "../../../model/collections.ts";
 import type { AddressSource } from "../service/addresses.ts";
 import { type ServiceIntent, usesNetwork } from "../service/intent.ts";
+import { namePrefixIn } from "../service/names.ts";
 import type { ClusterSettings } from "../settings.ts";
 import { isBlocker } from "./blocker.ts";
-import { balancerFor, viewOf } from "./cluster-view.ts";
+import { balancerFor, usersIn, viewOf } from "./cluster-view.ts";
 import { effectiveSettings } from "./effective-settings.ts";
 import { settingsOf, versionOf } from "./parsed-specs.ts";
 import { poolsOf } from "./pools/compose.ts";
@@ -80,7 +82,9 @@ export function reads(context: PlanContext<ClusterState>): Reads {
     ...(isComplete ? (root.state?.pools ?? []).map(({ id }) => resourceOf(id)) : []),
   ];
   const isSecured =
-    intents.some(({ access }) => access) || examined.some(({ adopt, state }) => adopt || state?.adopted);
+    intents.some(({ access }) => access) ||
+    examined.some(({ adopt, state }) => adopt || state?.adopted) ||
+    sharesPrivateAddress(intents, settings, context);
   const needsNetwork = isComplete || intents.some(usesNetwork) || (settings.nodes.length > 0 && examined.length > 0);
 
   const sources = sourcesOf(intents);
@@ -120,6 +124,24 @@ export function reads(context: PlanContext<ClusterState>): Reads {
       ...nics.map(collectionOf),
     ],
   };
+}
+
+/** Whether another Cluster's Service is on an address that one of these asks for. It may deny every port there. */
+function sharesPrivateAddress(
+  intents: ServiceIntent[],
+  settings: ClusterSettings,
+  context: PlanContext<ClusterState>,
+): boolean {
+  const addresses = sourcesOf(intents).flatMap((source) => (source.from === "subnet" && source.address) || []);
+  if (addresses.length === 0) return false;
+  const balancer = viewOf(context, settings).balancers.find(({ id }) => id === settings.balancerIds.internal);
+  return addresses.some((address) => {
+    const frontend = balancer?.frontendAt.get(canonicalAddress(address));
+    if (!balancer || !frontend) return false;
+    return usersIn(balancer, "frontendIPConfigurations", frontend.name).some(
+      ({ list, child }) => namePrefixIn(child.name) && !context.inventory.owns(childId(balancer.id, list, child.name)),
+    );
+  });
 }
 
 function collectionsToList(ids: string[]): string[] {

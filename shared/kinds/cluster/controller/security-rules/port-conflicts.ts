@@ -141,15 +141,20 @@ export class PortConflicts {
     const blocker = stuck
       ? portConflict(stuck, `the security rule ${stuck} of another Service opens this port to other sources`)
       : undefined;
-    return {
-      allows,
-      denies: matching.filter((rule) => !isAllow(rule) && !this.foreign.includes(rule)).map(idOf),
-      blocker,
-    };
+    // Allow rules come before deny rules, so another Cluster's deny rule stops only what Azure allows by default.
+    const needsDefault = intent.side === "internal" && !intent.access?.denyOthers;
+    const isInTheWay = (rule: SecurityRule): boolean =>
+      !this.foreign.includes(rule) || (needsDefault && listIn(rule, "destinationPortRange").includes("*"));
+    return { allows, denies: matching.filter((rule) => !isAllow(rule) && isInTheWay(rule)).map(idOf), blocker };
   }
 
-  /** A Service cannot wait for a deny rule that is not going to move. */
+  /** A Service cannot wait for a deny rule that is not going to move. Another Cluster narrows its own as a repair. */
   denyBlocker(id: string): Blocker | undefined {
+    if (!this.view.inventory.owns(id)) {
+      const message = `waiting for another Cluster to narrow the security rule ${id}, which denies every port of this address`;
+      const remedy = "if its Service is suspended, orphaned or only reports drift, use another address";
+      return blocked("Waiting", message, remedy, { transient: true });
+    }
     if (!this.stays(id)) return undefined;
     return portConflict(id, `the security rule ${id} of a suspended or blocked Service denies traffic to this port`);
   }
