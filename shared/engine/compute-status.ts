@@ -11,6 +11,7 @@ import { once } from "../model/once.ts";
 import { rootKey } from "../store/keys.ts";
 import type { StoredState, Wake } from "../store/records.ts";
 import { digestOfReferences } from "./dependency-gate.ts";
+import { driftShownElsewhere } from "./drift.ts";
 import { isInTransition, type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
 import { computeObjectStatus } from "./object-status.ts";
 import type { ScopePlan } from "./observe-and-plan.ts";
@@ -67,6 +68,12 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
     const hasBegun = lastGood && !settled && (writing.has(key) || state?.written);
     return hasBegun ? (memory?.inventory ?? []).flatMap(({ id }) => writesById().get(armId(id)) ?? []) : [];
   }
+  const changesById = once(() =>
+    groupBy(
+      [...plan.outcomes.values()].flatMap(({ changes }) => changes),
+      ({ id }) => armId(id),
+    ),
+  );
 
   const updates = objects.flatMap((objectState): StatusUpdate[] => {
     const { key } = objectState.member;
@@ -76,6 +83,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       outcome,
       writing: writing.has(key),
       othersWrites: objectState === root ? (isEdited ? childWrites() : []) : sharedWrites(objectState),
+      driftShownElsewhere: driftShownElsewhere(objectState.state, outcome, changesById),
       hasChildren: objectState === root && children.length > 0,
       explained:
         followsReference ||

@@ -1,6 +1,6 @@
 // Decides what to do about drift in a settled object: repair it, report it, or back off.
 
-import { isWithin, lastSegment } from "../arm/id.ts";
+import { type ArmId, armId, isWithin, lastSegment } from "../arm/id.ts";
 import type { Outcome } from "../graph/scope.ts";
 import type { HistoryEntry } from "../model/api-types.ts";
 import type { Change } from "../model/change.ts";
@@ -26,6 +26,25 @@ export type DriftResult = { state: DriftState; history: HistoryEntry[] };
 export function backOffAfter(earlier: BackOff | undefined, reason: BackOff["reason"], now: number): BackOff {
   const count = (earlier?.count ?? 0) + 1;
   return { reason, since: now, until: now + exponentialBackOff(count, 10 * minute, day), count };
+}
+
+/**
+ * The part of an object's known drift that the plan now shows on another object, as when an edit of the root rewrites
+ * the same rule. It is still drift until that write is made.
+ */
+export function driftShownElsewhere(
+  state: StoredState | undefined,
+  outcome: Outcome,
+  changesById: () => Map<ArmId, Change[]>,
+): Change[] {
+  if (!state?.drift || outcome.state !== "progressing") return [];
+  const ownIds = new Set(outcome.changes.map(({ id }) => armId(id)));
+  return state.drift.filter((known) => {
+    const id = armId(known.id);
+    if (ownIds.has(id)) return false;
+    const remaining = new Set(changesById().get(id)?.flatMap(fieldsOf));
+    return fieldsOf(known).some((field) => remaining.has(field));
+  });
 }
 
 /** `differences` are the changes in the outcome that no request explains. */

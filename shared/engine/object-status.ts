@@ -26,6 +26,7 @@ type ObjectStatusInput = {
    * when nodes join a new pool, and those to what a child shares with others.
    */
   othersWrites: Change[];
+  driftShownElsewhere?: Change[];
   hasChildren: boolean;
   /** Its changes come from a request for its parent, a child or a referenced object, so they are not drift. */
   explained: boolean;
@@ -52,7 +53,8 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   const isDrift = isAtRest && (objectState.hold !== undefined || member.frozen || !input.explained);
   // Drift that was found earlier stays in the status while a request for another object is carried out.
   const remains = isAtRest && previous?.drifted.status === "True";
-  const drift = evaluateDrift(objectState, outcome, isDrift || remains ? outcome.changes : [], input.lastEvent);
+  const differences = isDrift || remains ? [...outcome.changes, ...(input.driftShownElsewhere ?? [])] : [];
+  const drift = evaluateDrift(objectState, outcome, differences, input.lastEvent);
 
   const unaffected = member.settled && !input.writing && outcome.changes.length === 0 && intent.ref.parent;
   const working = outcome.state === "progressing" && !outcome.unchecked && !objectState.hold && !refusal && !unaffected;

@@ -71,6 +71,25 @@ describe("in a Cluster that only reports drift", () => {
   );
 
   test(
+    "a changed rule stays reported until an edit of the Cluster has rewritten it",
+    story(async (world) => {
+      await world.establish(reporting, web);
+      await world.azure.edit(ids.public, ({ properties }) => {
+        properties.loadBalancingRules[0].properties.idleTimeoutInMinutes = 9;
+      });
+      const drifted = async () => (await world.condition(web, "Drifted")).status;
+      await world.eventually(async () => expect(await drifted()).toBe("True"));
+      const outage = world.azure.fault("PUT", "/loadBalancers/", refusal(500, "InternalServerError"));
+      await world.apply({ ...reporting, spec: cluster({ disableOutboundSNAT: true }).spec });
+      await pass(minute);
+      expect(await drifted()).toBe("True");
+      outage.clear();
+      await world.ready(reporting);
+      expect(await drifted()).toBe("False");
+    }),
+  );
+
+  test(
     "an old address is deleted once its lock is lifted",
     story(async (world) => {
       await world.establish(reporting, web);
