@@ -6,7 +6,7 @@ import { isForeign, membersOf } from "./foreign.ts";
 import { leaksOf } from "./leaks.ts";
 import { asksForLink, harmDone, linksIn } from "./machines.ts";
 import { azure, balancerIdsOf, ids, isCursed, isServed, namePrefixOf, serialOf } from "./manifests.ts";
-import { balancerDifferences, childrenOf, poolDifferences, serviceDifferences } from "./matching.ts";
+import { balancerDifferences, childrenOf, poolDifferences, rulesOf, serviceDifferences } from "./matching.ts";
 import { networkDifferences } from "./networks.ts";
 import { conditionOf, holds } from "./tracker.ts";
 import { possibleVersions } from "./users.ts";
@@ -78,6 +78,18 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     const [landed] = tracker.find(of).versions;
     return of.kind === "Cluster" && isCursed(stored) && (!landed || isCursed(landed));
   }
+  const borrowsMissingIp = (version) => {
+    const name = version?.metadata.annotations?.[`${azure}pip-name`];
+    return name !== undefined && !cloud.get(ids.publicIp(name));
+  };
+  /** A blocked Service that has no version to fall back to stays as it is, unless it can never have had traffic. */
+  function isHeld(entry) {
+    const { status, reason } = conditionOf(entry.stored, "Ready");
+    if (status !== "False" || reason === "AzureRefused") return false;
+    const [landed] = tracker.find(entry.of).versions;
+    if (isServed(landed) && landed.metadata.uid === entry.object.metadata.uid) return borrowsMissingIp(landed);
+    return rulesOf(entry.object, rootOf(entry).stored, cloud).length > 0;
+  }
   /** A suspension outlasts its time only if someone has changed Azure. */
   const maySuspend = (entry) =>
     suspensions.mayHold(entry.of) || (suspensions.mayHaveHeld(entry.of) && wasDisturbed(entry));
@@ -97,7 +109,6 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     );
     const isBalancer = of.kind === "LoadBalancer";
     const isLeavingCluster = of.kind === "Cluster" && !object;
-    const borrowed = object?.metadata.annotations?.[`${azure}pip-name`];
     return [
       cursing && object && isServed(object) && isCursed(object) && "AzureRefused",
       // Two Services on the cursed port of one address clash before Azure is asked.
@@ -111,7 +122,7 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
         "PoolMoveUnsafe",
       of.kind === "Service" && object && asksForLink(object) && keepsAddresses(of) && "LoadBalancerUnfit",
       object && twinOf(entry, object) && "ClaimedElsewhere",
-      borrowed && !cloud.get(ids.publicIp(borrowed)) && "PublicIPNotFound",
+      borrowsMissingIp(object) && "PublicIPNotFound",
       // The apply of a Service, of any type, has crossed the deletion.
       isLeavingCluster && inScopeOf(entry).some((one) => one.object) && "InUse",
       isLeavingCluster && foreign.hasShared(cloud.get(balancerIdsOf(of.balancerName)[0])) && "InUse",
@@ -161,8 +172,8 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     broke("machines come to no harm", [...harmDone(cloud), ...workersHarmed(cloud)]);
     if (!bridged) broke("nothing leaks", bridgeDifferences);
     const kinds = standing.map(({ of }) => of.kind);
-    // A Service whose load balancer cannot be made again still keeps its address.
-    const waiting = services.filter((entry) => cursing && hasNoGoodVersion(entry));
+    // A Service whose load balancer cannot be made again still keeps its address, and so does one that is held.
+    const waiting = services.filter((entry) => (cursing && hasNoGoodVersion(entry)) || isHeld(entry));
     const isKept = (id: string) =>
       waiting.some(({ object }) => id.includes("/publicIP") && id.includes(namePrefixOf(object)));
     broke(
