@@ -135,7 +135,7 @@ export class ReconcileLoop {
     this.wokenFor = await wakeDependents(this.runtime, this.records, this.wokenFor);
 
     if (status.outdated) return undefined;
-    if (status.steps.length > 0) return this.write(status.steps, planned);
+    if (status.steps.length > 0) return (await this.wasStopped()) ? undefined : this.write(status.steps, planned);
     if (this.bisection.release() || mayHaveMissed) return undefined;
     if (!converged) return this.waitFor(Math.max(plan.waitMs ?? 0, planned.throttledMs ?? 0));
     // Plan once more, to release the resources that only the members just deleted were using.
@@ -204,6 +204,13 @@ export class ReconcileLoop {
       await store.scopes.save(this.records, { ledger: changed, states, ...entries });
     }
     await flushOutbox(this.runtime, this.records);
+  }
+
+  /** Whether anything was suspended or orphaned since this round began. Reading Azure can take many seconds. */
+  private async wasStopped(): Promise<boolean> {
+    const { store } = this.runtime;
+    const [wake, { suspension }] = await Promise.all([store.scopes.readWake(this.wake.scope), store.pause.read()]);
+    return (wake !== undefined && wake.stop !== this.wake.stop) || suspension?.id !== this.pause.suspension?.id;
   }
 
   private async write(steps: Step[], planned: ScopePlan): Promise<Requeue | undefined> {

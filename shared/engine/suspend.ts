@@ -33,7 +33,8 @@ export async function storeSuspension(
     const { value, etag } = entry.intent;
     const next = { ...value, suspension, resumedAt: suspension ? value.resumedAt : clock.now() };
     const edit = intentEdit(memberKeyOf(value.ref), next, etag);
-    await requestReconcile(runtime, scopeOf(kinds, value.ref), { inspect: true, retry: !suspension }, [edit]);
+    const why = { inspect: true, retry: !suspension, stop: suspension !== undefined };
+    await requestReconcile(runtime, scopeOf(kinds, value.ref), why, [edit]);
     return next;
   });
   if (!intent) return;

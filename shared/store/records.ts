@@ -238,6 +238,8 @@ export type Wake = {
   inspect: string;
   /** Set by wakers that want refused changes tried again now. */
   retry: string;
+  /** Set by requests that suspend or orphan an object, so that writes which are already planned are not sent. */
+  stop: string;
   at: number;
   correlation?: string;
   /** The last event about one of the scope's resources. */

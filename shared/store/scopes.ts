@@ -52,6 +52,7 @@ export type WakeReason = {
   correlation?: string;
   inspect?: boolean;
   retry?: boolean;
+  stop?: boolean;
   lastEvent?: ResourceEvent;
 };
 
@@ -153,6 +154,7 @@ export class Scopes {
       correlation: reason.correlation ?? "",
       ...(reason.inspect && { inspect: token }),
       ...(reason.retry && { retry: token }),
+      ...(reason.stop && { stop: token }),
       ...(reason.lastEvent && { lastEvent: JSON.stringify(reason.lastEvent) }),
     };
     await this.table.commit(scope, [...edits, { key: "wake", merge }]);
@@ -263,6 +265,7 @@ function wakeOf(row: Row): Wake {
     wanted = "",
     inspect = "",
     retry = "",
+    stop = "",
     at,
     correlation,
     // Format 1 had another name for it.
@@ -276,6 +279,7 @@ function wakeOf(row: Row): Wake {
     wanted,
     inspect,
     retry,
+    stop,
     at: Number(at ?? 0),
     correlation: correlation || undefined,
     lastEvent: lastEvent ? JSON.parse(lastEvent) : undefined,

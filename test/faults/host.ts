@@ -71,6 +71,7 @@ export function startHost(name: string, world) {
         });
         if (!currentInvocation().fencedOffAt) currentInvocation().toldAt = Date.now();
         currentInvocation().savedAt = Date.now();
+        if (edits.some(({ key }) => key === "ledger")) currentInvocation().plannedAt = Date.now();
         await world.stored(`${name} ${what}`, partition, edits);
         return etags;
       });

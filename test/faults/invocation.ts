@@ -7,6 +7,8 @@ export type Invocation = {
   scope?: string;
   /** When it last saved to the store. */
   savedAt: number;
+  /** When it last saved its ledger, as it does before each round of writes, or else when it started. */
+  plannedAt: number;
   /** When the fence first refused its save. All that it saves from then on is what it hands over. */
   fencedOffAt?: number;
   /** When it last saved before that, and so could have changed a status. */
@@ -23,7 +25,7 @@ export function startInvocations() {
   const reconcilers: Invocation[] = [];
   return {
     run<T>(scope: string | undefined, handler: () => T): T {
-      const invocation = { scope, startedAt: Date.now(), savedAt: Date.now() };
+      const invocation = { scope, startedAt: Date.now(), savedAt: Date.now(), plannedAt: Date.now() };
       if (scope) reconcilers.push(invocation);
       return current.run(invocation, handler);
     },

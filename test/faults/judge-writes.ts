@@ -34,9 +34,10 @@ export function judgeWrites(world, tracker) {
   }
 
   function checkHandsOff(track, before, sender, write: string) {
-    const isHeld = ({ suspendedSince }) => suspendedSince < sender.startedAt;
+    // No check of the store can stop a write for a request that is stored after that check.
+    const isHeld = ({ suspendedSince }) => suspendedSince < sender.plannedAt;
     const isSuspended = isHeld(track);
-    if (!isSuspended && !track.unmanaged) return;
+    if (!isSuspended && !(track.unmanaged && track.orphanedAt < sender.plannedAt)) return;
     const rulesIn = (one) => listenersOf(one, track).map(({ balancer, rule }) => one.rule(balancer, rule));
     // Once a Cluster's suspension has expired, each of its Services goes back to work by itself.
     const scope = tracker.inScope(sender.scope);

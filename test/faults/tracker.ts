@@ -34,6 +34,7 @@ const trackOf = (of) => ({
   suspendedSince: undefined,
   /** Its resources are in Azure, and no stored object manages them. */
   unmanaged: false,
+  orphanedAt: 0,
   /** Someone else, or a stray write, has changed what it owns, and its traffic has not been seen whole since. */
   disturbed: false,
   disturbedAt: undefined,
@@ -52,6 +53,7 @@ export function startTracker(world, subjects) {
   function record(track, stored) {
     const { of, versions, nodeLists } = track;
     const version = stored?.metadata.deletionTimestamp ? undefined : stored;
+    if (of.unmanaged && !version && !track.unmanaged) track.orphanedAt = Date.now();
     track.unmanaged = of.unmanaged && !version;
     if (!track.unmanaged && generationOf(stored) !== generationOf(track.stored)) versions.push(version);
     if (hasLanded(stored) || !(stored || track.unmanaged)) {

@@ -89,7 +89,8 @@ async function store(runtime: Runtime, first: ObjectDecision[], submission: Subm
       const edits = batch.flatMap((write) => write.edits);
       const batched = batch.map(({ decision }) => decision);
       await inParallel(batched.flatMap(replacedSpec), (intent) => runtime.store.histories.archive(scope, intent));
-      if (edits.length > 0) await requestReconcile(runtime, scope, {}, edits);
+      const stop = batched.some(({ intent }) => intent?.deletion?.orphan);
+      if (edits.length > 0) await requestReconcile(runtime, scope, { stop }, edits);
       raised ||= edits.length > 0;
       done.push(...batched);
     }
