@@ -167,8 +167,18 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks, featur
     return resource && addTag(resource);
   };
 
+  // Where ARM ignores `If-None-Match`, nothing can keep a creating PUT from replacing what was made just before it.
+  hooks.replaced = (before) => {
+    const now = cloud.get(before.id);
+    for (const addition of additions.filter(({ id }) => id === before.id)) {
+      if (addition.look(before) !== addition.seen || addition.look(now) === addition.seen) continue;
+      addition.isExcused = true;
+      weather.count("loss excused");
+    }
+  };
+
   function checkSurvivors() {
-    for (const { id, guid, what, look, seen, heavy } of additions) {
+    for (const { id, guid, what, look, seen, heavy } of additions.filter(({ isExcused }) => !isExcused)) {
       const resource = cloud.get(id);
       const stands = resource?.properties.resourceGuid === guid;
       if (stands ? look(resource) !== seen : heavy) {

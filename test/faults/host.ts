@@ -85,6 +85,15 @@ export function startHost(name: string, world) {
     },
   });
 
+  /** The load balancer that a creating PUT meets, if there was none when its sender checked, after saving its plan. */
+  function madeMeanwhile(method: string, id: string, headers) {
+    if (!/\/loadBalancers\/[^/]+$/.test(id)) return undefined;
+    const { missedAt, plannedAt } = currentInvocation();
+    if (method === "GET" && cloud.simulated.get(id)) missedAt.delete(id);
+    else if (method === "GET") missedAt.set(id, Date.now());
+    return method === "PUT" && headers["if-none-match"] === "*" && missedAt.get(id) >= plannedAt && cloud.get(id);
+  }
+
   async function sendRequest(request) {
     const { method, url, body } = request;
     if (!url.startsWith(armUrl)) throw new Error(`${url} is not on the simulator`);
@@ -95,7 +104,9 @@ export function startHost(name: string, world) {
       if (method === "PUT" && weather.strikes("ambush", what)) await cloud.ambush(new URL(url).pathname);
       if (method !== "GET") await hooks.beforeWrite?.();
       else if (!what.includes("operation")) currentInvocation().readAt = Date.now();
+      const replaced = madeMeanwhile(method, new URL(url).pathname, headers);
       const served = await cloud.serve(method, url, headers, sabotage.sent(body ?? ""));
+      if (replaced && served.status === 200) hooks.replaced?.(replaced);
       const { status, dropped, body: answer } = served;
       const remark = `${dropped ? "lost" : ""} ${answer?.error?.message ?? ""}`;
       if (!what.includes("operation")) trace(`${name} ${what} ${status} ${remark}`, body);

@@ -15,6 +15,8 @@ export type Invocation = {
   toldAt?: number;
   /** When it last read a resource from ARM. */
   readAt?: number;
+  /** When it last read each load balancer that did not exist. */
+  missedAt: Map<string, number>;
 };
 
 const current = new AsyncLocalStorage<Invocation>();
@@ -25,7 +27,13 @@ export function startInvocations() {
   const reconcilers: Invocation[] = [];
   return {
     run<T>(scope: string | undefined, handler: () => T): T {
-      const invocation = { scope, startedAt: Date.now(), savedAt: Date.now(), plannedAt: Date.now() };
+      const invocation = {
+        scope,
+        startedAt: Date.now(),
+        savedAt: Date.now(),
+        plannedAt: Date.now(),
+        missedAt: new Map(),
+      };
       if (scope) reconcilers.push(invocation);
       return current.run(invocation, handler);
     },
