@@ -26,10 +26,20 @@ export function startAdoption(world, users, tracker, writer, dice: Chance) {
     return isServed(part.object) && !isCursed(part.object) ? part : soundVersion(of, ...choices);
   }
 
+  /** A Cluster can be Ready with a tag that Azure refuses while it has nothing to tag. It then has no good version. */
+  function waitsForTag({ root }) {
+    const { stored, versions } = tracker.find(root);
+    const isRefused = root.kind === "Cluster" && conditionOf(stored, "Ready")?.reason === "AzureRefused";
+    return isRefused && isCursed(stored) && (!versions[0] || isCursed(versions[0]));
+  }
+
   async function adopt(parts, query: string) {
     await users.insist("apply", parts, query);
     const [{ of }] = parts;
-    if (await lands(parts[0], 240 * minute)) world.weather.count("adopted");
+    // The user corrects the tag, as the status asks.
+    while (!(await lands(parts[0], 10 * minute)) && waitsForTag(of))
+      await users.insist("apply", [soundVersion(of.root)]);
+    if (await lands(parts[0], 230 * minute)) world.weather.count("adopted");
     else {
       const ready = conditionOf(tracker.find(of).stored, "Ready");
       world.broke("accepted changes land", `${of.name} was not adopted: ${ready?.reason}: ${ready?.message}`);
