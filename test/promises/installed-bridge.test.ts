@@ -197,6 +197,31 @@ describe("the bridge that Trimtab installs", () => {
     }),
   );
 
+  test.each([
+    ["a deletion", (world) => world.delete(cluster)],
+    ["an opt-out", (world) => world.apply(wholeCluster({ bridge: false }))],
+    ["a new revision", (world) => world.apply(revised("2"))],
+  ])(
+    "is installed again if %s is taken back after the host that sent its script has died",
+    story(async (world, _, ask) => {
+      await world.establish(network(), masters(), cluster);
+      const { scopes } = world.runtime.store;
+      const save = scopes.save;
+      world.azure.intercept = ({ path }, go) => {
+        if (path.endsWith("/runCommand")) scopes.save = () => Promise.reject(new Error("the host is dead"));
+        return go();
+      };
+      await ask(world);
+      await world.eventually(() => expect(scopes.save).not.toBe(save));
+      await pass(minute);
+      await world.apply(cluster);
+      const scripts = recordScripts(world);
+      scopes.save = save;
+      await world.ready(cluster);
+      expect([scripts.length, bridges(world)]).toMatchObject([1, [{ cluster: "shop" }]]);
+    }),
+  );
+
   test(
     "loses its grant when its Cluster is orphaned, with no write, and a new Cluster of that name does not renew it",
     story(async (world) => {

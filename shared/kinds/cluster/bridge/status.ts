@@ -53,10 +53,11 @@ function stateOf({ context, wanted, masters }: BridgeContext, plan: BridgePlan):
   const isNeeded = wanted ? (principalId ?? context.root.state?.bridge) : pending.length > 0 || blocker;
   if (!isNeeded) return undefined;
   const state: BridgeState = { principalId, masters: {} };
+  const mayRun = !context.root.held && !context.root.frozen;
   for (const { name, id, record } of masters) {
-    // This is saved before the command is sent.
-    const isSent = wanted && commands.some((command) => command.id === id);
-    if (record) state.masters[name] = isSent ? { ...record, touched: true } : record;
+    // This is saved before the command is sent. Its result may be lost, so the master's settings are unknown from now.
+    const isSent = mayRun && commands.some((command) => command.id === id);
+    if (record) state.masters[name] = isSent ? { ...record, touched: true, settings: undefined } : record;
   }
   return state;
 }
