@@ -33,8 +33,9 @@ export function batchesOf(due: Set<GraphNode>, context: PlanContext): Steps {
   };
 }
 
-function batchOf(nodes: [GraphNode, ...GraphNode[]], { live, inventory }: PlanContext): Batch {
-  const write = writeOf(nodes, live);
+function batchOf(nodes: [GraphNode, ...GraphNode[]], context: PlanContext): Batch {
+  const { live, inventory } = context;
+  const write = writeOf(nodes, context);
   const id = resourceOf(write.id);
   const puts = nodes.filter((node) => node.desired !== undefined);
   const deletes = write.method === "DELETE" && write.id === id;
@@ -85,7 +86,7 @@ export function otherSteps(
     .filter(({ id }) => isFree(id))
     .map((removal): Step => {
       const { id, member } = removal;
-      const write = writeOf([removal], context.live);
+      const write = writeOf([removal], context);
       return { id, write, action: "delete", members: [member], background: true, repeatable: true };
     });
   return [...runs, ...retries];

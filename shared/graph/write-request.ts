@@ -8,7 +8,7 @@ import { resourceTypeOf } from "../arm/types/index.ts";
 import { type Body, inlineChildren } from "../arm/types/resource-type.ts";
 import { groupBy } from "../model/collections.ts";
 import { listAt } from "../model/json.ts";
-import type { DesiredResource, Owner } from "./controller.ts";
+import type { DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { tagsAfter, withInitial } from "./diff.ts";
 import type { Declaration, GraphNode } from "./nodes.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -24,7 +24,7 @@ export function markerOf(desired: DesiredResource, { identity }: Owner): Tags {
 }
 
 /** `nodes` all have the same target. */
-export function writeOf(nodes: [GraphNode, ...GraphNode[]], live: Snapshot): Write {
+export function writeOf(nodes: [GraphNode, ...GraphNode[]], { live, inventory }: PlanContext): Write {
   const [first] = nodes;
   const id = resourceOf(first.id);
   const current = live.get(id);
@@ -44,6 +44,9 @@ export function writeOf(nodes: [GraphNode, ...GraphNode[]], live: Snapshot): Wri
   }
   const body = bodyOf(id, nodes, live, ({ next }) => next);
   if (!current) return { method: "PUT", id, body };
+  // Once its owner has seen the resource, the tag that proved its creation is not needed. Another scope leaves the tag,
+  // since the owner may not have seen it yet.
+  if (body.tags && inventory.owns(id) && !nodes.some(setsMarker)) body.tags = mergeTags(body.tags, {}, [creatorTag]);
   const patches = resourceTypeOf(id).write === "PATCH" && !nodes.some(isRecreation);
   if (patches) return { method: "PATCH", id, body, ifMatch: current.etag };
   const put: Write = { method: "PUT", id, body, ifMatch: current.etag ?? "*" };
@@ -64,6 +67,10 @@ export function creationsOf(declarations: Declaration[], live: Snapshot): Map<Ar
       creations.set(key, { ...bodyOf(id, nodes, live, ({ desired }) => desired.body), id, name: lastSegment(id) });
   }
   return creations;
+}
+
+function setsMarker(node: GraphNode): boolean {
+  return node.key === node.resource && (isRecreation(node) || Boolean(tagValue(node.desired?.body?.tags, creatorTag)));
 }
 
 function isRecreation({ desired, live }: GraphNode): boolean {
@@ -91,10 +98,6 @@ export function bodyOf(
   for (const node of nodes) if (!edits.has(node.key)) edits.set(node.key, node);
   const own = nodes.filter((node): node is Declaration => node.desired !== undefined && node.key === node.resource);
   const body = ownBody(own, current ?? {}, wantedOf) ?? type.writable(current ?? {});
-  // Once the resource has been seen, the tag that proved its creation is not needed.
-  const keepsMarker =
-    !current || own.some((node) => isRecreation(node) || tagValue(node.desired.body?.tags, creatorTag));
-  if (body.tags && !keepsMarker) body.tags = mergeTags(body.tags, {}, [creatorTag]);
 
   // Every list of children is sent, because reports differ on whether ARM keeps or empties a list that is left out.
   for (const [list, childType] of inlineChildren(type)) {

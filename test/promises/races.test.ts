@@ -381,3 +381,25 @@ test(
     expect(send(world, packet).reached.sort()).toEqual(addressesOf(staying));
   }),
 );
+
+test(
+  "a Cluster that missed the reply to creating a load balancer still owns its rules after another Cluster's write",
+  story(async (world) => {
+    const other = cluster({ nodes: nodes(1000), loadBalancerName: "shop" }, { name: "other" });
+    const guest = service("guest", {}, { cluster: "other" });
+    await world.establish(cluster(), other);
+    world.azure.intercept = async ({ method, path }, go) => {
+      const reply = await go();
+      if (method !== "PUT" || !path.endsWith("/loadBalancers/shop")) return reply;
+      world.azure.intercept = (_, next) => next();
+      await pass(minute);
+      return { dropped: true };
+    };
+    await world.apply(web);
+    await world.eventually(() => expect(world.azure.get(ids.public)).toBeDefined());
+    await world.apply(guest);
+    await world.ready(guest);
+    await world.establish(service("web", INTERNAL));
+    expect(world.azure.get(ids.public).properties.loadBalancingRules).toHaveLength(1);
+  }),
+);
