@@ -15,6 +15,7 @@ import { driftShownElsewhere } from "./drift.ts";
 import { isInTransition, type ObjectState, objectStatesOf, type ReconcileContext } from "./object-state.ts";
 import { computeObjectStatus } from "./object-status.ts";
 import type { ScopePlan } from "./observe-and-plan.ts";
+import { rootVersionsAfter } from "./root-versions.ts";
 import { trafficStates } from "./stopped-traffic.ts";
 
 export type StatusUpdate = { objectState: ObjectState; state: StoredState; history: HistoryEntry[] };
@@ -94,6 +95,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       traffic: trafficOf(objectState),
       slowAfterMs: input.slowAfterMs,
     });
+    if (objectState === root) state.versions = rootVersionsAfter(root, state, children);
     return sameJson(state, records.states.get(key)) ? [] : [{ objectState, state, history }];
   });
   const unsettles = updates.some(({ objectState, state }) => objectState.member.settled && state.unsettled);

@@ -97,7 +97,7 @@ export async function observeAndPlan(context: ReconcileContext, options: PlanOpt
       isInStore = false;
       for (const [id, holder] of lost) claimedElsewhere.set(id, holder);
       if (lost.size > 0) continue;
-      const changedDuring = checkExpiredSuspensions(objects, scope, plan, planFor);
+      const changedDuring = checkExpiredSuspensions(objects, scope, plan, planFor, options.dependencies);
       const failures = [...observation.live.failures.values()];
       const waits = failures.flatMap(({ throttled, retryAfterMs = 0 }) => (throttled ? retryAfterMs : []));
       const throttledMs = waits.length > 0 ? Math.max(...waits) : undefined;

@@ -1,13 +1,18 @@
 // When a suspension expires, Trimtab goes on only if nobody changed Azure meanwhile.
 
-import { armId } from "../arm/id.ts";
+import { type ArmId, armId } from "../arm/id.ts";
 import type { Member, Plan, Scope } from "../graph/scope.ts";
 import type { Change, FieldChange } from "../model/change.ts";
 import { groupBy } from "../model/collections.ts";
+import type { Manifest } from "../model/manifest.ts";
 import type { StoredState } from "../store/records.ts";
+import type { Dependencies } from "./dependencies.ts";
 import type { ObjectState } from "./object-state.ts";
+import { rootVersionOf } from "./root-versions.ts";
 import { expiredSuspensions } from "./write-holds.ts";
 import { notWritten } from "./written-values.ts";
+
+type ChangesById = ReadonlyMap<ArmId, Change[]>;
 
 export function uncheckedSuspensions({ intent, state, holdContext }: ObjectState): string[] {
   return expiredSuspensions(intent, holdContext)
@@ -18,27 +23,52 @@ export function uncheckedSuspensions({ intent, state, holdContext }: ObjectState
 /**
  * Says, for each expired suspension, whether Azure was changed during it. An edit may be waiting or half written, so
  * only what Trimtab did not write, and matches neither the last good spec nor the current one, is someone else's change.
+ * For a child, it must not match the version of the root under which the child was written either.
  */
 export function checkExpiredSuspensions(
   objects: ObjectState[],
   scope: Scope,
   current: Plan,
   planFor: (scope: Scope) => Plan,
+  { resolves, inherit }: Dependencies,
 ): Map<string, StoredState["changedDuring"]> {
   const isNeeded = objects.some((object) => object.member.lastGood && uncheckedSuspensions(object).length > 0);
-  const lastGood = isNeeded ? planFor(asLastGood(scope)) : undefined;
-  const pending = groupBy(lastGood ? [...current.outcomes.values()].flatMap(({ changes }) => changes) : [], ({ id }) =>
-    armId(id),
-  );
+  const lastGood = isNeeded ? planFor(asLastGood(scope, { refused: true })) : undefined;
+  const pending = lastGood ? changesById(current) : new Map();
   const written = new Set(lastGood ? objects.flatMap(({ state }) => state?.written ?? []) : []);
-  const isForeign = (change: Change): boolean =>
-    notWritten(change, written).some((rest) =>
-      pending.get(armId(rest.id))?.some((other) => matchesNeither(rest, other)),
-    );
+  const plans = new Map<Manifest, { plan: Plan; changes: ChangesById }>();
+
+  /** The differences from the version of the root under which a child was written, if that can still be planned. */
+  function underRootVersion(key: string): ChangesById[] {
+    const version = key === scope.root.key ? undefined : rootVersionOf(key, objects[0]?.state);
+    if (!version || !resolves(version)) return [];
+    let found = plans.get(version);
+    if (!found) {
+      const plan = planFor(
+        asLastGood({ ...scope, root: { ...scope.root, lastGood: inherit(version) } }, { refused: false }),
+      );
+      found = { plan, changes: changesById(plan) };
+      plans.set(version, found);
+    }
+    // A version that is blocked can show no differences, whatever Azure holds.
+    const outcomes = [found.plan.outcomes.get(scope.root.key), found.plan.outcomes.get(key)];
+    return outcomes.every((outcome) => outcome && !outcome.unchecked && outcome.state !== "blocked")
+      ? [found.changes]
+      : [];
+  }
+
+  function hasForeign(key: string, changes: Change[]): boolean {
+    const unexplained = changes
+      .flatMap((change) => notWritten(change, written))
+      .flatMap(fieldByField)
+      .filter((change) => differsFrom(pending, change));
+    return unexplained.some((change) => underRootVersion(key).every((other) => differsFrom(other, change)));
+  }
+
   return new Map(
     objects.map(({ intent, state, member, holdContext }) => {
       const outcome = member.lastGood && lastGood?.outcomes.get(member.key);
-      const changed = outcome?.unchecked ? undefined : (outcome?.changes.some(isForeign) ?? false);
+      const changed = outcome?.unchecked ? undefined : hasForeign(member.key, outcome?.changes ?? []);
       const verdicts = expiredSuspensions(intent, holdContext).flatMap(({ id }) => {
         const verdict = state?.changedDuring?.[id] ?? changed;
         return verdict === undefined ? [] : [[id, verdict]];
@@ -46,6 +76,20 @@ export function checkExpiredSuspensions(
       return [member.key, verdicts.length > 0 ? Object.fromEntries(verdicts) : undefined];
     }),
   );
+}
+
+function changesById({ outcomes }: Plan): ChangesById {
+  const changes = [...outcomes.values()].flatMap((outcome) => outcome.changes);
+  return groupBy(changes, ({ id }) => armId(id));
+}
+
+/** Each field of a resource can be at another version. */
+function fieldByField(change: Change): Change[] {
+  return change.action === "update" ? change.fields.map((field) => ({ ...change, fields: [field] })) : [change];
+}
+
+function differsFrom(version: ChangesById, toLastGood: Change): boolean {
+  return version.get(armId(toLastGood.id))?.some((other) => matchesNeither(toLastGood, other)) ?? false;
 }
 
 export function matchesNeither(toLastGood: Change, toCurrent: Change): boolean {
@@ -63,10 +107,10 @@ function isBetween({ from, to: first }: FieldChange, { to: second }: FieldChange
   return from.length === both.size && from.every((item) => both.has(item));
 }
 
-function asLastGood(scope: Scope): Scope {
+function asLastGood(scope: Scope, { refused }: Pick<Member, "refused">): Scope {
   const revert = (member: Member): Member =>
     member.lastGood
-      ? { ...member, object: member.lastGood, goal: "present", settled: true, refused: true, frozen: true }
+      ? { ...member, object: member.lastGood, goal: "present", settled: true, refused, frozen: true }
       : member;
   return {
     ...scope,

@@ -145,6 +145,8 @@ export type StoredState = {
   lastGood?: Manifest;
   /** For a root that has never been Ready: the version under which its first child was planned. */
   firstPlanned?: Manifest;
+  /** For a root: its other versions whose values the resources of some children may still hold. */
+  versions?: RootVersion[];
   /** For a root that is no longer Ready: `details` as they were when it last was. */
   lastGoodDetails?: JsonObject;
   /** A digest of the objects that it names, as they were when it was last Ready. */
@@ -166,6 +168,9 @@ export type StoredState = {
   traffic?: TrafficState;
   guard?: GuardState;
 };
+
+/** `children` are member keys. */
+export type RootVersion = { object: Manifest; children: string[] };
 
 export type RunningOperation = { step: StepRecord; operation: Operation; startedAt: number; signatures: string[] };
 

@@ -1,0 +1,69 @@
+// A suspension that expires holds only if someone else changed Azure. An edit of the Cluster is not such a change.
+
+import { refusal } from "./azure.ts";
+import { cluster, service } from "./shop.ts";
+import { minute, pass, second } from "./time.ts";
+import { story, type World } from "./world.ts";
+
+const web = service("web");
+const tagged = (tier: string) => cluster({ tags: { tier } });
+const briefly = { reason: "a quick look", seconds: 60 };
+
+test.each([
+  ["its first spec", [], []],
+  ["an edit of its first spec", [], ["green"]],
+  ["an edit of its last good spec", ["green"], []],
+])(
+  "a Cluster's edit does not prolong the suspension of a Service that was made during %s",
+  story(async (world, _, landed, unfinished) => {
+    for (const tier of landed) await world.establish(tagged(tier));
+    // The Cluster is not Ready for as long as a write for one of its Services is going on.
+    const fault = world.azure.fault("PUT", "publicIPAddresses", refusal(500, "InternalServerError"), {
+      bodyPattern: "default/slow",
+    });
+    const slow = service("slow", {}, { ports: [81] });
+    for (const tier of unfinished) await world.apply(tagged(tier), slow);
+    await pass(second);
+    await world.apply(tagged("blue"), web, slow);
+    await world.ready(web);
+    expect(await world.condition(cluster())).toMatchObject({ status: "Unknown" });
+
+    await world.post(cluster(), "suspend", briefly);
+    await world.apply(tagged("red"));
+    fault.clear();
+    await pass(2 * minute);
+    expect(await world.condition(web, "Suspended")).toBeUndefined();
+    await world.ready(tagged("red"), web);
+  }),
+);
+
+describe("when the Cluster is edited while only a Service is suspended", () => {
+  async function editDuringSuspension(world: World): Promise<string> {
+    await world.establish(tagged("green"), web);
+    await world.post(web, "suspend", { ...briefly, seconds: 600 });
+    await world.establish(tagged("blue"));
+    await world.establish(tagged("red"));
+    return world.azure.ofType("publicIPAddresses").find(({ tags }) => tags?.tier === "green").id;
+  }
+
+  test(
+    "the suspension expires, and the edit reaches the Service",
+    story(async (world) => {
+      const address = await editDuringSuspension(world);
+      await pass(11 * minute);
+      expect(await world.condition(web, "Suspended")).toBeUndefined();
+      expect(world.azure.get(address).tags.tier).toBe("red");
+    }),
+  );
+
+  test(
+    "what someone changed by hand in the same field is not undone",
+    story(async (world) => {
+      const address = await editDuringSuspension(world);
+      await world.azure.edit(address, ({ tags }) => Object.assign(tags, { tier: "gold" }));
+      await pass(11 * minute);
+      expect(await world.condition(web, "Suspended")).toMatchObject({ status: "True" });
+      expect(world.azure.get(address).tags.tier).toBe("gold");
+    }),
+  );
+});
