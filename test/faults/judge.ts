@@ -164,11 +164,15 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
 
   if (!standing.some((entry) => isSuspended(entry) || onlyReports(entry))) {
     const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
-    const served = services.map((entry) => ({
-      service: entry.object,
-      cluster: rootOf(entry).stored,
-      isBlocked: !holds(entry.stored, "Ready"),
-    }));
+    // A held Service keeps the rules that it had under an earlier uid too.
+    const versionsOf = (entry) => (isHeld(entry) ? tracker.find(entry.of).versions.filter(isServed) : []);
+    const served = services.flatMap((entry) =>
+      [entry.object, ...versionsOf(entry)].map((service) => ({
+        service,
+        cluster: rootOf(entry).stored,
+        isBlocked: !holds(entry.stored, "Ready"),
+      })),
+    );
     broke("machines come to no harm", [...harmDone(cloud), ...workersHarmed(cloud)]);
     if (!bridged) broke("nothing leaks", bridgeDifferences);
     const kinds = standing.map(({ of }) => of.kind);
