@@ -228,6 +228,19 @@ describe("a Service with source ranges is never open to others", () => {
       expect(send(world, { from: allowed, to: await world.addressOf(after) }).fate).toBe("delivered");
     }),
   );
+
+  test(
+    "when it has no floating IP, and leaves a load balancer whose pool still holds former nodes",
+    story(async (world) => {
+      const moved = service("vault", { ...NO_FLOATING_IP, ...DENY_ALL }, { ports: [8200], ...only(officeRange) });
+      await world.establish(cluster(), vault, web);
+      const breaches = watchTraffic(world, { closed: [{ service: vault, from: neighbour }] });
+      world.azure.fault("PUT", "/loadBalancers/shop-internal", refusal(500, "InternalServerError"), { times: 4 });
+      await world.establish(cluster({ nodes: nodes(5) }), moved);
+      expect(breaches()).toEqual([]);
+      expect(send(world, { from: office, to: await world.addressOf(moved), port: 8200 }).fate).toBe("delivered");
+    }),
+  );
 });
 
 describe.each([

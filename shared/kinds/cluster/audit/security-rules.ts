@@ -60,7 +60,7 @@ function listenersOf(desiredService: DesiredService, view: ClusterView): Audited
   return desiredService.frontends.flatMap((frontend) => {
     const { family, floating, poolName } = frontend.want;
     const destinations = destinationsOf(desiredService, frontend, () =>
-      nodeDestinations(desiredService.balancer, poolName, family, view),
+      nodeDestinations(desiredService, poolName, family, view),
     );
     const isPrivate = intent.side === "internal" || !floating;
     const common = { service: service.name, access: intent.access, family, floating, destinations, isPrivate };

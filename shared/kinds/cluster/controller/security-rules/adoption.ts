@@ -64,9 +64,7 @@ function addressesIn(
   view: ClusterView,
 ): string[] {
   const { poolName, family, floating } = frontend.want;
-  const mine = destinationsOf(desiredService, frontend, () =>
-    nodeDestinations(desiredService.balancer, poolName, family, view),
-  );
+  const mine = destinationsOf(desiredService, frontend, () => nodeDestinations(desiredService, poolName, family, view));
   const addresses = destinationsIn(rule).filter((address) =>
     mine.some((range) => range === address || (!floating && cidrContains(range, address))),
   );

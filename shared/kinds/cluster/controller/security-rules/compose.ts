@@ -85,11 +85,11 @@ function planRules(
   useSubnets: boolean,
   view: ClusterView,
 ): PlannedRule[] {
-  const { intent, balancer, service, frontends } = desiredService;
+  const { intent, service, frontends } = desiredService;
   return (intent.access ? frontends : []).flatMap((frontend) => {
     const { family, floating, poolName, loadBalancingRules } = frontend.want;
     const nodes = (): string[] => {
-      const listed = nodeDestinations(balancer, poolName, family, view);
+      const listed = nodeDestinations(desiredService, poolName, family, view);
       const widens = useSubnets || namesSubnet(view.securityRulesByPrefix.get(service.namePrefix) ?? [], view);
       const ports = loadBalancingRules.map(({ properties }) => String(properties.backendPort));
       return widens ? conflicts.widened(listed, ports) : listed;

@@ -27,7 +27,7 @@ import type { Owner } from "../../../../graph/controller.ts";
 import { unique } from "../../../../model/collections.ts";
 import { namePrefixIn, namePrefixOf } from "../../service/names.ts";
 import { familyOf, securityPrefixIn } from "../../service/security-rules.ts";
-import { type ClusterView, type LiveBalancer, poolIn, securityRuleId, usersIn } from "../cluster-view.ts";
+import { type ClusterView, type LiveBalancer, poolIn, rulesNamed, securityRuleId, usersIn } from "../cluster-view.ts";
 import type { DesiredFrontend, DesiredService } from "../frontends.ts";
 import { mayBeMember, membersOf } from "../pools/machines.ts";
 
@@ -66,16 +66,22 @@ export function knownNodes(view: ClusterView): Set<string> {
 
 /** The listed nodes, plus those that have yet to leave the pool. If no nodes are listed, the pool's members. */
 export function nodeDestinations(
-  balancer: LiveBalancer,
+  { balancer, service }: DesiredService,
   poolName: string,
   family: Family,
   view: ClusterView,
 ): string[] {
-  const pool = poolIn(balancer, poolName);
+  // The same security rules guard the load balancer that the Service is leaving, whose pool may have other members.
+  const leaving = view.balancers.filter(
+    (other) =>
+      other.id !== balancer.id &&
+      rulesNamed(other, service.namePrefix).some(({ child }) => !child.properties.enableFloatingIP),
+  );
+  const balancers = [balancer, ...leaving];
+  const membersIn = (one: LiveBalancer): string[] => ipMembers(poolIn(one, poolName)).map(addressOf);
+  const members = membersIn(balancer).length > 0 ? balancers.flatMap(membersIn) : [];
   const known =
-    view.settings.nodes.length > 0
-      ? [...listedNodes(view, family), ...pooledNodes([balancer], view, true)]
-      : ipMembers(pool).map(addressOf);
+    view.settings.nodes.length > 0 ? [...listedNodes(view, family), ...pooledNodes(balancers, view, true)] : members;
   const own = unique(known).filter((address) => addressFamily(address) === family);
   if (own.length > 0) return own;
   const subnet = view.network?.properties.subnets?.find(({ name }) => sameText(name, view.settings.subnetName));
