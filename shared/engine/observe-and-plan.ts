@@ -53,10 +53,11 @@ export function controllerOf(kinds: KindRegistry, scope: string): Promise<Contro
 export function scopeView(objects: ObjectState[], context: ReconcileContext, thorough: boolean): Scope | undefined {
   const [root, ...children] = objects.map(({ member }) => member);
   const { records, now, retry } = context;
-  const { results, operations } = records.ledger;
+  const { results, operations, stray } = records.ledger;
   const running = new Set(operations.map(({ step }) => armId(step.id)));
   const claimedElsewhere = new Map();
-  return root && { root, children, thorough, claimedElsewhere, running, results, pins: records.pins, now, retry };
+  const writes = { running, results, hasStrayWrites: stray !== undefined };
+  return root && { root, children, thorough, claimedElsewhere, ...writes, pins: records.pins, now, retry };
 }
 
 /** A plan that writes nothing and gives every object the same outcome. */

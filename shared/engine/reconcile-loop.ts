@@ -137,7 +137,11 @@ export class ReconcileLoop {
     if (status.outdated) return undefined;
     if (status.steps.length > 0) return (await this.wasStopped()) ? undefined : this.write(status.steps, planned);
     if (this.bisection.release() || mayHaveMissed) return undefined;
-    if (!converged) return this.waitFor(Math.max(plan.waitMs ?? 0, planned.throttledMs ?? 0));
+    if (!converged) {
+      // The scope that this one waits for may itself wait for a claim that this one no longer needs.
+      if (idle) await releaseClaims(store, this.records);
+      return this.waitFor(Math.max(plan.waitMs ?? 0, planned.throttledMs ?? 0));
+    }
     // Plan once more, to release the resources that only the members just deleted were using.
     if (gone.some((key) => !memory[key])) return undefined;
     await releaseClaims(store, this.records);

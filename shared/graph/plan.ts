@@ -2,7 +2,7 @@
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { nonEmpty, unique } from "../model/collections.ts";
 import { contextOf, ownersIn } from "./context.ts";
-import type { Controller, Leftover, Report } from "./controller.ts";
+import type { Controller, Leftover, PlanContext, Report } from "./controller.ts";
 import { type Graph, resolveGraph } from "./fallback.ts";
 import type { InventoryEntry, Memory } from "./memory.ts";
 import { heldMemory, inventoryAfter } from "./next-inventory.ts";
@@ -135,8 +135,10 @@ function resultOf(work: OwnerProgress, written: ReadonlySet<GraphNode>, graph: G
   const polls =
     !owner.frozen &&
     (report.poll === true || isUnread || (awaited !== undefined && !stalledOn && (!progress.done || isMaking)));
+  const isNeeded = (id: ArmId): boolean => !leavesCreationToOthers(work, id, context);
   if (owner.held) {
-    const memory = owner.memory && heldMemory(owner.key, owner.memory, context);
+    const kept = owner.memory && { ...owner.memory, claims: owner.memory.claims?.filter(isNeeded) };
+    const memory = kept && heldMemory(owner.key, kept, context);
     // Format 1 may only be upgraded beside a full read.
     return { outcome, memory: owner.upgraded ? undefined : memory, claims: memory?.claims ?? [], awaits, polls };
   }
@@ -147,7 +149,7 @@ function resultOf(work: OwnerProgress, written: ReadonlySet<GraphNode>, graph: G
     ...resourcesAmong(nodes.filter((node) => (node.desired ? node.ownership === "owned" : node.active))),
     ...extra,
     ...(progress.done ? [] : (owner.memory?.claims ?? [])),
-  ]).filter((id) => !context.claimedElsewhere.has(id));
+  ]).filter((id) => !context.claimedElsewhere.has(id) && isNeeded(id));
   const isPartial = outcome.state === "ready" && report.partial;
   const memory: Memory = { inventory: entries, claims: nonEmpty(claims), state: report.state };
   if (outcome.state !== "gone")
@@ -155,4 +157,20 @@ function resultOf(work: OwnerProgress, written: ReadonlySet<GraphNode>, graph: G
   // Whoever sees the object gone may claim its resources at once.
   const isFinished = report.leftovers !== "deleteLater" || progress.leftovers.length === 0;
   return { outcome, memory: { inventory: isFinished ? [] : entries, state: report.state }, claims, awaits, polls };
+}
+
+/**
+ * Another scope that shares a missing resource waits for the holder of its claim to create it. So an object for which
+ * nothing is written gives up that claim, unless the resource is to be its alone.
+ */
+function leavesCreationToOthers({ owner, nodes, claims }: OwnerProgress, id: ArmId, context: PlanContext): boolean {
+  const { root, live, hasStrayWrites } = context;
+  // A held root declares nothing, so there is no telling which of its resources are to be its alone.
+  if (owner.held ? owner.key === root.key : !owner.frozen) return false;
+  const isMissing = id === resourceOf(id) && live.wasRead(id) && !live.get(id);
+  if (!isMissing || claims.includes(id) || hasStrayWrites || isChanging(context, id)) return false;
+  return !nodes.some(
+    ({ key, resource, active, desired }) =>
+      resource === id && desired && (active || (key === id && (desired.mode ?? "managed") === "managed")),
+  );
 }

@@ -67,6 +67,8 @@ export type Scope = {
   claimedElsewhere: ReadonlyMap<ArmId, string>;
   /** The resources on which an operation of this scope is running. */
   running: ReadonlySet<ArmId>;
+  /** A write whose outcome is not known may still take effect. */
+  hasStrayWrites?: boolean;
   /** The outputs of steps that asked to be remembered. Each is shown until a plan that saw it is saved. */
   results: Readonly<Record<string, unknown>>;
   pins: Readonly<Record<string, string>>;

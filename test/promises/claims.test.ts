@@ -1,0 +1,68 @@
+// Two Clusters share load balancers that do not exist yet. One that will not create them must not hold up the other.
+
+import { cluster, INTERNAL, ids, nodes, service } from "./shop.ts";
+import { minute, pass, second } from "./time.ts";
+import { story } from "./world.ts";
+
+const other = cluster({ nodes: nodes(1000), loadBalancerName: "shop" }, { name: "other" });
+const guest = service("guest", {}, { cluster: "other" });
+const web = service("web");
+const incident = { reason: "an incident" };
+
+test(
+  "a Service that was applied to a suspended Cluster does not keep another Cluster from creating their load balancer",
+  story(async (world) => {
+    await world.establish(cluster(), other);
+    await world.post(other, "suspend", incident);
+    await world.apply(guest);
+    await world.reaches(guest, { status: "False", reason: "Suspended" });
+
+    await world.establish(web);
+    await world.post(other, "resume");
+    await world.ready(guest, web);
+  }),
+);
+
+test(
+  "a suspended Service leaves its load balancer to another Cluster only once its own lost write cannot land",
+  story(async (world) => {
+    await world.establish(cluster(), other);
+    let lost = 0;
+    world.azure.intercept = ({ method, path }, go) => {
+      if (method !== "PUT" || !path.endsWith("/loadBalancers/shop")) return go();
+      lost++;
+      return { dropped: true };
+    };
+    await world.apply(guest);
+    await world.eventually(() => expect(lost).toBeGreaterThan(0));
+    await world.post(guest, "suspend", incident);
+    await pass(10 * second);
+    world.azure.intercept = (_, go) => go();
+
+    await world.apply(web);
+    await pass(10 * minute);
+    expect(world.azure.get(ids.public)).toBeUndefined();
+    await pass(2 * minute);
+    await world.ready(web);
+  }),
+);
+
+test(
+  "two Clusters do not wait for each other to create the load balancers of their suspended Services",
+  story(async (world) => {
+    await world.establish(cluster(), other);
+    world.azure.intercept = ({ method, path }, go) =>
+      method === "PUT" && path.includes("/loadBalancers/") ? { dropped: true } : go();
+    const inner = service("inner", INTERNAL);
+    await world.apply(guest, inner);
+    await pass(10 * second);
+    const innerGuest = service("inner-guest", INTERNAL, { cluster: "other" });
+    await world.apply(web, innerGuest);
+    for (const one of [guest, inner]) await world.post(one, "suspend", incident);
+    await pass(10 * second);
+    world.azure.intercept = (_, go) => go();
+
+    await pass(12 * minute);
+    await world.ready(web, innerGuest);
+  }),
+);
