@@ -28,7 +28,9 @@ export type Write = {
   settings?: string;
 };
 
-export type OperationProgress = { done: true; output?: unknown } | { done: false; retryAfterMs: number };
+/** `unconfirmed`: the operation has expired or may not be read, so only a read of its resource shows how it ended. */
+export type OperationProgress =
+  { done: true; output?: unknown; unconfirmed?: true } | { done: false; retryAfterMs: number };
 
 export type TypedClients = { network: NetworkManagementContext; compute: ComputeManagementContext };
 

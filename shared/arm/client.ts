@@ -135,7 +135,7 @@ export function createAzure(options: AzureOptions): AzureClient {
       const unanswered = error.status === 0 || error.status === 429 || error.status >= 500;
       if (unanswered) return { done: false, retryAfterMs: error.retryAfterMs ?? 0 };
       if (style === "location" && error.status !== 404) throw error;
-      return { done: true };
+      return { done: true, unconfirmed: true };
     }
     return progressOf(reply, style);
   }

@@ -14,7 +14,7 @@ import type { Runtime } from "./runtime.ts";
 type Started = Omit<RunningOperation, "operation"> & Pick<Step, "undo"> & { accepted: boolean };
 
 export type StepResult =
-  | ({ state: "succeeded"; output: unknown } & Started)
+  | ({ state: "succeeded"; output: unknown; unconfirmed?: true } & Started)
   | ({ state: "failed"; error: ArmError } & Started)
   | ({ state: "running"; operation: Operation } & Started);
 
@@ -53,7 +53,8 @@ export function pollOnce(
   const started = { step, signatures, startedAt, undo, accepted: true };
   return catchAsFailure(started, async () => {
     const progress = await azure.poll(operation);
-    if (progress.done) return { ...started, state: "succeeded", output: progress.output };
+    if (progress.done)
+      return { ...started, state: "succeeded", output: progress.output, unconfirmed: progress.unconfirmed };
     return { ...started, state: "running", operation: { ...operation, retryAfterMs: progress.retryAfterMs } };
   });
 }

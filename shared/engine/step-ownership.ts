@@ -31,7 +31,7 @@ export function memoriesAfter(results: StepResult[], before: Memories, context: 
         afterCreation(memory, id),
       );
     }
-    if (step.action === "delete" && result.state === "succeeded") {
+    if (step.action === "delete" && result.state === "succeeded" && !result.unconfirmed) {
       edit(Object.keys(memories), (memory) => afterDeletion(memory, id));
     }
     for (const { member, id } of result.state === "succeeded" ? (step.isolated ?? []) : []) {

@@ -28,7 +28,11 @@ const SERVED: Record<string, string[]> = {
 
 /** The entry of a table that holds for a type: the type's own, or else its provider's. */
 function keyFor(table: object, type: string): string | undefined {
-  const [provider, name] = type.replace(/privateDnsOperation\w+/i, "privateDnsZones").split("/");
+  // An operation is read at the version of the write that started it.
+  const written = type
+    .replace(/privateDnsOperation\w+/i, "privateDnsZones")
+    .replace(/locations\/diskOperations/i, "disks");
+  const [provider, name] = written.split("/");
   const named = (wanted?: string): string | undefined => Object.keys(table).find((key) => same(key, wanted));
   return named(`${provider}/${name}`) ?? named(provider);
 }
