@@ -45,15 +45,31 @@ export function declarePublicIps(
   const labelled = new Map(
     view.publicIps.map((ip) => [labelKey(dnsLabelOf(ip), ip.properties.publicIPAddressVersion), ip]),
   );
-  return [...parties.values()].flatMap((those) => {
+  const inherited = new Set(view.inventory.ownedBy(view.root.key).map(armId));
+  const labels = { parties, labelled, inherited };
+  const declared = [...parties.values()].flatMap((those) => {
     const acting = those.filter(({ service }) => !service.owner.frozen);
-    return those.flatMap((party) =>
-      declarePublicIp(party, party.service.owner.frozen ? those : acting, { parties, labelled }, view),
-    );
+    return those.flatMap((party) => declarePublicIp(party, party.service.owner.frozen ? those : acting, labels, view));
   });
+  return [...declared, ...using.flatMap((party) => freeLabelFor(party, labels))];
 }
 
-type DnsLabelIndex = { parties: IpUsers; labelled: Map<string, PublicIp> };
+/** `inherited` has the leftovers that the Cluster has taken over from its Services. */
+type DnsLabelIndex = { parties: IpUsers; labelled: Map<string, PublicIp>; inherited: Set<string> };
+
+/** Takes the DNS label that a Service asks for off a leftover. That is part of its request, and no drift of the Cluster. */
+function freeLabelFor({ service, use }: IpUser, labels: DnsLabelIndex): DesiredResource[] {
+  const label = use?.desiredService.intent.publicIp?.dnsLabel;
+  const holder = label ? labels.labelled.get(labelKey(label, use.frontend.want.family)) : undefined;
+  if (!holder || !hasLeftoverLabel(holder, labels)) return [];
+  const body = { properties: { dnsSettings: { domainNameLabel: null } } };
+  return [{ id: holder.id, owner: service.key, mode: "merged", body, secondary: true, last: true }];
+}
+
+/** Whether a Service set this public IP's DNS label, and has left the public IP to the Cluster. */
+function hasLeftoverLabel({ id, tags }: PublicIp, { parties, inherited }: DnsLabelIndex): boolean {
+  return inherited.has(armId(id)) && !parties.has(armId(id)) && ownershipIn(tags).labelHolder !== undefined;
+}
 
 function declarePublicIp(
   { id, service, use }: IpUser,
@@ -149,8 +165,10 @@ function settingsFor(
 }
 
 /** Whether the DNS label is still on another of Trimtab's public IPs, which is about to release it. */
-function isStillTaken(label: string, { ip, want }: DesiredFrontend, { parties, labelled }: DnsLabelIndex): boolean {
+function isStillTaken(label: string, { ip, want }: DesiredFrontend, labels: DnsLabelIndex): boolean {
+  const { parties, labelled } = labels;
   const holder = labelled.get(labelKey(label, want.family));
+  if (holder && hasLeftoverLabel(holder, labels)) return true;
   const others = holder && !sameText(holder.id, ip?.id) ? parties.get(armId(holder.id)) : undefined;
   if (!holder || !others) return false;
   const asks = others.flatMap(({ use }) => use?.desiredService.intent.publicIp?.dnsLabel ?? []);
