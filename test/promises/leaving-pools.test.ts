@@ -77,3 +77,32 @@ test.each([
     expect(fault.hits()).toBeLessThan(4);
   }),
 );
+
+test.each([
+  ["a NIC", "vm1-nic"],
+  ["a scale set's model", "virtualMachineScaleSets/pool"],
+])(
+  "%s that a late write puts in the pool, after its node has left the list, is not forgotten",
+  story(async (world, _, target) => {
+    grant(world, "nodes");
+    const { nodes } = await addVms(world, 2);
+    const set = await addScaleSet(world, "pool");
+    const staying = nodes.slice(0, 1);
+    await world.establish(byNic(staying), web);
+    let land: () => Promise<unknown>;
+    world.azure.intercept = async ({ method, path }, go) => {
+      if (land || method === "GET" || !path.endsWith(target)) return go();
+      land = go;
+      await world.setNodes(cluster(), staying);
+      return { dropped: true };
+    };
+    await world.setNodes(cluster(), [...staying, ...(target === "vm1-nic" ? nodes.slice(1) : set.nodes())]);
+    await pass(2 * minute);
+    await land();
+    await pass(15 * minute);
+    expect(await reached(world)).toEqual(addressesOf(staying));
+    await world.delete(web);
+    await world.eventually(() => expect(world.azure.get(ids.public)).toBeUndefined());
+    expect(JSON.stringify(world.azure.get(set.id))).not.toContain("backendAddressPools/");
+  }),
+);

@@ -47,14 +47,17 @@ export function desiredMembersOf(pool: BackendPool, view: ClusterView): DesiredM
   const machines = resolved.map(({ machine }) => machine);
   const current = new Map(resolved.map(({ node, machine }) => [armId(machine.id), canonicalAddress(node.address)]));
   const earlier = Object.entries(before?.joined ?? {}) as [ArmId, string][];
-  const former = earlier.filter(([id]) => !current.has(id) && hasYetToLeave(id, pool, members, view));
+  const unlisted = earlier.filter(([id]) => !current.has(id));
+  const former = unlisted.filter(([id]) => hasYetToLeave(id, pool, members, view));
+  // A write whose outcome is not known may still put a machine or a model in the pool, so neither is forgotten yet.
+  const remembered = view.hasStrayWrites ? unlisted : former;
   const setsWithNodes = uniqueIds(machines.flatMap(({ scaleSetId }) => scaleSetId ?? []));
   const scaleSets = uniqueIds([
     ...setsWithNodes,
-    ...(before?.scaleSets ?? []).filter((id) => modelMayReferencePool(id, pool, view)),
+    ...(before?.scaleSets ?? []).filter((id) => view.hasStrayWrites || modelMayReferencePool(id, pool, view)),
   ]);
   const found = preexistingMembers(pool, [...current.keys(), ...setsWithNodes.map(armId)], members, view);
-  const joined = Object.fromEntries([...former, ...current].sort(([a], [b]) => (a < b ? -1 : 1)));
+  const joined = Object.fromEntries([...remembered, ...current].sort(([a], [b]) => (a < b ? -1 : 1)));
   const state = { joined, scaleSets: nonEmpty(scaleSets.map(armId).sort()), found: nonEmpty([...found].sort()) };
   const common = { pool, members, listed, state };
 
