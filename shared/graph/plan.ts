@@ -64,12 +64,16 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
     claimLookups: composition.claimLookups,
     awaits: unique(all.flatMap(({ awaits }) => awaits).map((id) => armId(resourceOf(id)))),
     waitMs: steps.length === 0 && all.some(({ polls }) => polls) ? pollIntervalMs : undefined,
-    retryAt: nextRetry(graph, all),
+    retryAt: nextRetry(graph, all, examined !== undefined),
     creations: () => creationsOf(declarations, live),
   };
 }
 
-function nextRetry({ refused, declarations, context }: Graph, concluded: OwnerResult[]): number | undefined {
+function nextRetry(
+  { refused, declarations, context }: Graph,
+  concluded: OwnerResult[],
+  isPartial: boolean,
+): number | undefined {
   const refusals = [
     ...refused.map(({ owner, key, active }) => active && context.inventory.of(owner.key).get(key)?.refusal),
     ...declarations.map(({ active, failure }) => active && failure),
@@ -78,7 +82,11 @@ function nextRetry({ refused, declarations, context }: Graph, concluded: OwnerRe
     ...refusals.map((refusal) => (refusal ? refusal.retryAt : undefined)),
     ...concluded.map((one) => one.requeueAt),
   ];
-  const times = asked.flatMap((time) => (time && time > context.now ? time : []));
+  // A plan for only some children does not see the other resources. Their retries still count, even if they are overdue.
+  const unseen = (isPartial ? ownersIn(context) : [])
+    .flatMap(({ memory }) => memory?.inventory ?? [])
+    .flatMap(({ refusal, failedWrite }) => [refusal?.retryAt ?? [], failedWrite?.retryAt ?? []].flat());
+  const times = [...asked.flatMap((time) => (time && time > context.now ? time : [])), ...unseen];
   return times.length > 0 ? Math.min(...times) : undefined;
 }
 

@@ -230,3 +230,17 @@ describe("an object that needs a MasterPool's network goes on as soon as that ex
     }),
   );
 });
+
+test(
+  "a refused deletion is tried again on time, although a request for another Service comes first",
+  story(async (world) => {
+    Object.assign(world, { sweeps: false, events: false });
+    await world.establish(cluster(), service("web", INTERNAL), service("api", {}, { ports: [81] }));
+    const lock = world.azure.fault("DELETE", "/loadBalancers/", refusal(409, "ScopeLocked"));
+    await world.establish(web);
+    await pass(20 * minute);
+    await world.establish(service("api", {}, { ports: [82] }));
+    lock.clear();
+    await world.eventually(() => expect(world.azure.get(ids.internal)).toBeUndefined());
+  }),
+);
