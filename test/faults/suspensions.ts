@@ -1,5 +1,6 @@
 // Engineers who suspend an object, a Cluster or everything, for a while or until they resume it.
 import type { Chance } from "./chance.ts";
+import { sleep } from "./timeline.ts";
 
 export function startSuspensions(world, subjects, dice: Chance) {
   const everything = { name: "everything", path: "/v1" };
@@ -14,6 +15,15 @@ export function startSuspensions(world, subjects, dice: Chance) {
     world.trace(`user: ${verb} ${target.name} answered ${reply?.status}`);
     if (reply?.status < 300) world.weather.count(verb);
     if (reply?.status < 300 && verb === "resume") openEnded.delete(target);
+    return reply?.status;
+  }
+
+  /** An outage of storage can last for 20 s after the faults have stopped. */
+  async function resume(target) {
+    for (let tries = 0; tries < 6; tries++) {
+      if ((await call(target, "resume")) < 500) return;
+      await sleep(5000);
+    }
   }
 
   function act() {
@@ -34,8 +44,7 @@ export function startSuspensions(world, subjects, dice: Chance) {
   async function resumeAll() {
     await Promise.all(calls.values());
     const roots = subjects.filter((of) => of.root === of);
-    for (const target of ever.size > 0 ? new Set([everything, ...roots, ...subjects]) : [])
-      await call(target, "resume");
+    for (const target of ever.size > 0 ? new Set([everything, ...roots, ...subjects]) : []) await resume(target);
     openEnded.clear();
     ever.clear();
   }
