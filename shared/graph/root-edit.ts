@@ -3,7 +3,8 @@
 import { type ArmId, armId } from "../arm/id.ts";
 import { unique } from "../model/collections.ts";
 import { sameJson } from "../model/json.ts";
-import type { DesiredResource, PlanContext } from "./controller.ts";
+import type { Manifest } from "../model/manifest.ts";
+import type { DesiredResource, Owner, PlanContext } from "./controller.ts";
 import { type Declaration, type GraphNode, isSetAside, isWanted, type Removal } from "./nodes.ts";
 import { referencesOf } from "./write-order.ts";
 
@@ -20,6 +21,16 @@ function bodiesOf(declared: DesiredResource[]): Bodies {
   return new Map(declared.map(({ owner, id, body }) => [`${owner} ${armId(id)}`, body ?? {}]));
 }
 
+/** The version of the root that the one being planned replaces. */
+export function otherVersionOf(root: Owner): Manifest | undefined {
+  return root.fallback ? root.object : (root.lastGood ?? root.firstPlanned);
+}
+
+/** Whether an earlier plan found that the root's unfinished edit changes this resource of a child. */
+export function wasEdited(root: Owner, child: string, id: string): boolean {
+  return root.memory?.edited?.includes(`${child} ${armId(id)}`) === true;
+}
+
 /** Composing the root's other version shows which changes are the root's. */
 export function rootEditOf(
   context: PlanContext,
@@ -27,7 +38,7 @@ export function rootEditOf(
   compose: (context: PlanContext) => DesiredResource[],
 ): RootEdit {
   const { root, children } = context;
-  const other = root.fallback ? root.object : (root.lastGood ?? root.firstPlanned);
+  const other = otherVersionOf(root);
   const earlier = root.settled ? [] : (root.memory?.edited ?? []);
   if (!other || !root.spec || root.settled || root.frozen) return { follow: (): void => undefined, edited: earlier };
 

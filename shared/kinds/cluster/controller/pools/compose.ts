@@ -10,6 +10,7 @@ import { memberKey, membersId } from "../../../../arm/types/load-balancer.ts";
 import { unreadableBlocker } from "../../../../graph/blockers.ts";
 import type { Blocker, DesiredResource } from "../../../../graph/controller.ts";
 import { isChanging, isUnfinished } from "../../../../graph/nodes.ts";
+import { otherVersionOf, wasEdited } from "../../../../graph/root-edit.ts";
 import { nonEmpty } from "../../../../model/collections.ts";
 import { listAt } from "../../../../model/json.ts";
 import type { ClusterNode } from "../../schema.ts";
@@ -17,6 +18,7 @@ import { poolName } from "../../service/names.ts";
 import type { PoolType } from "../../settings.ts";
 import type { ClusterView, LiveBalancer } from "../cluster-view.ts";
 import { poolIn, usersIn } from "../cluster-view.ts";
+import { effectiveSettings } from "../effective-settings.ts";
 import type { DesiredService } from "../frontends.ts";
 import { rulesToNodes } from "../security-rules/destinations.ts";
 import type { PoolState } from "../state.ts";
@@ -49,14 +51,27 @@ export type BackendPool = PoolState & {
 /** A pool that a Service's rules are to send to. */
 export type PoolUse = { balancer: LiveBalancer; name: string };
 
-export function poolUsesOf(desiredServices: DesiredService[], { root }: ClusterView): PoolUse[] {
-  return desiredServices.flatMap(({ balancer, frontends, service }) => {
-    // An edit of the Cluster may move a settled Service to another pool.
-    const isEdited = balancer.resource && service.owner.settled && !root.settled;
+export function poolUsesOf(desiredServices: DesiredService[], view: ClusterView): PoolUse[] {
+  const { root } = view;
+  let isMoving: boolean | undefined;
+  return desiredServices.flatMap(({ balancer, frontends, service: { owner } }) => {
+    // Nothing is repaired for a frozen Service, so its pool is created only if an edit of the Cluster moves it there.
+    function isCreated(name: string): boolean {
+      if (!owner.frozen) return true;
+      if (!balancer.resource || !owner.settled || !owner.followsRoot || root.settled) return false;
+      isMoving ??= changesPoolName(view);
+      return isMoving || wasEdited(root, owner.key, childId(balancer.id, "backendAddressPools", name));
+    }
     return frontends
       .map(({ want }) => ({ balancer, name: want.poolName }))
-      .filter(({ name }) => !service.owner.frozen || isEdited || poolIn(balancer, name));
+      .filter(({ name }) => poolIn(balancer, name) || isCreated(name));
   });
+}
+
+function changesPoolName(view: ClusterView): boolean {
+  const spec = otherVersionOf(view.root);
+  const before = spec && effectiveSettings({ ...view, root: { ...view.root, spec } }).settings;
+  return before !== undefined && !sameText(before.poolName, view.settings.poolName);
 }
 
 /** Returns the pools that Services use, and also any earlier pool that still has the Cluster's nodes in it. */

@@ -1,0 +1,51 @@
+// A Cluster's edit fills the pools that it moves Services to, and does not wait for one that nobody is going to create.
+
+import { cluster, ids, nodes, service } from "./shop.ts";
+import { story, type World } from "./world.ts";
+
+const web = service("web");
+const reporting = (spec = {}) => cluster(spec, { annotations: { "trimtab/drift": "report" } });
+const poolsIn = ({ azure }: World) => azure.get(ids.public).properties.backendAddressPools;
+
+test.each([
+  ["is suspended", cluster, (world: World) => world.post(web, "suspend", { reason: "an incident" })],
+  ["only reports drift", reporting, () => {}],
+])(
+  "a Cluster's edit ends although someone has deleted the pool of a Service that %s",
+  story(async (world, _, shop, hold) => {
+    await world.establish(shop(), web);
+    await hold(world);
+    const balancer = world.azure.get(ids.public);
+    const properties = { ...balancer.properties, backendAddressPools: [], loadBalancingRules: [] };
+    await world.azure.put(ids.public, { ...balancer, properties });
+    await world.establish(shop({ nodes: nodes(20) }));
+    expect(poolsIn(world)).toEqual([]);
+    expect(await world.condition(web, "Drifted")).toMatchObject({ status: "True" });
+  }),
+);
+
+test(
+  "a Cluster's move to another pool ends while a Service is suspended, which follows once it is resumed",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    await world.post(web, "suspend", { reason: "an incident" });
+    await world.establish(cluster({ backendPoolName: "second" }));
+    await world.post(web, "resume");
+    await world.eventually(() => expect(poolsIn(world)).toMatchObject([{ name: "second" }]));
+  }),
+);
+
+test(
+  "a Service that only reports drift moves to the Cluster's new pool once that has the nodes",
+  story(async (world) => {
+    await world.establish(reporting(), web);
+    const served = new Set<number>();
+    world.azure.afterEveryWrite(() => {
+      const [rule] = world.azure.get(ids.public).properties.loadBalancingRules;
+      const pool = poolsIn(world).find(({ id }) => id === rule.properties.backendAddressPool.id);
+      served.add(pool.properties.loadBalancerBackendAddresses.length);
+    });
+    await world.establish(reporting({ backendPoolName: "second" }));
+    expect([poolsIn(world), [...served]]).toMatchObject([[{ name: "second" }], [nodes(4).length]]);
+  }),
+);
