@@ -242,6 +242,23 @@ test(
   }),
 );
 
+test.each([
+  ["stops asking for a private link service", plain],
+  ["is deleted", undefined],
+])(
+  "a subnet that the write of its policy left Failed is written again although the Service %s",
+  withCluster(async (world, _, edited) => {
+    const fault = world.azure.fault("PUT", "subnets/nodes$", { type: "failOperation", message: "no luck" });
+    await world.apply(db);
+    await world.eventually(() => expect(fault.hits()).toBe(1));
+    await (edited ? world.apply(edited) : world.http("DELETE", pathOf(db)));
+    fault.clear();
+    await (edited ? world.ready(edited) : world.gone(db));
+    expect(world.azure.get(ids.network).properties.subnets[0].properties.provisioningState).toBe("Succeeded");
+    expect(linksIn(world)).toEqual([]);
+  }),
+);
+
 describe("approved connections", () => {
   const clusterIp = { ...plain, spec: { ...plain.spec, type: "ClusterIP" } };
 

@@ -13,6 +13,10 @@ export function networkPoliciesId(subnetId: string): string {
   return `${subnetId}/networkPolicies/*`;
 }
 
+export function isNetworkPoliciesId(id: string): boolean {
+  return id.toLowerCase().endsWith("/networkpolicies/*");
+}
+
 const subnetUsers = ["ipConfigurations", "ipConfigurationProfiles", "privateEndpoints"];
 const serviceLinks = ["resourceNavigationLinks", "serviceAssociationLinks"];
 

@@ -5,8 +5,9 @@ import { isPrivateLinkId } from "../../../../arm/network/private-link.ts";
 import { hasFailed } from "../../../../arm/provisioning.ts";
 import { withPossibleNat } from "../../../../arm/types/private-link-service.ts";
 import type { Body } from "../../../../arm/types/resource-type.ts";
-import { networkPoliciesId } from "../../../../arm/types/virtual-network.ts";
+import { isNetworkPoliciesId, networkPoliciesId } from "../../../../arm/types/virtual-network.ts";
 import type { Blocker, DesiredResource } from "../../../../graph/controller.ts";
+import { isChanging } from "../../../../graph/nodes.ts";
 import { lastingFailure } from "../../../../graph/retries.ts";
 import { groupBy } from "../../../../model/collections.ts";
 import { textAt } from "../../../../model/json.ts";
@@ -50,7 +51,22 @@ export function declarePrivateLinks(desiredServices: DesiredService[], view: Clu
       else if (!(linkProblem && awaitsPrimary(sharer, link))) result.blockers.push({ ...blocker, id: link.id, owner });
     }
   }
+  result.resources.push(...subnetRepairs(result.resources, view));
   return result;
+}
+
+/**
+ * A failed write of a subnet's policy keeps everyone out of the subnet. So a Service that has sent one sees it through,
+ * even if it no longer needs the policy.
+ */
+function subnetRepairs(declared: DesiredResource[], view: ClusterView): DesiredResource[] {
+  const isUnfinished = (id: string): boolean => hasFailed(view.live.get(id)) || isChanging(view, id);
+  return view.children.flatMap(({ key: owner }) =>
+    [...view.inventory.of(owner).values()]
+      .filter(({ id }) => isNetworkPoliciesId(id) && isUnfinished(id))
+      .filter(({ id }) => !declared.some((other) => other.owner === owner && sameText(other.id, id)))
+      .map(({ id }): DesiredResource => ({ ...optional, id, owner, mode: "merged" })),
+  );
 }
 
 /** A blocked primary Service falls back to its last good spec, so the other Services are checked in that next pass. */
