@@ -61,19 +61,30 @@ function inSubnet(search: AddressRequestFrom<"subnet">): FrontendAddress | Block
   });
   if (source.address) return at(source.address);
 
-  const own = (byPrefix.get(service.namePrefix) ?? [])
-    .map(({ child }) => child)
-    .find(
-      ({ properties: { subnet, privateIPAddressVersion = "IPv4" } }) =>
-        sameText(subnet?.id, source.subnetId) && sameText(privateIPAddressVersion, want.family),
-    );
   const former = service.addresses.find(
     ({ family, subnetId }) => family === want.family && sameText(subnetId, source.subnetId),
   );
   const holder = former && frontendAt.get(former.address);
   // The Service asks for its previous address again, until Azure reports that something else has taken it.
   if (former && (holder ? isOwnFrontend(holder, search) : !service.addressTaken)) return at(former.address);
+  const own = (byPrefix.get(service.namePrefix) ?? [])
+    .map(({ child }) => child)
+    .filter(
+      ({ properties: { subnet, privateIPAddressVersion = "IPv4" } }) =>
+        sameText(subnet?.id, source.subnetId) && sameText(privateIPAddressVersion, want.family),
+    )
+    .find((frontend) => !isLeftToAnother(frontend, search));
   return at((own && addressKey(own)) || undefined, own);
+}
+
+/** A frontend is named after the Service that created it, but its address may now be another Service's alone. */
+function isLeftToAnother(frontend: Child, { service, balancer, view }: AddressRequestFrom<"subnet">): boolean {
+  const rules = usersIn(balancer, "frontendIPConfigurations", frontend.name);
+  if (rules.some(({ child }) => namePrefixIn(child.name) === service.namePrefix)) return false;
+  const address = addressKey(frontend);
+  return view.children.some(
+    ({ key, state }) => key !== service.key && state?.served?.addresses.some((served) => served.address === address),
+  );
 }
 
 function isOwnFrontend({ name }: Child, { service, balancer, view }: AddressRequestFrom<"subnet">): boolean {
