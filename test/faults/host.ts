@@ -94,6 +94,12 @@ export function startHost(name: string, world) {
     return method === "PUT" && headers["if-none-match"] === "*" && missedAt.get(id) >= plannedAt && cloud.get(id);
   }
 
+  function noteRules(id: string, { status, body }) {
+    if (!/\/loadBalancers\/[^/]+$/.test(id) || ![200, 404].includes(status)) return;
+    const names = (body?.properties?.loadBalancingRules ?? []).map(({ name }) => name);
+    currentInvocation().rulesSeen.set(id.toLowerCase(), names);
+  }
+
   async function sendRequest(request) {
     const { method, url, body } = request;
     if (!url.startsWith(armUrl)) throw new Error(`${url} is not on the simulator`);
@@ -107,6 +113,7 @@ export function startHost(name: string, world) {
       const replaced = madeMeanwhile(method, new URL(url).pathname, headers);
       const served = await cloud.serve(method, url, headers, sabotage.sent(body ?? ""));
       if (replaced && served.status === 200) hooks.replaced?.(replaced);
+      if (method === "GET") noteRules(new URL(url).pathname, served);
       const { status, dropped, body: answer } = served;
       const remark = `${dropped ? "lost" : ""} ${answer?.error?.message ?? ""}`;
       if (!what.includes("operation")) trace(`${name} ${what} ${status} ${remark}`, body);

@@ -17,6 +17,8 @@ export type Invocation = {
   readAt?: number;
   /** When it last read each load balancer that did not exist. */
   missedAt: Map<string, number>;
+  /** By lower-cased id, the names of the rules that each load balancer had when it last read it. */
+  rulesSeen: Map<string, string[]>;
 };
 
 const current = new AsyncLocalStorage<Invocation>();
@@ -33,6 +35,7 @@ export function startInvocations() {
         savedAt: Date.now(),
         plannedAt: Date.now(),
         missedAt: new Map(),
+        rulesSeen: new Map(),
       };
       if (scope) reconcilers.push(invocation);
       return current.run(invocation, handler);

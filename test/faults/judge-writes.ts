@@ -33,6 +33,12 @@ export function judgeWrites(world, tracker) {
     });
   }
 
+  /** Another Cluster has added this rule since the sender last read its load balancer. */
+  function isUnseen({ balancer, rule }, track, sender) {
+    const seen = rule && sender.rulesSeen.get(balancer.toLowerCase());
+    return seen && !seen.includes(rule) && !tracker.inScope(sender.scope).includes(track);
+  }
+
   function checkHandsOff(track, before, sender, write: string) {
     // No check of the store can stop a write for a request that is stored after that check.
     const isHeld = ({ suspendedSince }) => suspendedSince < sender.plannedAt;
@@ -79,7 +85,11 @@ export function judgeWrites(world, tracker) {
       const report = (promise, [first, ...more]) =>
         first && world.broke(promise, `${labelOf(track)}: after ${write}, ${first.text}; and ${more.length} more`);
       report("9: never more open than asked", opened(track, earlier));
-      report("10: no needless outage", cut(track, earlier, sender));
+      const isRace = ({ path }) => path.fate === "denied" && isUnseen(path, track, sender);
+      report(
+        "10: no needless outage",
+        cut(track, earlier, sender).filter((one) => !isRace(one)),
+      );
     }
   };
 }

@@ -118,6 +118,7 @@ export function deliveryOf(network, track, packet, live: Set<string>) {
   const fate = { stale: "reaches only former nodes", cut: `is cut off (${cause})`, served: "is served" }[state];
   return {
     state,
+    path,
     hasLiveMember: path.members.some(({ address }) => live.has(address)),
     text: `${describe(packet)} ${fate}${rule}`,
   };
