@@ -68,7 +68,10 @@ export class Inventory {
     const uid = resourceTypeOf(resourceId).uid(resource);
     const whole = siblings.get(resourceId);
     const isChildOfKnown = id !== resourceId && entry.uid !== undefined;
-    const isSame = isChildOfKnown ? sameText(entry.uid, uid) : !whole?.owned || isProven(whole, resource, uid);
+    const isOwned = whole?.owned === true && isProven(whole, resource, uid);
+    // A child that was sent with a resource's creation can get the former resource's uid back from a hand-over.
+    const isJustCreated = isOwned && !sameText(whole.uid, uid);
+    const isSame = isChildOfKnown ? sameText(entry.uid, uid) || isJustCreated : !whole?.owned || isOwned;
     if (isSame) return exists ? present(entry, uid) : missing(entry);
     if (id === resourceId && entry.uid !== undefined) this.replaced.add(id);
     return undefined;

@@ -1,5 +1,6 @@
 import { armId } from "../../../shared/arm/id.ts";
 import { Inventory } from "../../../shared/graph/inventory.ts";
+import { mergeMemory } from "../../../shared/graph/memory.ts";
 import { Snapshot } from "../../../shared/graph/snapshot.ts";
 import { networkId } from "../../support/arm.ts";
 
@@ -9,6 +10,7 @@ const marker = { "trimtab-created-for": "uid" };
 const known = [id, probeId].map((id) => ({ id, owned: true, uid: "first" }));
 const probe = { id: probeId, owned: true, missing: true };
 const sent = [{ id, owned: true, missing: true, marker }, probe];
+const handedOver = mergeMemory({ inventory: sent }, { inventory: known }).inventory;
 const found = (resourceGuid, tags) => ({ tags, properties: { resourceGuid, probes: [{ name: "up" }] } });
 const [both, neither, replaced] = [
   { owns: [id, probeId], replaced: [] },
@@ -41,6 +43,13 @@ test.each([
   ["nor does another object's tag", sent, found("first", { "trimtab-created-for": "other" }), neither],
   ["a creation that had no room for a tag is not proven", [{ ...sent[0], marker: {} }, probe], found("first"), neither],
   ["our own replacement is proven by its tag", [{ ...sent[0], uid: "first" }, probe], found("second", marker), both],
+  [
+    "so are its children, after a handler that saw the former one hands over",
+    handedOver,
+    found("second", marker),
+    both,
+  ],
+  ["but not the children of someone else's replacement", handedOver, found("second"), replaced],
   ["a child of ours can be in someone else's resource", [known[1]], found("first"), { owns: [probeId], replaced: [] }],
   ["but not in one that has replaced it", [known[1]], found("second"), neither],
   ["using a resource is not owning it", [{ id, uid: "first" }], found("first"), neither],
