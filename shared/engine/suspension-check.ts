@@ -58,7 +58,9 @@ export function checkExpiredSuspensions(
   }
 
   function hasForeign(key: string, changes: Change[]): boolean {
+    // A change without an ARM id, such as an add-on's, comes from Trimtab's records and not from a read of Azure.
     const unexplained = changes
+      .filter(({ id }) => id.startsWith("/"))
       .flatMap((change) => notWritten(change, written))
       .flatMap(fieldByField)
       .filter((change) => differsFrom(pending, change));

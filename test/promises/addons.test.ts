@@ -1,6 +1,7 @@
 import { messageWithoutSecrets } from "../../shared/model/secrets.ts";
 import { aPool } from "../support/masters.ts";
 import { listOf } from "../support/objects.ts";
+import { refusal } from "./azure.ts";
 import { minute, pass } from "./time.ts";
 import { group, masters, network, nodesIn, recordScripts, workers } from "./whole-cluster.ts";
 import { story } from "./world.ts";
@@ -184,5 +185,21 @@ test(
     await world.apply(object);
     await world.reaches(object, { status: "False", reason: "RangeOverlaps" });
     expect(world.azure.ofType("vaults")).toEqual([]);
+  }),
+);
+
+test(
+  "an add-on that an unfinished edit left out is no change to Azure when a suspension expires",
+  story(async (world) => {
+    await world.establish(network(), pool([settings]));
+    const fault = world.azure.fault("POST", "runCommand", refusal(500, "InternalServerError"));
+    await world.apply(pool([chart("web")]));
+    await pass(minute);
+    await world.post(pool([]), "suspend", { reason: "a quick look", seconds: 60 });
+    await world.apply(pool([settings]));
+    fault.clear();
+    await pass(2 * minute);
+    expect(await world.condition(pool([]), "Suspended")).toBeUndefined();
+    await world.ready(pool([]));
   }),
 );
