@@ -106,3 +106,15 @@ test.each([
     expect(JSON.stringify(world.azure.get(set.id))).not.toContain("backendAddressPools/");
   }),
 );
+
+test(
+  "machines leave a load balancer that the removal of its last rule has left Failed, so that it can be deleted",
+  story(async (world) => {
+    grant(world, "nodes");
+    await world.establish(byNic((await addVms(world, 2)).nodes), web);
+    const fault = world.azure.fault("PUT", "/loadBalancers/", { type: "failOperation" }, { times: 1 });
+    await world.delete(web);
+    await world.eventually(() => expect(world.azure.get(ids.public)).toBeUndefined());
+    expect(fault.hits()).toBe(1);
+  }),
+);

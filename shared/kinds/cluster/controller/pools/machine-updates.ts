@@ -12,7 +12,7 @@ import type { DesiredResource } from "../../../../graph/controller.ts";
 import { isChanging, isUnfinished } from "../../../../graph/nodes.ts";
 import { lastingFailure } from "../../../../graph/retries.ts";
 import { groupBy } from "../../../../model/collections.ts";
-import { textAt } from "../../../../model/json.ts";
+import { listAt, textAt } from "../../../../model/json.ts";
 import type { ClusterView } from "../cluster-view.ts";
 import { type NodeRule, rulesToNodes } from "../security-rules/destinations.ts";
 import { type DesiredMembers, hasManualUpgrades, hasRewritesLeft } from "./desired-members.ts";
@@ -221,10 +221,9 @@ function orderOf(
   const setId = scaleSetId ?? /^.*\/virtualMachineScaleSets\/[^/]+(?=\/)/i.exec(id)?.[0];
   const model = plans.get(armId(setId ?? ""));
   const models = model?.desired && !model.hasForeignOperation && !model.blocker ? [model.desired.id] : [];
-  // A rule that looks removed serves until the load balancer's operation has ended.
   const pending =
     joining.some(({ desiredMembers }) => !rulesOf(desiredMembers)) ||
-    membership.leave.some((pool) => isUnfinished(view, pool));
+    membership.leave.some((pool) => mayStillServe(pool, view));
   const join = joinableNow(id, membership, view);
   const missing = (join ?? membership.join).flatMap((pool) => (view.live.get(pool.id) ? [] : pool.id));
   return {
@@ -232,6 +231,15 @@ function orderOf(
     pending,
     interim: join && membershipBody({ ...membership, join }),
   };
+}
+
+/**
+ * A rule that looks removed serves until a write of the load balancer has succeeded. One that has failed and has no
+ * rule left may never be written again, because it is deleted as soon as the machines have left.
+ */
+function mayStillServe(pool: string, view: ClusterView): boolean {
+  const rules = listAt(view.live.get(resourceOf(pool)), "properties", "loadBalancingRules");
+  return rules.length > 0 ? isUnfinished(view, pool) : isChanging(view, pool);
 }
 
 /** The pools to join in the next write, if that is not to be all of them. */
