@@ -1,6 +1,6 @@
 // When a suspension expires, Trimtab goes on only if nobody changed Azure meanwhile.
 
-import { type ArmId, armId } from "../arm/id.ts";
+import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import type { Member, Plan, Scope } from "../graph/scope.ts";
 import type { Change, FieldChange } from "../model/change.ts";
 import { groupBy } from "../model/collections.ts";
@@ -61,6 +61,7 @@ export function checkExpiredSuspensions(
     // A change without an ARM id, such as an add-on's, comes from Trimtab's records and not from a read of Azure.
     const unexplained = changes
       .filter(({ id }) => id.startsWith("/"))
+      .filter((change) => !isFirstCreation(change, scope))
       .flatMap((change) => notWritten(change, written))
       .flatMap(fieldByField)
       .filter((change) => differsFrom(pending, change));
@@ -78,6 +79,18 @@ export function checkExpiredSuspensions(
       return [member.key, verdicts.length > 0 ? Object.fromEntries(verdicts) : undefined];
     }),
   );
+}
+
+/**
+ * Nobody has deleted a resource that the scope has never had, such as the role assignment of an identity that Trimtab
+ * has just made again. A child proves nothing, since it leaves the inventory if someone replaces its resource.
+ */
+function isFirstCreation({ action, id }: Change, { root, children }: Scope): boolean {
+  const key = armId(id);
+  const mayHaveHad = ({ memory }: Member): boolean =>
+    !memory || memory.format1 !== undefined || memory.inventory.some((entry) => armId(entry.id) === key);
+  const haveBeenReady = [root, ...children].filter(({ lastGood }) => lastGood);
+  return action === "create" && key === resourceOf(key) && !haveBeenReady.some(mayHaveHad);
 }
 
 function changesById({ outcomes }: Plan): ChangesById {

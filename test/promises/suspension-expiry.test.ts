@@ -1,7 +1,7 @@
 // A suspension that expires holds only if someone else changed Azure. An edit of the Cluster is not such a change.
 
 import { refusal } from "./azure.ts";
-import { cluster, service } from "./shop.ts";
+import { cluster, masterPool, service } from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story, type World } from "./world.ts";
 
@@ -64,6 +64,43 @@ describe("when the Cluster is edited while only a Service is suspended", () => {
       await pass(11 * minute);
       expect(await world.condition(web, "Suspended")).toMatchObject({ status: "True" });
       expect(world.azure.get(address).tags.tier).toBe("gold");
+    }),
+  );
+});
+
+describe("a resource is missing when a suspension expires", () => {
+  test(
+    "and the suspension ends if it is the role assignment of an identity that Trimtab has just made again",
+    story(async (world) => {
+      const outage = refusal(500, "InternalServerError");
+      const identities = () => world.azure.ofType("userAssignedIdentities");
+      const pool = masterPool();
+      await world.establish(pool);
+      world.azure.fault("DELETE", "publicIPAddresses", outage);
+      await world.delete(pool);
+      await world.eventually(() => expect(identities()).toEqual([]));
+
+      const creation = world.azure.fault("PUT", "userAssignedIdentities", { type: "holdRequest" });
+      await world.apply(pool);
+      await world.eventually(() => expect(creation.hits()).toBe(1));
+      await world.post(pool, "suspend", briefly);
+      creation.clear();
+      await pass(2 * minute);
+      expect(identities()).toHaveLength(1);
+      expect(await world.condition(pool, "Suspended")).toBeUndefined();
+    }),
+  );
+
+  test(
+    "and the suspension holds if someone deleted it",
+    story(async (world) => {
+      const pool = masterPool();
+      await world.establish(pool);
+      await world.post(pool, "suspend", { ...briefly, seconds: 600 });
+      for (const { id } of world.azure.ofType("roleAssignments")) await world.azure.delete(id);
+      await pass(11 * minute);
+      expect(await world.condition(pool, "Suspended")).toMatchObject({ status: "True" });
+      expect(world.azure.ofType("roleAssignments")).toEqual([]);
     }),
   );
 });
