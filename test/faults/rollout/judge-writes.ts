@@ -53,8 +53,8 @@ export function judgeRollout(world) {
     return cluster;
   }
 
-  /** `believed` says what the last check found of a master. */
-  function judgeLoss(what: string, victim, after, believed) {
+  /** `believed` says what the last check found of a master. `planned` says what the reconciler knew of it. */
+  function judgeLoss(what: string, victim, after, believed, planned = believed) {
     const others = after.masters.filter(({ index }) => index !== victim.index);
     const down = [...takenDown].filter((index) => index !== victim.index);
     const hadFailed = !victim.isServing || victim.hidden.isAgentSilent;
@@ -70,7 +70,7 @@ export function judgeRollout(world) {
       },
       down.length > 0 &&
         !hadFailed && { rule: rules.oneAtATime, how: `comes before master ${down} is back`, isExcused: wasDown },
-      !isDrained && { rule: rules.drain, how: "comes without a drain", isExcused: wasDown },
+      !isDrained && { rule: rules.drain, how: "comes without a drain", isExcused: planned(victim) === false },
     ].filter(Boolean);
     weather.count(`master taken down by ${what}`);
     if (breaches.some(({ isExcused }) => isExcused)) weather.count("master changed after the last check");
@@ -93,8 +93,11 @@ export function judgeRollout(world) {
     const isUnseenDeletion = ({ index, machine: { state, hidden } }) =>
       state === "Deleting" && hidden.runsEtcd && !seenOff.get(senders.get(machine.id))?.has(index);
     const believed = (master) => master.isLive || isUnseenDeletion(master);
+    // It is the reconciler that skips the drain of a master that is down, and that master may be back by now.
+    const planned = beliefOf(senders.get(machine.id));
     for (const victim of before.live) {
-      if (!after.at(victim.index).isLive || (victim === own && isRestarted)) judgeLoss(name, victim, after, believed);
+      if (!after.at(victim.index).isLive || (victim === own && isRestarted))
+        judgeLoss(name, victim, after, believed, planned);
     }
     weather.count("script or write judged");
     look();
