@@ -82,7 +82,7 @@ export class WriteOrder {
     const moving = new Set([...due].map(({ owner }) => owner.key));
     const urgent = new Set(this.removals.filter(({ key, owner }) => obstructing.has(key) && !moving.has(owner.key)));
     for (const removal of urgent) {
-      if (this.byOwner.get(removal.owner.key)?.some(({ resource }) => isChanging(this.context, resource))) {
+      if (this.awaitsOperation(removal.owner.key, due)) {
         urgent.delete(removal);
         continue;
       }
@@ -91,6 +91,20 @@ export class WriteOrder {
       }
     }
     return this.withShortcuts(urgent.size > 0 ? this.schedule(urgent, obstructing) : due);
+  }
+
+  /** Whether an owner may be able to go on once an operation has ended: a running one, or the repair of a failed one. */
+  private awaitsOperation(owner: string, due: Set<GraphNode>): boolean {
+    const own = this.byOwner.get(owner) ?? [];
+    const awaited = own
+      .flatMap(({ change, desired }) => (change ? (desired.after ?? []) : []))
+      .map((id) => resourceOf(armId(id)));
+    const isRepaired = (id: ArmId): boolean =>
+      hasFailed(this.context.live.get(id)) && [...due].some(({ key }) => key === id);
+    return (
+      [...own.map(({ resource }) => resource), ...awaited].some((id) => isChanging(this.context, id)) ||
+      awaited.some(isRepaired)
+    );
   }
 
   /** A write to an endpoint also creates its child. So a resource is not written for that child alone. */

@@ -258,6 +258,17 @@ test(
   }),
 );
 
+test(
+  "a Service that gets floating IP as the nodes change keeps its traffic while the other load balancer is repaired",
+  story(async (world) => {
+    await world.establish(cluster(), direct, service("inner", INTERNAL, { ports: [81] }));
+    const breaches = watchTraffic(world, { open: [{ from: internet, to: await world.addressOf(direct) }] });
+    await world.azure.putFailing(ids.internal, world.azure.get(ids.internal), "broken");
+    await world.establish(cluster({ nodes: nodes(4, 5) }), service("direct"));
+    expect(breaches()).toEqual([]);
+  }),
+);
+
 describe("a read that fails while a store of format 1 is upgraded loses no ownership", () => {
   /** Replaces one object's memory with what the upgrade of a ledger of format 1 gives. */
   async function asFormat1({ runtime: { kinds, store } }: World, isRoot: boolean, old: (state) => object) {
