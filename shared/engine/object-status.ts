@@ -187,7 +187,10 @@ function readiness(
     const message = `Azure is taking long: still waiting since ${isoTime(workingSince)}, and following it (${doing})`;
     return { status: "Unknown", reason: "TakingLong", message };
   }
-  if (serving && state?.ready.status === "True") return state.ready;
+  // During a request for another object, differences are not shown as drift. They may be drift all the same, so a new
+  // generation is not Ready until they are gone.
+  const isUnverified = input.explained && state?.generation !== intent.generation;
+  if (serving && !isUnverified && state?.ready.status === "True") return state.ready;
   const reason = outcome.reason ?? (intent.deletion ? "Deleting" : "Reconciling");
   return { status: "Unknown", reason, message: doing };
 }

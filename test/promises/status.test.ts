@@ -110,6 +110,24 @@ describe.each([
   );
 });
 
+test(
+  "a Service's new generation is not Ready while its rules are missing, even if its Cluster is being edited",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    await world.azure.edit(ids.public, ({ properties }) => properties.loadBalancingRules.splice(0));
+    // The annotation makes a new generation that asks for no write, as an edit that is taken back does.
+    const annotated = {
+      ...web,
+      metadata: { ...web.metadata, annotations: { ...web.metadata.annotations, "trimtab/drift": "repair" } },
+    };
+    await world.apply(cluster({ tags: { tier: "blue" } }), annotated);
+    await world.eventually(async () => expect((await world.get(web)).status.observedGeneration).toBe(2));
+    expect(await world.condition(web)).toMatchObject({ status: "Unknown", reason: "Reconciling" });
+    await world.ready(web);
+    expect(send(world, { to: await world.addressOf(web) }).reached).not.toEqual([]);
+  }),
+);
+
 describe("when a short suspension ends", () => {
   const orders = service("orders", INTERNAL);
   const members = [{ name: "web-0", ipAddress: "10.1.9.4" }];
