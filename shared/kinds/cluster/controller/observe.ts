@@ -1,6 +1,16 @@
 // Decides what to read from Azure. A request reads only what it affects, so an edit costs the same however many
 // Services there are.
-import { armId, collectionId, collectionOf, groupId, isWithin, resourceOf, uniqueIds } from "../../../arm/id.ts";
+import {
+  armId,
+  collectionId,
+  collectionOf,
+  groupId,
+  isWithin,
+  lastSegment,
+  resourceOf,
+  sameText,
+  uniqueIds,
+} from "../../../arm/id.ts";
 import { type Balancer, childId, publicIPType } from "../../../arm/network/balancer.ts";
 import { canonicalAddress } from "../../../arm/network/ip.ts";
 import { nicMembers } from "../../../arm/network/members.ts";
@@ -84,7 +94,7 @@ export function reads(context: PlanContext<ClusterState>): Reads {
   const isSecured =
     intents.some(({ access }) => access) ||
     examined.some(({ adopt, state }) => adopt || state?.adopted) ||
-    sharesPrivateAddress(intents, settings, context);
+    maySharePrivateAddress(intents, settings, context);
   const needsNetwork = isComplete || intents.some(usesNetwork) || (settings.nodes.length > 0 && examined.length > 0);
 
   const sources = sourcesOf(intents);
@@ -126,8 +136,8 @@ export function reads(context: PlanContext<ClusterState>): Reads {
   };
 }
 
-/** Whether another Cluster's Service is on an address that one of these asks for. It may deny every port there. */
-function sharesPrivateAddress(
+/** Whether another Cluster's Service may have an address that one of these asks for, and deny every port there. */
+function maySharePrivateAddress(
   intents: ServiceIntent[],
   settings: ClusterSettings,
   context: PlanContext<ClusterState>,
@@ -135,6 +145,12 @@ function sharesPrivateAddress(
   const addresses = sourcesOf(intents).flatMap((source) => (source.from === "subnet" && source.address) || []);
   if (addresses.length === 0) return false;
   const balancer = viewOf(context, settings).balancers.find(({ id }) => id === settings.balancerIds.internal);
+  // Its deny rule is written before its load-balancing rules, so any sign that the load balancer is shared counts.
+  const isNamedForAnother = !sameText(lastSegment(settings.balancerIds.public), settings.name);
+  const pools = balancer?.resource?.properties.backendAddressPools ?? [];
+  const isForeign = ({ name }: { name: string }): boolean =>
+    !context.inventory.owns(childId(settings.balancerIds.internal, "backendAddressPools", name));
+  if (isNamedForAnother || pools.some(isForeign)) return true;
   return addresses.some((address) => {
     const frontend = balancer?.frontendAt.get(canonicalAddress(address));
     if (!balancer || !frontend) return false;

@@ -1,0 +1,39 @@
+// A Service writes its deny rule before its load-balancing rules. Another Cluster's Service may take the address between.
+
+import { refusal } from "./azure.ts";
+import { send, sources } from "./packets.ts";
+import { cluster, DENY_ALL, INTERNAL, nodes, service } from "./shop.ts";
+import { minute, pass, second } from "./time.ts";
+import { story } from "./world.ts";
+
+const address = "10.1.0.50";
+const at = { ...INTERNAL, "azure-load-balancer-ipv4": address };
+const annex = cluster({ nodes: nodes(40), loadBalancerName: "shop" }, { name: "annex" });
+
+test.each([
+  ["names the other's load balancer", "shop", "annex"],
+  ["finds the other's pool in its load balancer", "annex", "shop"],
+])(
+  "a Service is not Ready behind the deny rule of another Cluster's unfinished Service, if its Cluster %s",
+  story(async (world, _, first, next) => {
+    const loadBalancerSourceRanges = ["10.1.32.0/24"];
+    const guarded = service("guarded", { ...at, ...DENY_ALL }, { cluster: first, loadBalancerSourceRanges });
+    const joiner = service("joiner", at, { cluster: next, ports: [81] });
+    await world.establish(cluster(), annex, service("earlier", INTERNAL, { cluster: first, ports: [82] }));
+    const outage = world.azure.fault("PUT", "loadBalancers", refusal(500, "InternalServerError"), {
+      bodyPattern: "TCP-80",
+    });
+    await world.apply(guarded);
+    await pass(10 * second);
+    await world.apply(joiner);
+    await pass(2 * minute);
+    expect(await world.condition(joiner)).toMatchObject({
+      status: "Unknown",
+      message: expect.stringMatching(/waiting for another Cluster.*_deny_/),
+    });
+
+    outage.clear();
+    await world.ready(guarded, joiner);
+    expect(send(world, { from: sources.neighbour, to: address, port: 81 }).fate).toBe("delivered");
+  }),
+);
