@@ -164,7 +164,7 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
 
   if (!standing.some((entry) => isSuspended(entry) || onlyReports(entry))) {
     const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
-    // A held Service keeps the rules that it had under an earlier uid too.
+    // A held Service keeps the rules and public IPs that it had under an earlier uid too.
     const versionsOf = (entry) => (isHeld(entry) ? tracker.find(entry.of).versions.filter(isServed) : []);
     const served = services.flatMap((entry) =>
       [entry.object, ...versionsOf(entry)].map((service) => ({
@@ -178,8 +178,8 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     const kinds = standing.map(({ of }) => of.kind);
     // A Service whose load balancer cannot be made again still keeps its address, and so does one that is held.
     const waiting = services.filter((entry) => (cursing && hasNoGoodVersion(entry)) || isHeld(entry));
-    const isKept = (id: string) =>
-      waiting.some(({ object }) => id.includes("/publicIP") && id.includes(namePrefixOf(object)));
+    const keptPrefixes = waiting.flatMap((entry) => [entry.object, ...versionsOf(entry)]).map(namePrefixOf);
+    const isKept = (id: string) => id.includes("/publicIP") && keptPrefixes.some((prefix) => id.includes(prefix));
     broke(
       "nothing leaks",
       leaksOf(served, kinds, cloud, foreign)
