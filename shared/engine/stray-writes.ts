@@ -1,6 +1,7 @@
 // A write can land after the handler that sent it has lost its lock, died or timed out. By then a later round may have
 // found no resource and dropped its ownership record. This file restores that record.
 
+import { armId, resourceOf } from "../arm/id.ts";
 import { mergeMemory } from "../graph/memory.ts";
 import { minute } from "../model/clock.ts";
 import { sameJson } from "../model/json.ts";
@@ -42,9 +43,24 @@ export async function awaitStrayWrites({ store, clock }: Runtime, records: Scope
   const over = until <= clock.now();
   const next = over
     ? { ...ledger, memory: mergeMemories(ledger.memory, memory) }
-    : { ...ledger, stray: { memory, until } };
+    : { ...ledger, memory: withPendingChildren(ledger.memory, memory), stray: { memory, until } };
   if (!sameJson(next, records.ledger)) await store.scopes.save(records, { ledger: next });
   return over;
+}
+
+/**
+ * A rule that a stray write has created carries traffic at once, so every plan until then has to know whose it is. A
+ * plan that does not find it drops the entry again.
+ */
+function withPendingChildren(current: Memories, stray: Memories): Memories {
+  const merged = Object.entries(current).map(([key, memory]) => {
+    const known = new Set(memory.inventory.map(({ id }) => armId(id)));
+    const pending = (stray[key]?.inventory ?? []).filter(
+      ({ id, owned, missing }) => owned && missing && id !== resourceOf(id) && !known.has(armId(id)),
+    );
+    return [key, pending.length > 0 ? { ...memory, inventory: [...memory.inventory, ...pending] } : memory];
+  });
+  return Object.fromEntries(merged);
 }
 
 function memoriesOfSenders({ memory, sending = [] }: Ledger): Memories {

@@ -269,6 +269,27 @@ test(
   }),
 );
 
+test(
+  "a rule that a late write has created is gone by the time that the next edit is Ready",
+  story(async (world) => {
+    await world.establish(cluster(), service("inner", INTERNAL));
+    let land: () => Promise<unknown>;
+    world.azure.intercept = async ({ method }, go) => {
+      if (land || method !== "PUT") return go();
+      land = go;
+      await world.apply(service("inner", INTERNAL));
+      return { dropped: true };
+    };
+    await world.apply(service("inner", INTERNAL, { ports: [80, 81] }));
+    await pass(minute);
+    await land();
+    await pass(2 * operationMs);
+    await world.establish(service("inner", INTERNAL, { ports: [82] }));
+    const { loadBalancingRules } = world.azure.get(ids.internal).properties;
+    expect(loadBalancingRules.map(({ properties }) => properties.frontendPort)).toEqual([82]);
+  }),
+);
+
 describe("a read that fails while a store of format 1 is upgraded loses no ownership", () => {
   /** Replaces one object's memory with what the upgrade of a ledger of format 1 gives. */
   async function asFormat1({ runtime: { kinds, store } }: World, isRoot: boolean, old: (state) => object) {
