@@ -1,10 +1,12 @@
 import { objectStatesOf } from "../../../shared/engine/object-state.ts";
 import { checkExpiredSuspensions, matchesNeither } from "../../../shared/engine/suspension-check.ts";
 import { minute } from "../../../shared/model/clock.ts";
+import { networkId } from "../../support/arm.ts";
 import { aContext, aSuspension, edit } from "../../support/object-states.ts";
 
-const update = (from, to, path = "port") => ({ action: "update", id: "rule", fields: [{ path, from, to }] });
-const [create, remove] = ["create", "delete"].map((action) => ({ action, id: "rule", fields: [] }));
+const id = networkId("shop", "loadBalancers/edge/loadBalancingRules/http");
+const update = (from, to, path = "port") => ({ action: "update", id, fields: [{ path, from, to }] });
+const [create, remove] = ["create", "delete"].map((action) => ({ action, id, fields: [] }));
 
 test.each([
   ["a value that neither spec has is someone else's", update(9, 1), update(9, 2), true],
@@ -29,7 +31,8 @@ describe("when a suspension has expired", () => {
       return { outcomes: new Map([["root", { changes, unchecked: live === undefined }]]) };
     };
     const scope = { root: objects[0].member, children: [] };
-    return checkExpiredSuspensions(objects, scope, planFor(scope), planFor).get("root");
+    const dependencies = { resolves: () => true, inherit: (object) => object };
+    return checkExpiredSuspensions(objects, scope, planFor(scope), planFor, dependencies).get("root");
   }
 
   test.each([
