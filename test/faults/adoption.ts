@@ -33,12 +33,23 @@ export function startAdoption(world, users, tracker, writer, dice: Chance) {
     return isRefused && isCursed(stored) && (!versions[0] || isCursed(versions[0]));
   }
 
+  /** An orphaned Service gives up the claim on its uid, which another Cluster's Service may then take. */
+  function twinInTheWay(of) {
+    const { stored } = tracker.find(of);
+    if (conditionOf(stored, "Ready")?.reason !== "ClaimedElsewhere") return undefined;
+    return tracker.tracks.find((one) => one.of.root !== of.root && one.stored?.metadata.uid === stored.metadata.uid);
+  }
+
   async function adopt(parts, query: string) {
     await users.insist("apply", parts, query);
     const [{ of }] = parts;
-    // The user corrects the tag, as the status asks.
-    while (!(await lands(parts[0], 10 * minute)) && waitsForTag(of))
-      await users.insist("apply", [soundVersion(of.root)]);
+    // The user corrects the tag or removes the twin, as the status asks.
+    while (!(await lands(parts[0], 10 * minute))) {
+      const twin = twinInTheWay(of);
+      if (waitsForTag(of)) await users.insist("apply", [soundVersion(of.root)]);
+      else if (twin) await users.insist("delete", [{ of: twin.of, object: { metadata: {} } }]);
+      else break;
+    }
     if (await lands(parts[0], 230 * minute)) world.weather.count("adopted");
     else {
       const ready = conditionOf(tracker.find(of).stored, "Ready");
