@@ -118,3 +118,19 @@ test(
     expect(fault.hits()).toBe(1);
   }),
 );
+
+test(
+  "one stale 404 of a new node's VM does not make the Cluster Ready without that node",
+  story(async (world) => {
+    grant(world, "nodes");
+    const { nodes } = await addVms(world, 2);
+    await world.establish(byNic(nodes.slice(0, 1)), web);
+    const fault = world.azure.fault("GET", "virtualMachines/vm1$", refusal(404, "ResourceNotFound"), { times: 1 });
+    const states = world.follow(cluster());
+    await world.setNodes(cluster(), nodes.slice(1));
+    await pass(3 * minute);
+    expect(fault.hits()).toBe(1);
+    expect(JSON.stringify(states)).not.toContain("does not exist");
+    expect(await reached(world)).toEqual(addressesOf(nodes.slice(1)));
+  }),
+);

@@ -26,6 +26,7 @@ import { balancerFor, usersIn, viewOf } from "./cluster-view.ts";
 import { effectiveSettings } from "./effective-settings.ts";
 import { settingsOf, versionOf } from "./parsed-specs.ts";
 import { poolsOf } from "./pools/compose.ts";
+import { machineIdOf } from "./pools/machines.ts";
 import { machineReads } from "./pools/nic-pools.ts";
 import { privateLinkReads } from "./private-link/observe.ts";
 import { asksForLoadBalancer, type ServiceState, serviceStateOf } from "./service-state.ts";
@@ -68,9 +69,14 @@ export function select(context: PlanContext<ClusterState>): Set<string> {
   return new Set(affected.map(({ key }) => key));
 }
 
-/** A scale set that seems to be gone is forgotten, and nobody would then take a pool out of its model. */
+/**
+ * A scale set that seems to be gone is forgotten, and nobody would then take a pool out of its model. A Cluster is Ready
+ * without a node whose machine seems to be gone.
+ */
 export function seenBefore({ root }: PlanContext<ClusterState>): string[] {
-  return (root.state?.pools ?? []).flatMap(({ scaleSets = [] }) => scaleSets);
+  const pools = root.state?.pools ?? [];
+  const machines = settingsOf(root.object).nodes.flatMap((node) => machineIdOf(node)?.id ?? []);
+  return [...machines, ...pools.flatMap(({ scaleSets = [], joined = {} }) => [...scaleSets, ...Object.keys(joined)])];
 }
 
 export function reads(context: PlanContext<ClusterState>): Reads {
