@@ -1,7 +1,7 @@
 // When a suspension expires, Trimtab goes on only if nobody changed Azure meanwhile.
 
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
-import type { Member, Plan, Scope } from "../graph/scope.ts";
+import type { Member, Outcome, Plan, Scope } from "../graph/scope.ts";
 import type { Change, FieldChange } from "../model/change.ts";
 import { groupBy } from "../model/collections.ts";
 import type { Manifest } from "../model/manifest.ts";
@@ -57,13 +57,14 @@ export function checkExpiredSuspensions(
       : [];
   }
 
-  function hasForeign(key: string, changes: Change[]): boolean {
+  function hasForeign(key: string, { changes = [], recordedFields = [] }: Partial<Outcome> = {}): boolean {
     // A change without an ARM id, such as an add-on's, comes from Trimtab's records and not from a read of Azure.
     const unexplained = changes
       .filter(({ id }) => id.startsWith("/"))
       .filter((change) => !isFirstCreation(change, scope))
       .flatMap((change) => notWritten(change, written))
       .flatMap(fieldByField)
+      .filter(({ fields }) => !fields.some(({ path }) => recordedFields.includes(path)))
       .filter((change) => differsFrom(pending, change));
     return unexplained.some((change) => underRootVersion(key).every((other) => differsFrom(other, change)));
   }
@@ -71,7 +72,7 @@ export function checkExpiredSuspensions(
   return new Map(
     objects.map(({ intent, state, member, holdContext }) => {
       const outcome = member.lastGood && lastGood?.outcomes.get(member.key);
-      const changed = outcome?.unchecked ? undefined : hasForeign(member.key, outcome?.changes ?? []);
+      const changed = outcome?.unchecked ? undefined : hasForeign(member.key, outcome);
       const verdicts = expiredSuspensions(intent, holdContext).flatMap(({ id }) => {
         const verdict = state?.changedDuring?.[id] ?? changed;
         return verdict === undefined ? [] : [[id, verdict]];

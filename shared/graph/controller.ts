@@ -170,6 +170,7 @@ export type Report<State> = Pick<
   | "warnings"
   | "outages"
   | "expected"
+  | "recordedFields"
   | "underWay"
   | "driftRemedy"
   | "reason"

@@ -22,11 +22,11 @@ const maxBlockersShown = 3;
 
 export function outcomeOf(input: OutcomeInput): Outcome {
   const { progress, report, rejection } = input;
-  const { foreign, notices, warnings, outages, expected, underWay, driftRemedy } = report;
+  const { foreign, notices, warnings, outages, expected, recordedFields, underWay, driftRemedy } = report;
   const leftovers = progress.leftovers.map(({ id }) => id);
   const status = leftovers.length > 0 ? { ...report.status, leftovers } : report.status;
   const changes = distinct([...(rejection?.changes ?? []), ...progress.changes, ...(report.changes ?? [])]);
-  const remarks = { foreign, notices, warnings, outages, expected, underWay, driftRemedy };
+  const remarks = { foreign, notices, warnings, outages, expected, recordedFields, underWay, driftRemedy };
   return { changes, ...remarks, status, ...stateOf(input, changes) };
 }
 

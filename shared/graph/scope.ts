@@ -107,6 +107,8 @@ export type Outcome = {
   outages?: string[];
   /** Its changes follow from what Trimtab has made for another object, so they are not drift. */
   expected?: boolean;
+  /** The fields of `changes` that come from Trimtab's records and not from Azure, so nobody else can have changed them. */
+  recordedFields?: string[];
   /** Work has begun that no edit asked for, such as a job. Until the object is next Ready, it is treated as edited. */
   underWay?: boolean;
   /** If `changes` are drift: which fields of the spec would keep them. */

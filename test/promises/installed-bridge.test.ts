@@ -3,6 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { validate } from "../../shared/app.ts";
 import { checkBridge } from "../../shared/service/doctor/check-bridge.ts";
 import { clusterNamed, listOf } from "../support/objects.ts";
+import { refusal } from "./azure.ts";
 import { conditionOf, remains, service } from "./shop.ts";
 import { minute, pass } from "./time.ts";
 import { masters, network, recordScripts, send, wholeCluster, workers } from "./whole-cluster.ts";
@@ -90,6 +91,26 @@ describe("the bridge that Trimtab installs", () => {
       expect(await changesOf(revised("2"))).toMatchObject([install]);
       await world.establish(revised("2"));
       expect(bridges(world)).toMatchObject([{ sha256: sha256("// A later bridge.\n") }]);
+    }),
+  );
+
+  test(
+    "does not prolong a suspension by being at a revision that a later edit has replaced",
+    story(async (world) => {
+      await world.establish(network(), masters(), cluster);
+      // An opt-out that does not finish takes the bridge off, and leaves the last good spec as it is.
+      const outage = world.azure.fault("DELETE", "trimtab-bridge", refusal(500, "InternalServerError"));
+      await world.apply(wholeCluster({ bridge: false }));
+      await world.eventually(() => expect(outage.hits()).toBeGreaterThan(0));
+      const script = world.azure.fault("POST", "runCommand", { type: "holdRequest" });
+      await world.apply(revised("2"));
+      await world.eventually(() => expect(script.hits()).toBe(1));
+      await world.post(cluster, "suspend", { reason: "a quick look", seconds: 120 });
+      await world.apply(revised("3"));
+      script.clear();
+      await pass(3 * minute);
+      expect(await world.condition(cluster, "Suspended")).toBeUndefined();
+      await world.ready(revised("3"));
     }),
   );
 

@@ -40,6 +40,7 @@ export function withBridgeStatus(
     warnings: report.warnings && [...report.warnings, ...warnings],
     notices: [...(report.notices ?? []), ...(wanted ? [] : masters.filter(isAbandoned).map(abandonedNotice))],
     changes: [...(report.changes ?? []), ...(plan.changes ?? [])],
+    recordedFields: ["bridge"],
     expected: report.expected || (wanted && !context.root.frozen && hasWrites && pending.some(isNew)),
     partial: report.partial && pending.length === 0 && Object.keys(context.results).length === 0,
     requeueAt: retries.length > 0 ? Math.min(...retries) : undefined,
