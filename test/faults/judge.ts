@@ -15,6 +15,12 @@ import { workerDifferences, workersHarmed } from "./workers.ts";
 const isDelete = ({ verb }) => verb === "delete";
 const leftoversOf = ({ stored }) => (stored.status.leftovers ?? []).map((id) => id.toLowerCase());
 
+/** A Service says that it waits for a pool, which its suspended Cluster has to fill. */
+function awaitsResume(stored, root): boolean {
+  const ready = conditionOf(stored, "Ready");
+  return ready?.reason === "Waiting" && /waiting for the members of/.test(ready.message) && holds(root, "Suspended");
+}
+
 /** Returns what is broken, and whether some object says that Trimtab is backing off. */
 export async function judge(world, { users, foreign, tracker, suspensions, bridge }, { cursing }) {
   const { cloud, broker } = world;
@@ -34,10 +40,12 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     if (kept ? !object : possible.every(isServed)) {
       broke("the last request wins", `${of.name} is #${serialOf(kept)}, not one of ${possible.map(serialOf)}`);
     }
+    const root = of.root === of ? undefined : await world.peek(of.root.path);
     for (const { id } of of.requests.filter((request) => request.id && answersTo(request, of, broker).length === 0)) {
       // An apply is answered once the wait for what it names is over.
       const isWaiting = conditionOf(kept, "Ready")?.reason === "DependencyNotReady";
-      if (!isWaiting && !isDeadLetter(id, broker)) broke("every request is answered", `${id} was not, for ${of.name}`);
+      if (!isWaiting && !awaitsResume(kept, root) && !isDeadLetter(id, broker))
+        broke("every request is answered", `${id} was not, for ${of.name}`);
     }
     if (stored) standing.push({ of, stored, object });
   }
@@ -147,6 +155,7 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     if (cursing && hasNoGoodVersion(entry) && ready.status !== "True") continue;
     const masters = stored.spec.masterPool && standing.find((one) => one.of.kind === "MasterPool");
     if (ready.reason === "DependencyNotReady" && (!masters || isSuspended(masters))) continue;
+    if (awaitsResume(stored, rootOf(entry)?.stored)) continue;
     if (onlyReports(entry) || (waits && !isServed(object))) continue;
     // What a suspended Service shares with others may be held as it is. Their traffic is judged all the same.
     const differences = (version) => (scope.some(isSuspended) ? [] : differencesOf(entry, version));
