@@ -65,6 +65,7 @@ export function checkExpiredSuspensions(
       .flatMap((change) => notWritten(change, written))
       .flatMap(fieldByField)
       .filter(({ fields }) => !fields.some(({ path }) => recordedFields.includes(path)))
+      .filter((change) => !isRewrite(change))
       .filter((change) => differsFrom(pending, change));
     return unexplained.some((change) => underRootVersion(key).every((other) => differsFrom(other, change)));
   }
@@ -92,6 +93,11 @@ function isFirstCreation({ action, id }: Change, { root, children }: Scope): boo
     !memory || memory.format1 !== undefined || memory.inventory.some((entry) => armId(entry.id) === key);
   const haveBeenReady = [root, ...children].filter(({ lastGood }) => lastGood);
   return action === "create" && key === resourceOf(key) && !haveBeenReady.some(mayHaveHad);
+}
+
+/** A failed write may be Trimtab's own, even from another scope. Sending the same settings again undoes nobody's change. */
+function isRewrite({ action, fields }: Change): boolean {
+  return action === "update" && fields.every(({ path }) => path === "provisioningState");
 }
 
 function changesById({ outcomes }: Plan): ChangesById {

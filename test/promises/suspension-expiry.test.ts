@@ -104,3 +104,26 @@ describe("a resource is missing when a suspension expires", () => {
     }),
   );
 });
+
+test(
+  "a write of Trimtab's that fails during a suspension does not prolong it",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    const fault = world.azure.fault("PUT", "networkSecurityGroups", { type: "failOperation", message: "no luck" });
+    const edited = service("web", {}, { ports: [81] });
+    let isSuspended = false;
+    world.azure.intercept = async ({ method, path }, go) => {
+      if (!isSuspended && method === "PUT" && path.includes("/networkSecurityGroups/")) {
+        isSuspended = true;
+        await world.post(cluster(), "suspend", briefly);
+      }
+      return go();
+    };
+    await world.apply(edited);
+    await world.eventually(() => expect(fault.hits()).toBe(1));
+    fault.clear();
+    await pass(2 * minute);
+    expect(await world.condition(cluster(), "Suspended")).toBeUndefined();
+    await world.ready(cluster(), edited);
+  }),
+);
