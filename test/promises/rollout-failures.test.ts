@@ -145,6 +145,16 @@ test(
 );
 
 test(
+  "the status says how to recover if a VM is lost while another master no longer runs etcd",
+  withPool(pool(), async (world) => {
+    set(world, 0, { runsEtcd: false });
+    await world.azure.delete(machine(world, 1).id);
+    const { message } = conditionOf(await blocked(world, pool(), "MemberNotRemoved"), "Ready");
+    expect(message).toMatch(/etcd has no quorum.*snapshot restore.*Lost quorum/);
+  }),
+);
+
+test(
   "a new master does not wait behind a standby that was made for other settings",
   withPool(pool({ count: 5 }), async (world) => {
     for (const index of [1, 3]) set(world, index, { power: "deallocated" });

@@ -83,9 +83,11 @@ export function startOperator(world, dice: Chance) {
     const [, job, master] = /trimtab (replace|renew) mp masters(?: --master (\d))?/.exec(message) ?? [];
     const [, minor] = /set orchestratorVersion to 1\.(\d+)/.exec(message) ?? [];
     const [, doomed] = /-(\d) is not up: .*so delete the VM/.exec(message) ?? [];
+    const { live, isQuorum } = clusterIn(cloud);
+    const isRuledOut = /if too few of them can run etcd/.test(message) && isQuorum(live);
     const [name, act] =
       [
-        ["rebuild etcd", /Lost quorum/.test(message) && rebuildEtcd],
+        ["rebuild etcd", /Lost quorum/.test(message) && !isRuledOut && rebuildEtcd],
         ["raise the version", minor && (() => edit({ minor: Number(minor) }))],
         ["delete the VM", doomed && (() => deleteVm(world, clusterIn(cloud).at(Number(doomed)).id))],
         ["renew", job === "renew" && requests.renew],

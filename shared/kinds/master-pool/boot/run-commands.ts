@@ -87,6 +87,8 @@ answer "done"
   );
 }
 
+export const noQuorum = "etcd has no quorum";
+
 /** Takes lost masters out of etcd and out of the node list. */
 export function removeMembersScript(lost: { name: string; address: string }[]): string {
   return commandScript(
@@ -100,7 +102,7 @@ remove() {
   kubectl --kubeconfig ${paths.adminConfig} --request-timeout 60s delete node "$1" --ignore-not-found ||
     answer failed "the node $1 could not be deleted"
 }
-etcd_request 127.0.0.1 health >/dev/null || answer failed "etcd has no quorum"
+etcd_request 127.0.0.1 health >/dev/null || answer failed "${noQuorum}"
 ${lost.map(({ name, address }) => `remove ${name} ${address}\n`).join("")}show_cluster_version
 answer "done"
 `,

@@ -10,7 +10,7 @@ import { digest } from "../../../model/digest.ts";
 import { textAt } from "../../../model/json.ts";
 import { controlPlaneOf } from "../api-model/config.ts";
 import type { BootRole } from "../boot/cloud-init.ts";
-import { removeMembersScript, withdrawScript } from "../boot/run-commands.ts";
+import { noQuorum, removeMembersScript, withdrawScript } from "../boot/run-commands.ts";
 import { type ControlPlane, settingsDigest } from "../kubeadm/settings.ts";
 import { isPoolsDisk } from "../restore/preflight.ts";
 import { compareVersions } from "../version-skew.ts";
@@ -192,18 +192,20 @@ function removeLostMembers(draft: PoolDraft, existing: ExistingMaster[], lost: D
   const voters = voterCount(draft);
   // `--adopt` says that a person has rebuilt etcd on a survivor. The script still checks that it has quorum.
   const quorum = context.root.adopt ? 1 : Math.floor(voters / 2) + 1;
+  const recovery = `${restoreAdvice(draft)}, or see "Lost quorum" in docs/masters.md`;
   if (existing.length < quorum) {
     const situation = `only ${existing.length} of etcd's ${voters} members are left (lost: ${names}), which is not a quorum`;
     const message = `${situation}. Trimtab will not start a second cluster`;
-    const remedy = `${restoreAdvice(draft)}, or see "Lost quorum" in docs/masters.md`;
-    blockers.unshift({ reason: "QuorumLost", message, remedy });
+    blockers.unshift({ reason: "QuorumLost", message, remedy: recovery });
     return;
   }
   const serving = existing.filter(isServing);
   const helper = serving[(state.removal?.tries ?? 0) % serving.length];
   if (state.removal) {
     const message = `${names} cannot be taken out of etcd: ${state.removal.failure}`;
-    blockers.unshift({ reason: "MemberNotRemoved", message, remedy: "check the other masters" });
+    // A master that still has its VM may have left etcd for good, without Trimtab having had the script's answer.
+    const lastResort = state.removal.failure === noQuorum ? `; if too few of them can run etcd, ${recovery}` : "";
+    blockers.unshift({ reason: "MemberNotRemoved", message, remedy: `check the other masters${lastResort}` });
   }
   const remember = removalKey(draft, lost);
   // The script checks for quorum itself, since a master whose API server is broken still counts towards it. After a
