@@ -473,3 +473,21 @@ describe("security rules fall back to the subnet when the group cannot list ever
     }),
   );
 });
+
+test.each([
+  ["with floating IP", {}, []],
+  ["without floating IP", NO_FLOATING_IP, []],
+  ["without floating IP, while a node joins", NO_FLOATING_IP, [cluster({ nodes: nodes(0, 4) })]],
+])(
+  "an internal Service that gives up deny-all and a range keeps that range's traffic, %s",
+  story(async (world, _, annotations, others) => {
+    const before = service("admin", { ...INTERNAL, ...annotations, ...DENY_ALL }, only("10.1.32.0/24"));
+    const slower = { ...INTERNAL, ...annotations, "azure-load-balancer-tcp-idle-timeout": "30" };
+    await world.establish(cluster(), before);
+    const breaches = watchTraffic(world, { open: [{ from: insider, to: await world.addressOf(before) }] });
+    await world.establish(...others, service("admin", slower, only(officeRange)));
+    expect(breaches()).toEqual([]);
+    const { securityRules } = world.azure.get(ids.securityGroup).properties;
+    expect(securityRules.map(({ properties }) => properties.sourceAddressPrefix)).toEqual([officeRange]);
+  }),
+);

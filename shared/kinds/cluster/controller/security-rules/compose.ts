@@ -1,6 +1,7 @@
 // The security rules of the Services, and how they are ordered against the load balancer's rules.
 
 import { sameText } from "../../../../arm/id.ts";
+import { canonicalAddress } from "../../../../arm/network/ip.ts";
 import {
   addressFields,
   covering,
@@ -150,7 +151,16 @@ function orderRules(
     const id = securityRuleId(view, rule.name);
     const desired = { id, owner, body, pending, after, adopt: service.owner.adopt, errorHints: [namePrefix] };
     // If it has to wait for another Service's rule to move, the Service fails closed meanwhile.
-    return { desired, comesFirst: exposed.length === 0 && !isOnlyBehindNodes(one, current, desiredService, view) };
+    const comesFirst = exposed.length === 0 && !isOnlyBehindNodes(one, current, desiredService, view);
+    const denies = current ? deniesToOutlast(one, current, desiredService, view) : [];
+    if (!current || denies.length === 0) return { desired, comesFirst };
+    const named = new Set(destinationsIn(current));
+    if (rule.destinations.every((destination) => named.has(canonicalAddress(destination))))
+      return { desired: { ...desired, secondary: true, after: [...after, ...denies] }, comesFirst: false };
+    // New nodes are named first, since the pool waits for that.
+    const sources = listIn(current, "sourceAddressPrefix");
+    const interim = toArmSecurityRule({ ...rule, sources }, undefined, description);
+    return { desired: { ...desired, interim }, comesFirst };
   });
   // Until a security rule lets the Internet in, Azure's default rules keep it out. So a new Service's rules can be
   // written side by side, unless it needs a deny rule against the virtual network.
@@ -164,6 +174,24 @@ function orderRules(
     ...(intent.access ? changing(view.settings.securityGroupId) : []),
   ];
   return { rules: rules.map(({ desired }) => desired), ordering: { dependsOn, after } };
+}
+
+/**
+ * An internal Service that gives up deny-all is open to the whole virtual network, but its deny rules are removed last.
+ * Until they are, an allow rule must keep its sources. Returns the ids of those deny rules.
+ */
+function deniesToOutlast(
+  { rule, frontend }: PlannedRule,
+  live: SecurityRule,
+  { intent, service }: DesiredService,
+  view: ClusterView,
+): string[] {
+  if (frontend.ip || intent.access?.denyOthers || rule.destinations.length === 0) return [];
+  if (listIn(live, "sourceAddressPrefix").every((source) => rule.sources.includes(source))) return [];
+  return (view.securityRulesByPrefix.get(service.namePrefix) ?? [])
+    .filter((other) => /_deny_/i.test(other.name) && familyOf(other) === frontend.want.family)
+    .map(({ name }) => securityRuleId(view, name))
+    .filter((id) => view.inventory.owns(id));
 }
 
 /**
