@@ -171,10 +171,11 @@ function resultOf(work: OwnerProgress, written: ReadonlySet<GraphNode>, graph: G
  * Another scope that shares a missing resource waits for the holder of its claim to create it. So an object for which
  * nothing is written gives up that claim, unless the resource is to be its alone.
  */
-function leavesCreationToOthers({ owner, nodes, claims }: OwnerProgress, id: ArmId, context: PlanContext): boolean {
+function leavesCreationToOthers(work: OwnerProgress, id: ArmId, context: PlanContext): boolean {
+  const { owner, nodes, claims, stalledOn } = work;
   const { root, live, hasStrayWrites } = context;
   // A held root declares nothing, so there is no telling which of its resources are to be its alone.
-  if (owner.held ? owner.key === root.key : !owner.frozen) return false;
+  if (owner.held ? owner.key === root.key : !owner.frozen && !stalledOn) return false;
   const isMissing = id === resourceOf(id) && live.wasRead(id) && !live.get(id);
   if (!isMissing || claims.includes(id) || hasStrayWrites || isChanging(context, id)) return false;
   return !nodes.some(

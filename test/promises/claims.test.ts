@@ -66,3 +66,23 @@ test(
     await world.ready(web, innerGuest);
   }),
 );
+
+test(
+  "a Service whose move to the internal load balancer has stalled leaves the deleted public one to another Cluster",
+  story(async (world) => {
+    await world.establish(cluster(), other, web);
+    // The Cluster stays suspended, since its pool was changed. It then fills no pool for the Service.
+    await world.post(cluster(), "suspend", { ...incident, seconds: 60 });
+    await world.azure.put(`${ids.public}/backendAddressPools/shop`, {
+      properties: { loadBalancerBackendAddresses: [] },
+    });
+    await pass(2 * minute);
+    await world.apply(service("web", INTERNAL));
+    await world.reaches(web, { status: "Unknown", reason: "Waiting" });
+    await world.azure.delete(ids.public);
+    await pass(minute);
+
+    await world.apply(guest);
+    await world.ready(guest);
+  }),
+);
