@@ -21,6 +21,12 @@ const failuresWorthTelling = 5;
 const showsError = ({ stored }) =>
   conditionOf(stored, "Ready")?.reason === "Retrying" || JSON.stringify(stored?.status ?? {}).includes(outageMessage);
 
+/** A blocked object is not being retried, so its failures are counted anew once the obstacle has gone. */
+function isUnblocked(before, stored) {
+  const { status, reason } = conditionOf(before, "Ready") ?? {};
+  return status === "False" && reason !== "AzureRefused" && conditionOf(stored, "Ready")?.status === "Unknown";
+}
+
 export function judgeStatuses(world, tracker) {
   const { cloud } = world;
   /** The writes that have met the present outage, with no request for their scope since. */
@@ -90,7 +96,8 @@ export function judgeStatuses(world, tracker) {
     for (const { track, before } of changes) {
       checkClaim(track, before);
       checkRecovery(track);
-      if (generationOf(track.stored) === generationOf(before) && !track.suspendedSince) continue;
+      const isEdited = generationOf(track.stored) !== generationOf(before);
+      if (!isEdited && !track.suspendedSince && !isUnblocked(before, track.stored)) continue;
       failures = failures.filter(({ sender }) => !tracker.inScope(sender.scope).includes(track));
     }
   });
