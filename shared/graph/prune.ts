@@ -35,8 +35,7 @@ export function prune(
     const { id, key, type, body } = node;
     const fields = type.summary(body).flatMap(([path, from]) => (from === undefined ? [] : { path, from }));
     const waitsFor = [...usage.of(node, owner).leaving, ...inFlight(key, owner, context)];
-    // Removing a leftover is the end of a request, not a repair, so it goes on where drift is only reported.
-    const active = !owner.frozen || (owner.followsRoot === true && context.inventory.ownersOf(key).includes(owner.key));
+    const active = isActive({ node, owner }, context);
     const common = { id, key, resource: resourceOf(key), type, owner, member: owner.key, active };
     return {
       ...common,
@@ -74,6 +73,11 @@ export function prune(
     retained,
     refused: candidates.filter(({ node }) => refusals.has(node.key) && !inUse.has(node.key)).map(removalOf),
   };
+}
+
+/** Removing a leftover is the end of a request, not a repair, so it goes on where drift is only reported. */
+function isActive({ node, owner }: Pick<Candidate, "node" | "owner">, { inventory }: PlanContext): boolean {
+  return !owner.frozen || (owner.followsRoot === true && inventory.ownersOf(node.key).includes(owner.key));
 }
 
 function candidatesOf(
@@ -156,14 +160,18 @@ function lastRequired(
   candidates: Map<ArmId, Candidate[]>,
   stays: (key: ArmId) => boolean,
   declarations: Declaration[],
-  { live }: PlanContext,
+  context: PlanContext,
 ): LiveNode | undefined {
+  const { live } = context;
+  const isRemoved = (key: ArmId): boolean => candidates.get(key)?.some((one) => isActive(one, context)) === true;
   const required = [...candidates.values()].flatMap(([first]) => (first?.node.type.required ? first.node : []));
   for (const [parent, nodes] of groupBy(required, (node) => resourceOf(node.key))) {
     const type = nodes[0]?.type;
     const siblings = [...live.nodesOf(parent).values()].filter((node) => node.type === type);
     const isComing = (node: Declaration): boolean => node.active && node.resource === parent && node.type === type;
-    if (stays(parent) && !siblings.some(({ key }) => stays(key)) && !declarations.some(isComing)) return siblings[0];
+    // A load balancer that only a suspended Service is to remove stays for now.
+    const parentStays = stays(parent) || (!isRemoved(parent) && siblings.every(({ key }) => isRemoved(key)));
+    if (parentStays && !siblings.some(({ key }) => stays(key)) && !declarations.some(isComing)) return siblings[0];
   }
   return undefined;
 }
