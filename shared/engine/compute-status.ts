@@ -86,6 +86,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       othersWrites: objectState === root ? (isEdited ? childWrites() : []) : sharedWrites(objectState),
       driftShownElsewhere: driftShownElsewhere(objectState.state, outcome, changesById),
       hasChildren: objectState === root && children.length > 0,
+      childOutcomes: objectState === root ? plan.outcomes : undefined,
       explained:
         followsReference ||
         plan.outcomes.get(rootKey)?.expected === true ||

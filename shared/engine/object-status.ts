@@ -8,8 +8,8 @@ import type { Change } from "../model/change.ts";
 import { isoTime } from "../model/clock.ts";
 import { nonEmpty } from "../model/collections.ts";
 import { type ConditionState, conditionOf } from "../model/conditions.ts";
-import { labelOf } from "../store/keys.ts";
-import { hasSeen, type ResourceEvent, requestOf, type StoredState } from "../store/records.ts";
+import { labelOf, memberKeyOf } from "../store/keys.ts";
+import { hasSeen, type Intent, type ResourceEvent, requestOf, type StoredState } from "../store/records.ts";
 import { digestOfReferences } from "./dependency-gate.ts";
 import { evaluateDrift } from "./drift.ts";
 import { rolledBackReadiness } from "./guard/rollback-status.ts";
@@ -28,6 +28,8 @@ type ObjectStatusInput = {
   othersWrites: Change[];
   driftShownElsewhere?: Change[];
   hasChildren: boolean;
+  /** The outcomes of a root's children, by member key. */
+  childOutcomes?: ReadonlyMap<string, Outcome>;
   /** Its changes come from a request for its parent, a child or a referenced object, so they are not drift. */
   explained: boolean;
   changedDuring: StoredState["changedDuring"];
@@ -122,16 +124,10 @@ function lastGoodDetailsOf(state: StoredState | undefined): StoredState["details
  * Corrects the planner's outcome for what the planner cannot see: running writes, a spec that Azure refused, and
  * children that must be deleted first.
  */
-function effectiveOutcome({ member, pendingChildren }: ObjectState, { outcome, writing }: ObjectStatusInput): Outcome {
-  const staying = pendingChildren.find((child) => !child.deletion);
-  if (staying) {
-    return {
-      ...outcome,
-      state: "blocked",
-      reason: "InUse",
-      message: `${labelOf(staying.ref)} still belongs to it; delete that first`,
-    };
-  }
+function effectiveOutcome({ member, pendingChildren }: ObjectState, input: ObjectStatusInput): Outcome {
+  const { outcome, writing } = input;
+  const message = blockedByChild(pendingChildren, input);
+  if (message) return { ...outcome, state: "blocked", reason: "InUse", message };
   const finished = outcome.state === "ready" || outcome.state === "gone";
   const differs = outcome.state === "ready" && outcome.changes.length > 0;
   const premature = finished && (writing || differs || member.refused);
@@ -145,6 +141,18 @@ function effectiveOutcome({ member, pendingChildren }: ObjectState, { outcome, w
         warnings: outcome.warnings,
       }
     : outcome;
+}
+
+/** Why a root's deletion cannot go on, if one of its children is in the way. */
+function blockedByChild(children: Intent[], { childOutcomes }: ObjectStatusInput): string | undefined {
+  const staying = children.find((child) => !child.deletion);
+  if (staying) return `${labelOf(staying.ref)} still belongs to it; delete that first`;
+  for (const { ref } of children) {
+    const outcome = childOutcomes?.get(memberKeyOf(ref));
+    if (outcome?.state === "blocked" && !outcome.unchecked)
+      return `${labelOf(ref)} still belongs to it, and cannot be deleted yet: ${outcome.message}`;
+  }
+  return undefined;
 }
 
 function readiness(

@@ -1,6 +1,7 @@
 // A request checks other objects before it is stored, and another request can change those in between.
 
 import { submit } from "../../shared/service/requests/submit.ts";
+import { refusal } from "./azure.ts";
 import { cluster, ids, service } from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story, type World } from "./world.ts";
@@ -34,6 +35,25 @@ async function applyCrossesDeletion(world: World) {
   await world.gone(cluster());
   await store();
 }
+
+test(
+  "a Cluster's deletion says why one of its Services cannot be deleted, and ends once that can",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    const lock = world.azure.fault("DELETE", "/publicIPAddresses/", refusal(409, "ScopeLocked"));
+    await world.delete(web);
+    await world.delete(cluster());
+    await pass(30 * minute);
+    expect(await world.condition(cluster())).toMatchObject({
+      status: "False",
+      reason: "InUse",
+      message: expect.stringMatching(/Service default\/web .* cannot be deleted yet: .*ScopeLocked/),
+    });
+    lock.clear();
+    await world.gone(cluster());
+    expect(world.azure.ofType("publicIPAddresses")).toEqual([]);
+  }),
+);
 
 describe.each([
   ["before the Cluster's deletion is stored", deletionCrossesApply],
