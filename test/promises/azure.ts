@@ -106,6 +106,18 @@ export function startAzure(trace: (line: string) => void, onEvent: (event: objec
       return { hits: () => fault.hits, clear: () => faults.clear(fault.id) };
     },
 
+    /** Trimtab's PUTs to these paths never reach ARM, and get no reply. This takes the place of `intercept`. */
+    losePuts(pathPattern: RegExp) {
+      const before = azure.intercept;
+      let hits = 0;
+      azure.intercept = async ({ method, path }, send) => {
+        if (method !== "PUT" || !pathPattern.test(path)) return send();
+        hits++;
+        return { dropped: true };
+      };
+      return { hits: () => hits, clear: () => Object.assign(azure, { intercept: before }) };
+    },
+
     /** Calls `observe` whenever a write of Trimtab's is accepted, and again when it ends. */
     afterEveryWrite: (observe: (write: string) => void) => observers.push(observe),
 

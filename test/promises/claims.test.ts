@@ -27,17 +27,12 @@ test(
   "a suspended Service leaves its load balancer to another Cluster only once its own lost write cannot land",
   story(async (world) => {
     await world.establish(cluster(), other);
-    let lost = 0;
-    world.azure.intercept = ({ method, path }, go) => {
-      if (method !== "PUT" || !path.endsWith("/loadBalancers/shop")) return go();
-      lost++;
-      return { dropped: true };
-    };
+    const lost = world.azure.losePuts(/\/loadBalancers\/shop$/);
     await world.apply(guest);
-    await world.eventually(() => expect(lost).toBeGreaterThan(0));
+    await world.eventually(() => expect(lost.hits()).toBeGreaterThan(0));
     await world.post(guest, "suspend", incident);
     await pass(10 * second);
-    world.azure.intercept = (_, go) => go();
+    lost.clear();
 
     await world.apply(web);
     await pass(10 * minute);
@@ -51,8 +46,7 @@ test(
   "two Clusters do not wait for each other to create the load balancers of their suspended Services",
   story(async (world) => {
     await world.establish(cluster(), other);
-    world.azure.intercept = ({ method, path }, go) =>
-      method === "PUT" && path.includes("/loadBalancers/") ? { dropped: true } : go();
+    const lost = world.azure.losePuts(/\/loadBalancers\//);
     const inner = service("inner", INTERNAL);
     await world.apply(guest, inner);
     await pass(10 * second);
@@ -60,7 +54,7 @@ test(
     await world.apply(web, innerGuest);
     for (const one of [guest, inner]) await world.post(one, "suspend", incident);
     await pass(10 * second);
-    world.azure.intercept = (_, go) => go();
+    lost.clear();
 
     await pass(12 * minute);
     await world.ready(web, innerGuest);

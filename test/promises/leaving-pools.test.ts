@@ -1,6 +1,6 @@
 // How machines leave a pool by NIC when something is in the way.
 import { refusal } from "./azure.ts";
-import { addScaleSet, addVms, byNic, grant, poolId } from "./machines.ts";
+import { addScaleSet, addVms, byNic, establishWithSpareVms, grant, poolId } from "./machines.ts";
 import { send, sources } from "./packets.ts";
 import { addressesOf, cluster, INTERNAL, ids, service } from "./shop.ts";
 import { minute, pass } from "./time.ts";
@@ -122,15 +122,13 @@ test(
 test(
   "one stale 404 of a new node's VM does not make the Cluster Ready without that node",
   story(async (world) => {
-    grant(world, "nodes");
-    const { nodes } = await addVms(world, 2);
-    await world.establish(byNic(nodes.slice(0, 1)), web);
+    const { spare } = await establishWithSpareVms(world, 1, web);
     const fault = world.azure.fault("GET", "virtualMachines/vm1$", refusal(404, "ResourceNotFound"), { times: 1 });
     const states = world.follow(cluster());
-    await world.setNodes(cluster(), nodes.slice(1));
+    await world.setNodes(cluster(), spare);
     await pass(3 * minute);
     expect(fault.hits()).toBe(1);
     expect(JSON.stringify(states)).not.toContain("does not exist");
-    expect(await reached(world)).toEqual(addressesOf(nodes.slice(1)));
+    expect(await reached(world)).toEqual(addressesOf(spare));
   }),
 );

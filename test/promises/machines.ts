@@ -26,6 +26,15 @@ export async function addVms(world: World, count: number, options = {}) {
   return { vms, nodes: vms.flatMap(({ nodes }) => nodes) };
 }
 
+/** Establishes a Cluster on `count` VMs with a Service, and makes as many VMs again that it does not list. */
+export async function establishWithSpareVms(world: World, count: number, service) {
+  grant(world, "nodes");
+  const { nodes } = await addVms(world, 2 * count);
+  const [listed, spare] = [nodes.slice(0, count), nodes.slice(count)];
+  await world.establish(byNic(listed), service);
+  return { listed, spare };
+}
+
 export async function addScaleSet({ azure }: World, name: string, { flexible = false, ...options } = {}) {
   const { id, body } = (flexible ? flexibleScaleSet : uniformScaleSet)({ name, subnetId: ids.subnet, ...options });
   await azure.put(id, body);

@@ -155,16 +155,11 @@ test(
     const other = cluster({ nodes: nodes(1000), loadBalancerName: "shop", tags: { team: "b" } }, { name: "other" });
     const guest = service("guest", {}, { cluster: "other" });
     await world.establish(cluster({ tags: { team: "a" } }), other);
-    let lost = 0;
-    world.azure.intercept = ({ method, path }, go) => {
-      if (method !== "PUT" || !path.endsWith("/loadBalancers/shop")) return go();
-      lost++;
-      return { dropped: true };
-    };
+    const lost = world.azure.losePuts(/\/loadBalancers\/shop$/);
     await world.apply(guest);
-    await world.eventually(() => expect(lost).toBeGreaterThan(0));
+    await world.eventually(() => expect(lost.hits()).toBeGreaterThan(0));
     await world.establish(service("guest", INTERNAL, { cluster: "other" }));
-    world.azure.intercept = (_, go) => go();
+    lost.clear();
     await world.establish(web);
 
     const writes = world.azure.recordWrites();

@@ -7,6 +7,7 @@ import {
   addVms,
   BY_IP,
   byNic,
+  establishWithSpareVms,
   grant,
   makeDualStack,
   namingPools,
@@ -188,16 +189,14 @@ describe("membership", () => {
   test(
     "when every node is replaced at once, the old ones serve until a new one has joined",
     story(async (world) => {
-      grant(world, "nodes");
-      const { nodes } = await addVms(world, 4);
-      await world.establish(byNic(nodes.slice(0, 2)), web);
+      const { listed, spare } = await establishWithSpareVms(world, 2, web);
       const outage = world.azure.fault("PUT", "vm[23]-nic$", refusal(500, "InternalServerError"));
-      await world.setNodes(cluster(), nodes.slice(2));
+      await world.setNodes(cluster(), spare);
       await pass(5 * minute);
-      expect(await reached(world, web)).toEqual(addressesOf(nodes.slice(0, 2)));
+      expect(await reached(world, web)).toEqual(addressesOf(listed));
       outage.clear();
       await world.ready(cluster());
-      expect(await reached(world, web)).toEqual(addressesOf(nodes.slice(2)));
+      expect(await reached(world, web)).toEqual(addressesOf(spare));
     }),
   );
 
