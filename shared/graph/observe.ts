@@ -35,15 +35,21 @@ export async function observe(
     if (get.length + list.length === 0) return { live, examined };
     const seenBefore = new Set([...knownToExist(context), ...(controller.seenBefore?.(context) ?? [])].map(armId));
     const read = async (id: string): Promise<void> => {
-      const body = await azure.get(id);
-      // ARM's reads can lag behind its writes.
-      const isDoubtful = !body && seenBefore.has(armId(id));
-      if (isDoubtful) await pause?.();
-      live.set(id, isDoubtful ? await azure.get(id) : body);
+      let isDoubtful = false;
+      await attempt(id, async () => {
+        const body = await azure.get(id);
+        // ARM's reads can lag behind its writes.
+        isDoubtful = !body && seenBefore.has(armId(id));
+        if (!isDoubtful) live.set(id, body);
+      });
+      if (!isDoubtful) return;
+      // Other reads go on during the pause, since hundreds of machines can be gone at once.
+      await pause?.();
+      await attempt(id, async () => live.set(id, await azure.get(id)));
     };
     await Promise.all([
       ...list.map((id) => attempt(id, async () => live.setList(id, await azure.list(id)))),
-      ...get.map((id) => attempt(id, () => read(id))),
+      ...get.map(read),
     ]);
   }
 }

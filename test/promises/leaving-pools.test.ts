@@ -2,8 +2,8 @@
 import { refusal } from "./azure.ts";
 import { addScaleSet, addVms, byNic, establishWithSpareVms, grant, poolId } from "./machines.ts";
 import { send, sources } from "./packets.ts";
-import { addressesOf, cluster, INTERNAL, ids, service } from "./shop.ts";
-import { minute, pass } from "./time.ts";
+import { addressesOf, cluster, INTERNAL, ids, nodes as nodesFrom, service } from "./shop.ts";
+import { minute, pass, second } from "./time.ts";
 import { story, sweepEveryMs } from "./world.ts";
 
 const web = service("web");
@@ -130,5 +130,17 @@ test(
     expect(fault.hits()).toBe(1);
     expect(JSON.stringify(states)).not.toContain("does not exist");
     expect(await reached(world)).toEqual(addressesOf(spare));
+  }),
+);
+
+test(
+  "many listed nodes whose VMs are gone do not hold up a new node",
+  story(async (world) => {
+    const { listed, spare } = await establishWithSpareVms(world, 1, web);
+    const gone = nodesFrom(100, 320).map((node) => ({ ...node, providerID: `${listed[0].providerID}-${node.name}` }));
+    const writes = world.azure.recordWrites();
+    await world.setNodes(cluster(), [...listed, ...spare, ...gone]);
+    await pass(10 * second);
+    expect(writes()).toEqual(["PUT networkInterfaces/vm1-nic"]);
   }),
 );
