@@ -18,6 +18,8 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks, featur
   const additions = [];
   /** The `resourceGuid` of each load balancer that has ever held something heavy. */
   const shared = new Set();
+  /** The load-balancing rules of Trimtab's that they have removed. */
+  const removedRules = [];
   let made = 0;
 
   async function write(method: string, id: string, body?, etag?: string) {
@@ -119,7 +121,9 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks, featur
     if (change) Object.assign(child.properties, change);
     else children.splice(children.indexOf(child), 1);
     weather.count("drift");
-    if (await save(resource)) hooks.tampered?.(resource.id, child.name);
+    if (!(await save(resource))) return;
+    if (!change && list === "loadBalancingRules") removedRules.push(child);
+    hooks.tampered?.(resource.id, child.name);
   }
 
   function destroy(balancer) {
@@ -195,6 +199,7 @@ export function startForeignWriter({ cloud, trace, weather, broke, hooks, featur
     create,
     act,
     checkSurvivors,
+    removedRules,
     hasShared: (resource) => shared.has(resource?.properties.resourceGuid),
   };
 }

@@ -180,6 +180,7 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
         service,
         cluster: rootOf(entry).stored,
         isBlocked: !holds(entry.stored, "Ready"),
+        isHeld: isHeld(entry),
       })),
     );
     broke("machines come to no harm", [...harmDone(cloud), ...workersHarmed(cloud)]);

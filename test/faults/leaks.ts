@@ -7,7 +7,10 @@ import { childrenOf, inMasters, oursIn, rulesOf } from "./matching.ts";
 import { networkLeaks } from "./networks.ts";
 import { workerLeaks } from "./workers.ts";
 
-/** `served` has each Service, its Cluster and `isBlocked`. `kinds` has the kind of each stored object. Gives ARM ids. */
+/**
+ * `served` has each Service, its Cluster, `isBlocked` and `isHeld`. `kinds` has the kind of each stored object. Gives
+ * ARM ids.
+ */
 export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
   return [
     ...serviceLeaks(served, cloud, foreign),
@@ -18,8 +21,24 @@ export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
   ];
 }
 
+/** Nothing is written for a held Service, so it keeps what its rules used even if someone else has removed them. */
+function removedRulesOf({ service, cluster, isHeld }, { removedRules }) {
+  const starts = balancerIdsOf(cluster.spec.loadBalancerName).map(
+    (id) => `${id}/loadBalancingRules/${namePrefixOf(service)}`,
+  );
+  return removedRules
+    .filter(({ id }) => isHeld && starts.some((start) => id.startsWith(start)))
+    .map(({ id, properties: { frontendIPConfiguration: frontend, probe, backendAddressPool: pool } }) => ({
+      id,
+      frontend,
+      probe,
+      pool,
+    }));
+}
+
 function serviceLeaks(served, cloud, foreign) {
-  const rules = served.flatMap(({ service, cluster }) => rulesOf(service, cluster, cloud));
+  const rulesFor = (one) => [...rulesOf(one.service, one.cluster, cloud), ...removedRulesOf(one, foreign)];
+  const rules = served.flatMap(rulesFor);
   const used = new Set(rules.flatMap(({ id, frontend, probe, pool }) => [id, frontend.id, probe?.id, pool.id]));
   const balancers = ["shop", "annex"].flatMap(balancerIdsOf).map(cloud.get);
   const isLive = ({ name }) => served.some(({ service }) => name.includes(namePrefixOf(service)));
@@ -27,9 +46,7 @@ function serviceLeaks(served, cloud, foreign) {
     id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;
   // A blocked Service serves its last good version, which may ask for one although its latest does not.
   const linked = served.filter(({ service, isBlocked }) => isBlocked || asksForLink(service));
-  const frontends = linked
-    .flatMap(({ service, cluster }) => rulesOf(service, cluster, cloud))
-    .map(({ frontend }) => frontend);
+  const frontends = linked.flatMap(rulesFor).map(({ frontend }) => frontend);
   return [
     ...linksIn(cloud).flatMap((link) => (frontends.some((frontend) => isOnFrontend(link, frontend)) ? [] : link.id)),
     ...balancers.flatMap((balancer) => balancerLeaks(balancer, used, foreign)),
