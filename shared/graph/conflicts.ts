@@ -40,12 +40,19 @@ export function conflictsAmong(
     // Of two children that conflict, the later one is blamed. So unchanged children come first, then those of settled
     // owners.
     const ranked = nodes.toSorted((a, b) => Number(b.owner.settled) - Number(a.owner.settled));
-    const all: GraphNode[] = [...ranked, ...(leaving.get(resource) ?? []).filter(({ active }) => active)];
+    const removed = leaving.get(resource) ?? [];
+    const all: GraphNode[] = [...ranked, ...removed.filter(({ active }) => active)];
     const body = bodyOf(id, all, context.live, ({ desired }) => desired.body, isContesting);
     const clashes = newViolationsIn(id, body, context.live);
     const writers = new Map(ranked.toReversed().map((node) => [node.key, node]));
+    const postponed = new Set(removed.flatMap(({ key, active }) => (active ? [] : key)));
+    // A change that is not written yet, such as a suspended Service's, is no conflict with what it is to replace.
+    const isPostponed = (changed = "", live = ""): boolean =>
+      writers.get(armId(changed))?.active === false && postponed.has(armId(live));
     const found = blame(
-      clashes.filter(({ isLimit }) => !isLimit),
+      clashes.filter(
+        ({ isLimit, child, other }) => !isLimit && !isPostponed(child, other) && !isPostponed(other, child),
+      ),
       writers,
       context,
     );

@@ -264,3 +264,35 @@ test(
     expect(await world.condition(internal)).toMatchObject({ status: "False", reason: "Suspended" });
   }),
 );
+
+describe("a Service whose edit is not being written does not conflict with the rule that the edit replaces", () => {
+  const onPort = (port: number) => {
+    const direct = service("web", NO_FLOATING_IP);
+    return { ...direct, spec: { ...direct.spec, ports: [{ port, nodePort: 30080 }] } };
+  };
+
+  test(
+    "while it is suspended",
+    story(async (world) => {
+      await world.establish(cluster(), onPort(80));
+      await world.post(web, "suspend", { reason: "an incident" });
+      await world.apply(onPort(81));
+      await world.idle();
+      expect(await world.condition(web)).toMatchObject({ status: "False", reason: "Suspended" });
+    }),
+  );
+
+  test(
+    "while its Cluster's refused edit is tried alone",
+    story(async (world) => {
+      await world.establish(cluster(), onPort(80));
+      const error = { code: "RequestDisallowedByPolicy", message: "That tag is not allowed." };
+      world.azure.intercept = async ({ body }, go) =>
+        body?.includes("forbidden") ? { status: 400, body: { error } } : go();
+      await world.apply(cluster({ tags: { tier: "forbidden" } }), onPort(81));
+      await world.ready(web);
+      const failed = world.results.filter(({ type }) => type === "trimtab.failed");
+      expect(failed.map(({ data }) => data.name)).not.toContain("web");
+    }),
+  );
+});
