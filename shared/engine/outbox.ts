@@ -1,6 +1,7 @@
 // The outbox: results are saved with the status that they report, then sent to their queue at least once.
 
 import type { KindRegistry } from "../kinds/registry.ts";
+import type { Cause } from "../model/cause.ts";
 import { isInFuture } from "../model/clock.ts";
 import { groupBy } from "../model/collections.ts";
 import { isRepairing } from "../model/conditions.ts";
@@ -45,7 +46,7 @@ export function outboxEntriesOf(
     const { kind, namespace, name, parent } = intent.ref;
     const holdContext = { parent: parent ? records.intents.get(rootKey)?.value : undefined, pause, readOnly, now };
     const status = statusOf(kinds, intent, state, holdContext, records.serving[memberKeyOf(intent.ref)]);
-    const causes = type === "failed" ? (status.causes ?? []) : [];
+    const causes = type === "failed" ? (status.causes ?? causesOf(state)) : [];
     const own = reply?.warnings ?? [];
     const warnings = [...own, ...causesBeyond(status.warnings ?? [], own)];
     const data = { kind, namespace, name, generation: intent.generation, status, causes, warnings };
@@ -89,6 +90,10 @@ export function outboxEntriesOf(
   return { outgoing: batchesOf(results), replied };
 }
 
+function causesOf(state: StoredState | undefined): Cause[] {
+  return state ? [{ field: "", reason: state.ready.reason, message: state.ready.message }] : [];
+}
+
 function resultTypeOf({ gone, ready }: StoredState): ResultType | undefined {
   if (gone) return "deleted";
   return ready.status === "Unknown" ? undefined : ready.status === "True" ? "ready" : "failed";
@@ -97,7 +102,9 @@ function resultTypeOf({ gone, ready }: StoredState): ResultType | undefined {
 /** A superseded request gets the result of the request that superseded it. */
 function replyTypeOf(intent: Intent, state: StoredState | undefined): ResultType | undefined {
   if (isGone(intent, state)) return "deleted";
-  return state && hasSeen(state, intent) && !isRepairing(state.drifted) ? resultTypeOf(state) : undefined;
+  if (!state || !hasSeen(state, intent) || isRepairing(state.drifted)) return undefined;
+  // A Service is `Unknown` while it waits for a write of its Cluster. If Azure refuses that, the wait may never end.
+  return state.ready.reason === "AzureRefused" ? "failed" : resultTypeOf(state);
 }
 
 function logResult(

@@ -15,10 +15,11 @@ import { workerDifferences, workersHarmed } from "./workers.ts";
 const isDelete = ({ verb }) => verb === "delete";
 const leftoversOf = ({ stored }) => (stored.status.leftovers ?? []).map((id) => id.toLowerCase());
 
+const awaitsPool = (stored) => /waiting for the members of/.test(conditionOf(stored, "Ready").message);
+
 /** A Service says that it waits for a pool, which its suspended Cluster has to fill. */
 function awaitsResume(stored, root): boolean {
-  const ready = conditionOf(stored, "Ready");
-  return ready?.reason === "Waiting" && /waiting for the members of/.test(ready.message) && holds(root, "Suspended");
+  return conditionOf(stored, "Ready")?.reason === "Waiting" && awaitsPool(stored) && holds(root, "Suspended");
 }
 
 /** Returns what is broken, and whether some object says that Trimtab is backing off. */
@@ -174,7 +175,9 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
   if (!standing.some((entry) => isSuspended(entry) || onlyReports(entry))) {
     const isListed = (id: string) => leftovers.some((one) => `${id.toLowerCase()}/`.startsWith(`${one}/`));
     // A held Service keeps the rules and public IPs that it had under an earlier uid too.
-    const versionsOf = (entry) => (isHeld(entry) ? tracker.find(entry.of).versions.filter(isServed) : []);
+    // So does one that waits for a pool which Azure does not let its Cluster fill.
+    const isUnfinished = (entry) => isHeld(entry) || (cursing && hasNoGoodVersion(entry) && awaitsPool(entry.stored));
+    const versionsOf = (entry) => (isUnfinished(entry) ? tracker.find(entry.of).versions.filter(isServed) : []);
     const served = services.flatMap((entry) =>
       [entry.object, ...versionsOf(entry)].map((service) => ({
         service,

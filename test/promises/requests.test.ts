@@ -2,7 +2,7 @@
 import { takeRequest } from "../../shared/queue/requests.ts";
 import { PREFIX } from "../support/services.ts";
 import { balancer, cluster, ids, masterPool, pathOf, service } from "./shop.ts";
-import { pass } from "./time.ts";
+import { minute, pass } from "./time.ts";
 import { story, type World } from "./world.ts";
 
 const web = service("web");
@@ -240,5 +240,29 @@ test.each([
       expect(entries).toMatchObject([{ action: "repaired", message: remedy }]);
     });
     expect(JSON.stringify(states)).toContain(`Trimtab is repairing it; ${remedy}`);
+  }),
+);
+
+test(
+  "a request for a Service fails once while Azure refuses to fill its Cluster's pool, and is Ready afterwards",
+  story(async (world) => {
+    await world.establish(cluster());
+    const denied = { status: 400, body: { error: { code: "RequestDisallowedByPolicy", message: "Not allowed." } } };
+    world.azure.intercept = async ({ body }, go) => (body?.includes("ipAddress") ? denied : go());
+    const from = world.results.length;
+    const body = { specversion: "1.0", source: "ci", id: "1", type: "trimtab.apply", data: web };
+    await world.invoke(() => takeRequest(world.runtime, { body, order: { time: Date.now(), sequence: 1 } }));
+    await pass(30 * minute);
+    world.azure.intercept = (_, go) => go();
+    await world.ready(web);
+    const results = world.results.slice(from).filter(({ data }) => data.name === "web");
+    expect(results).toMatchObject([
+      {
+        type: "trimtab.failed",
+        requestid: "1",
+        data: { causes: [{ reason: "AzureRefused", message: expect.stringContaining("RequestDisallowedByPolicy") }] },
+      },
+      { type: "trimtab.ready" },
+    ]);
   }),
 );
