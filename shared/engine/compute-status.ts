@@ -76,7 +76,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
     ),
   );
 
-  const updates = objects.flatMap((objectState): StatusUpdate[] => {
+  function statusOf(objectState: ObjectState, childStates?: ReadonlyMap<string, StoredState>): StatusUpdate[] {
     const { key } = objectState.member;
     const outcome = plan.outcomes.get(key);
     if (!outcome) return [];
@@ -86,7 +86,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       othersWrites: objectState === root ? (isEdited ? childWrites() : []) : sharedWrites(objectState),
       driftShownElsewhere: driftShownElsewhere(objectState.state, outcome, changesById),
       hasChildren: objectState === root && children.length > 0,
-      childOutcomes: objectState === root ? plan.outcomes : undefined,
+      childStates,
       explained:
         followsReference ||
         plan.outcomes.get(rootKey)?.expected === true ||
@@ -97,8 +97,14 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       slowAfterMs: input.slowAfterMs,
     });
     if (objectState === root) state.versions = rootVersionsAfter(root, state, children);
-    return sameJson(state, records.states.get(key)) ? [] : [{ objectState, state, history }];
-  });
+    return [{ objectState, state, history }];
+  }
+  // The children come first, because a root that is being deleted shows what holds one of them up.
+  const ofChildren = children.flatMap((child) => statusOf(child));
+  const childStates = new Map(ofChildren.map(({ objectState, state }) => [objectState.member.key, state]));
+  const updates = [...(root ? statusOf(root, childStates) : []), ...ofChildren].filter(
+    ({ objectState, state }) => !sameJson(state, records.states.get(objectState.member.key)),
+  );
   const unsettles = updates.some(({ objectState, state }) => objectState.member.settled && state.unsettled);
   return { steps, updates, outdated: unsettles || changesAHold(updates, objects, context), childInTransition };
 }

@@ -9,7 +9,7 @@ import { isoTime } from "../model/clock.ts";
 import { nonEmpty } from "../model/collections.ts";
 import { type ConditionState, conditionOf } from "../model/conditions.ts";
 import { labelOf, memberKeyOf } from "../store/keys.ts";
-import { hasSeen, type Intent, type ResourceEvent, requestOf, type StoredState } from "../store/records.ts";
+import { hasSeen, type ResourceEvent, requestOf, type StoredState } from "../store/records.ts";
 import { digestOfReferences } from "./dependency-gate.ts";
 import { evaluateDrift } from "./drift.ts";
 import { rolledBackReadiness } from "./guard/rollback-status.ts";
@@ -28,8 +28,8 @@ type ObjectStatusInput = {
   othersWrites: Change[];
   driftShownElsewhere?: Change[];
   hasChildren: boolean;
-  /** The outcomes of a root's children, by member key. */
-  childOutcomes?: ReadonlyMap<string, Outcome>;
+  /** The new states of a root's children, by member key. */
+  childStates?: ReadonlyMap<string, StoredState>;
   /** Its changes come from a request for its parent, a child or a referenced object, so they are not drift. */
   explained: boolean;
   changedDuring: StoredState["changedDuring"];
@@ -124,9 +124,10 @@ function lastGoodDetailsOf(state: StoredState | undefined): StoredState["details
  * Corrects the planner's outcome for what the planner cannot see: running writes, a spec that Azure refused, and
  * children that must be deleted first.
  */
-function effectiveOutcome({ member, pendingChildren }: ObjectState, input: ObjectStatusInput): Outcome {
+function effectiveOutcome(objectState: ObjectState, input: ObjectStatusInput): Outcome {
+  const { member, pendingChildren } = objectState;
   const { outcome, writing } = input;
-  const message = blockedByChild(pendingChildren, input);
+  const message = blockedByChild(objectState, input);
   if (message) return { ...outcome, state: "blocked", reason: "InUse", message };
   const finished = outcome.state === "ready" || outcome.state === "gone";
   const differs = outcome.state === "ready" && outcome.changes.length > 0;
@@ -144,13 +145,18 @@ function effectiveOutcome({ member, pendingChildren }: ObjectState, input: Objec
 }
 
 /** Why a root's deletion cannot go on, if one of its children is in the way. */
-function blockedByChild(children: Intent[], { childOutcomes }: ObjectStatusInput): string | undefined {
-  const staying = children.find((child) => !child.deletion);
+function blockedByChild(
+  { pendingChildren, hold }: ObjectState,
+  { childStates }: ObjectStatusInput,
+): string | undefined {
+  const staying = pendingChildren.find((child) => !child.deletion);
   if (staying) return `${labelOf(staying.ref)} still belongs to it; delete that first`;
-  for (const { ref } of children) {
-    const outcome = childOutcomes?.get(memberKeyOf(ref));
-    if (outcome?.state === "blocked" && !outcome.unchecked)
-      return `${labelOf(ref)} still belongs to it, and cannot be deleted yet: ${outcome.message}`;
+  // A root's suspension holds its children too, so that is the cause to show.
+  if (hold?.reason === "Suspended") return undefined;
+  for (const { ref } of pendingChildren) {
+    const state = childStates?.get(memberKeyOf(ref));
+    if (state?.ready.status === "False" && !state.gone)
+      return `${labelOf(ref)} still belongs to it, and cannot be deleted yet: ${state.ready.message}`;
   }
   return undefined;
 }

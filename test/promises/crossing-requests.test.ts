@@ -36,22 +36,47 @@ async function applyCrossesDeletion(world: World) {
   await store();
 }
 
-test(
-  "a Cluster's deletion says why one of its Services cannot be deleted, and ends once that can",
-  story(async (world) => {
+async function suspendService(world: World) {
+  await world.post(web, "suspend", { reason: "an incident" });
+  return { clear: () => world.post(web, "resume") };
+}
+
+const lock = refusal(409, "ScopeLocked");
+
+test.each([
+  ["a lock on its public IP", /ScopeLocked/, ({ azure }: World) => azure.fault("DELETE", "/publicIPAddresses/", lock)],
+  [
+    "a refused write",
+    /Nope/,
+    ({ azure }: World) => azure.fault("PUT", "/networkSecurityGroups/", refusal(400, "Nope")),
+  ],
+  ["a suspension", /suspended by .*an incident/, suspendService],
+])(
+  "a Cluster's deletion says that %s keeps one of its Services from being deleted, and goes on afterwards",
+  story(async (world, _, cause, obstruct) => {
     await world.establish(cluster(), web);
-    const lock = world.azure.fault("DELETE", "/publicIPAddresses/", refusal(409, "ScopeLocked"));
+    const obstacle = await obstruct(world);
     await world.delete(web);
     await world.delete(cluster());
     await pass(30 * minute);
-    expect(await world.condition(cluster())).toMatchObject({
-      status: "False",
-      reason: "InUse",
-      message: expect.stringMatching(/Service default\/web .* cannot be deleted yet: .*ScopeLocked/),
-    });
-    lock.clear();
+    const ready = await world.condition(cluster());
+    expect(ready).toMatchObject({ status: "False", reason: "InUse", message: expect.stringMatching(cause) });
+    expect(ready.message).toMatch(/^Service default\/web .* cannot be deleted yet: /);
+    await obstacle.clear();
     await world.gone(cluster());
     expect(world.azure.ofType("publicIPAddresses")).toEqual([]);
+  }),
+);
+
+test(
+  "the deletion of a suspended Cluster names the suspension, and not a Service that it holds too",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    await world.post(cluster(), "suspend", { reason: "an incident" });
+    await world.delete(web);
+    await world.delete(cluster());
+    await pass(minute);
+    expect(await world.condition(cluster())).toMatchObject({ status: "False", reason: "Suspended" });
   }),
 );
 
