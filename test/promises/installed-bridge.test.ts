@@ -244,6 +244,23 @@ describe("the bridge that Trimtab installs", () => {
   );
 
   test(
+    "survives a late copy of the script that removed an earlier one",
+    story(async (world) => {
+      await world.establish(network(), masters(), cluster);
+      const late = [];
+      world.azure.intercept = ({ body }, go) => {
+        if (body?.includes("# trimtab remove-bridge")) late.push(go);
+        return go();
+      };
+      await world.establish(wholeCluster({ bridge: false }));
+      await world.establish(cluster);
+      expect((await late[0]()).status).toBe(202);
+      await pass(minute);
+      expect(bridges(world)).toMatchObject([{ cluster: "shop" }]);
+    }),
+  );
+
+  test(
     "loses its grant when its Cluster is orphaned, with no write, and a new Cluster of that name does not renew it",
     story(async (world) => {
       await world.establish(network(), masters(), cluster);

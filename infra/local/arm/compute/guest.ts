@@ -2,6 +2,7 @@
 // Trimtab's scripts as a real one would if it could have booted. Any other script succeeds and prints nothing.
 import type { Cloud } from "../cloud.ts";
 import { spreadTime } from "../identity/managed-identity.ts";
+import { asJson } from "../json.ts";
 import type { Resource } from "../world.ts";
 import { installAddon } from "./guest-addons.ts";
 import { advanceBoot, bootOf, isServing } from "./guest-boot.ts";
@@ -70,12 +71,14 @@ function commandNamed(name: string): Command | undefined {
       : "failed its API server does not answer";
 }
 
-/** A script that says when it was planned does nothing after one that was planned later. */
+/** A script that says when it was planned does nothing after a later one that kept its time in the same file. */
 function isOvertaken({ id, hidden }: Resource<Machine>, text: string, { world }: Cloud): boolean {
   const plannedAt = Number(variableIn(text, "PLANNED_AT"));
   if (!plannedAt) return false;
-  if (Number(hidden.plannedAt) > plannedAt) return true;
-  world.remember(id, { plannedAt });
+  const file = /^echo "\$PLANNED_AT" >(\S+)$/m.exec(text)?.[1] ?? "";
+  const fences = asJson(hidden.fences);
+  if (Number(fences[file]) > plannedAt) return true;
+  world.remember(id, { fences: { ...fences, [file]: plannedAt } });
   return false;
 }
 

@@ -5,6 +5,7 @@ import { runScript } from "../../../arm/compute-actions.ts";
 import type { Blocker, Command, Composition, DesiredResource } from "../../../graph/controller.ts";
 import type { Tools } from "../../../graph/scope.ts";
 import type { Change } from "../../../model/change.ts";
+import { fenced, fenceFiles } from "../../node-boot/fence.ts";
 import { settingsOf } from "../controller/parsed-specs.ts";
 import type { BridgeContext, BridgeHost } from "./observe.ts";
 import { type BridgeHostState, type CommandFailureRecord, commandKey } from "./state.ts";
@@ -65,6 +66,7 @@ export function commandOn(
 ): Command[] {
   const failure = failureOfTask(task, record);
   if (!vm || !record || (failure && failure.retryAt > now && failure.retry === retry)) return [];
-  const run = async (tools: Tools): Promise<Operation | undefined> => runScript(tools.azure, id, await script(tools));
+  const run = async (tools: Tools): Promise<Operation | undefined> =>
+    runScript(tools.azure, id, fenced(await script(tools), now, fenceFiles.bridge));
   return [{ id, owner: root.key, run, remember: commandKey(record, task), mayFail: "always" }];
 }

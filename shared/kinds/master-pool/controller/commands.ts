@@ -6,13 +6,13 @@ import type { Command } from "../../../graph/controller.ts";
 import type { Tools } from "../../../graph/scope.ts";
 import { second, systemClock } from "../../../model/clock.ts";
 import { textAt } from "../../../model/json.ts";
+import { fenced, fenceFiles } from "../../node-boot/fence.ts";
 import { answerIn, type ScriptAnswer } from "../../node-boot/run-command.ts";
-import { fenced } from "../boot/fence.ts";
 import type { PoolDraft } from "./draft.ts";
 
 /** Runs a script on a master. The next plan finds its answer under `key`. */
 export function runOnMaster({ context, commands }: PoolDraft, id: string, key: string, script: string): void {
-  const run: Command["run"] = ({ azure }) => runScript(azure, id, fenced(script, context.now));
+  const run: Command["run"] = ({ azure }) => runScript(azure, id, fenced(script, context.now, fenceFiles.masterPool));
   commands.push({ id, owner: context.root.key, remember: key, mayFail: "ifRefused", run });
 }
 

@@ -1,14 +1,17 @@
 // Fences off stale run commands. A Functions host that stalled can send a command after its successor has moved on,
 // such as a drain that arrives after the uncordon.
 
-/** The file is lost when the master restarts, so a wrong clock cannot block its commands for ever. */
-export const fenceFile = "/run/trimtab-planned-at";
+/**
+ * A MasterPool and its Cluster plan independently, so each has its own file. The files are lost when the master
+ * restarts, so a wrong clock cannot block its commands for ever.
+ */
+export const fenceFiles = { masterPool: "/run/trimtab-planned-at", bridge: "/run/trimtab-bridge-planned-at" };
 
 /**
  * Wraps a script from `commandScript`, so that it exits without an answer if the master has already run one that was
- * planned later.
+ * planned later, with the same `fenceFile`.
  */
-export function fenced(script: string, plannedAt: number): string {
+export function fenced(script: string, plannedAt: number, fenceFile: string): string {
   const [interpreter, name, ...rest] = script.split("\n");
   const fence = `PLANNED_AT='${Math.floor(plannedAt)}'
 if [ "$(cat ${fenceFile} 2>/dev/null)" -gt "$PLANNED_AT" ] 2>/dev/null; then exit 0; fi
