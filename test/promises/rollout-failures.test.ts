@@ -155,6 +155,15 @@ test(
 );
 
 test(
+  "the status names every master that is stopped",
+  withPool(pool(), async (world) => {
+    for (const index of [0, 2]) set(world, index, { power: "deallocated" });
+    const { message } = conditionOf(await blocked(world, pool(), "MasterStopped"), "Ready");
+    expect(message).toMatch(/^k8s-master-\d+-0, k8s-master-\d+-2 are stopped; start them/);
+  }),
+);
+
+test(
   "a new master does not wait behind a standby that was made for other settings",
   withPool(pool({ count: 5 }), async (world) => {
     for (const index of [1, 3]) set(world, index, { power: "deallocated" });

@@ -50,7 +50,7 @@ export function declareExisting(draft: PoolDraft, masters: ExistingMaster[]): vo
     if (record.health !== "up" && !stopped && !recreate && !isOnStandby(record) && !record.withdrawn && !isDisrupted)
       checkReadiness(draft, master, masters);
   }
-  draft.blockers.push(...masters.flatMap((master) => blockerOf(master, draft)));
+  draft.blockers.push(...masters.flatMap((master) => blockerOf(master, masters, draft)));
 }
 
 /** The same script tells a standby master that it may now join. */
@@ -72,14 +72,24 @@ function checkReadiness(draft: PoolDraft, { vm: { id }, record }: ExistingMaster
   draft.commands.push({ id, owner: root.key, remember, after, mayFail: "ifRefused", run });
 }
 
-function blockerOf({ index, name, stopped, record }: ExistingMaster, draft: PoolDraft): Blocker[] {
-  const replace = replaceCommand(draft, index);
-  if (stopped) {
-    const remedy = isJoining(record)
-      ? "start it, and do not delete it while etcd may count it as a member"
-      : `start it, or ${replace}`;
-    return [blocked("MasterStopped", `${name} is stopped`, remedy)];
+/** The status shows only one blocker, so the first master that is stopped has one that names them all. */
+function stoppedBlocker({ index, name, record }: ExistingMaster, all: ExistingMaster[], draft: PoolDraft): Blocker {
+  if (all.length > 1) {
+    const isAnyJoining = all.some((one) => isJoining(one.record));
+    const caution = isAnyJoining ? ", and do not delete one while etcd may count it as a member" : "";
+    return blocked("MasterStopped", `${all.map((one) => one.name).join(", ")} are stopped`, `start them${caution}`);
   }
+  const remedy = isJoining(record)
+    ? "start it, and do not delete it while etcd may count it as a member"
+    : `start it, or ${replaceCommand(draft, index)}`;
+  return blocked("MasterStopped", `${name} is stopped`, remedy);
+}
+
+function blockerOf(master: ExistingMaster, masters: ExistingMaster[], draft: PoolDraft): Blocker[] {
+  const { index, name, record } = master;
+  const stopped = masters.filter((one) => one.stopped);
+  if (master.stopped) return master === stopped[0] ? [stoppedBlocker(master, stopped, draft)] : [];
+  const replace = replaceCommand(draft, index);
   if (!record.failure)
     return record.withdrawn ? [blocked("ReplacementNeeded", `${name} has been taken out of etcd`, replace)] : [];
   const log = record.bootLog ? "its bootLog in status.masters" : "its boot diagnostics";
