@@ -288,6 +288,18 @@ describe("a stale 404", () => {
     }),
   );
 
+  test(
+    "does not make a Cluster's first Service report that the security group is missing",
+    story(async (world) => {
+      await world.establish(cluster());
+      const fault = stale(world, "networkSecurityGroups");
+      const states = world.follow(web);
+      await world.establish(web);
+      expect(fault.hits()).toBe(1);
+      expect(JSON.stringify(states)).not.toContain("SecurityGroupNotFound");
+    }),
+  );
+
   test.each([true, false])(
     "does not make a Cluster write a shared load balancer from scratch, with If-None-Match honoured: %s",
     story(async (world, honoured) => {

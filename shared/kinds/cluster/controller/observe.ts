@@ -71,12 +71,14 @@ export function select(context: PlanContext<ClusterState>): Set<string> {
 
 /**
  * A scale set that seems to be gone is forgotten, and nobody would then take a pool out of its model. A Cluster is Ready
- * without a node whose machine seems to be gone.
+ * without a node whose machine seems to be gone. A security group that seems to be gone blocks a Service.
  */
 export function seenBefore({ root }: PlanContext<ClusterState>): string[] {
   const pools = root.state?.pools ?? [];
-  const machines = settingsOf(root.object).nodes.flatMap((node) => machineIdOf(node)?.id ?? []);
-  return [...machines, ...pools.flatMap(({ scaleSets = [], joined = {} }) => [...scaleSets, ...Object.keys(joined)])];
+  const { nodes, securityGroupId } = settingsOf(root.object);
+  const machines = nodes.flatMap((node) => machineIdOf(node)?.id ?? []);
+  const members = pools.flatMap(({ scaleSets = [], joined = {} }) => [...scaleSets, ...Object.keys(joined)]);
+  return [securityGroupId, ...machines, ...members];
 }
 
 export function reads(context: PlanContext<ClusterState>): Reads {
