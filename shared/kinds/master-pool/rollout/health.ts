@@ -27,10 +27,14 @@ export function recordHealthChecks(draft: PoolDraft, existing: ExistingMaster[])
     const { members, node } = answer.facts ?? {};
     const problem = answer.word !== "done" ? answer.detail : members ? undefined : "etcd does not list its members";
     const skipsDrain = node === "cordoned" || node === "alone";
+    const isLate = Number(at) + freshForMs < draft.context.now;
+    // A sick master may never answer in time, and asking it for ever would keep it from being replaced.
+    const isTooSlow = isLate && record.checked?.isLate && !members;
     record.checked = {
       at: Number(at),
       problem,
-      isSilent: answerIn(draft.context.results[key]) ? undefined : true,
+      isSilent: answerIn(draft.context.results[key]) && !isTooSlow ? undefined : true,
+      isLate: isLate || undefined,
       members: members?.split(" ").sort(),
       node: skipsDrain ? node : undefined,
     };
@@ -64,19 +68,19 @@ export function runsEtcd(master: ExistingMaster): boolean {
   return healthOf(master).members?.includes(master.address) === true;
 }
 
-/** Asks each master that has not answered since `since`. Once all have, returns the time of the oldest good answer. */
+/** Asks each master that has not answered since `since`. Once all have, returns the time of the oldest answer. */
 export function checkAll(draft: PoolDraft, existing: ExistingMaster[], since: number): number | undefined {
   const { now, running } = draft.context;
   const asked = existing.filter((master) => !knownProblem(master));
   const unanswered = asked.filter(({ record: { checked }, live }) => {
-    const isStale = checked?.members && checked.at + freshForMs < now;
+    const isStale = checked && !checked.isSilent && checked.at + freshForMs < now;
     return !checked || checked.at < since || isStale || isBusy(live);
   });
   for (const { vm, name, record } of unanswered) {
     if (!running.has(armId(vm.id))) runOnMaster(draft, vm.id, `check/${record.vmId}/${now}`, checkScript(name));
   }
   if (unanswered.length > 0) return undefined;
-  return Math.min(now, ...asked.flatMap(({ record: { checked } }) => (checked?.members ? checked.at : [])));
+  return Math.min(now, ...asked.flatMap(({ record: { checked } }) => (checked && !checked.isSilent ? checked.at : [])));
 }
 
 type QuorumVerdict = { refusal: string } | ({ refusal?: undefined } & Pick<Disruption, "member" | "peers">);

@@ -116,12 +116,27 @@ function preflightFailure(draft: PoolDraft, master: ExistingMaster, { work }: Di
   return retryableFailure("UpgradeNotSupported", message, "run kubeadm upgrade on it, and then trimtab refresh");
 }
 
+/** The master that runs the drain. There is none if the check found this master's member down, or no master healthy. */
+function drainHelper({ existing, master, disruption }: RolloutStepInput): ExistingMaster | undefined {
+  return disruption.member === "down" ? undefined : [master, ...existing].find((one) => !healthOf(one).problem);
+}
+
+function isCheckFresh({ draft, disruption }: RolloutStepInput): boolean {
+  return draft.context.now <= (disruption.checkedAt ?? 0) + freshForMs;
+}
+
+/** The drain was skipped on a check that is now old. A script checks the peers, but not whether its own master is back. */
+function mayNeedDrain(input: RolloutStepInput): boolean {
+  return !drainHelper(input) && !isCheckFresh(input) && !input.draft.context.running.has(armId(input.master.vm.id));
+}
+
 /** A master that does not answer may still run pods, so another drains it. */
-function drain({ draft, existing, master, disruption }: RolloutStepInput): RolloutStepResult {
+function drain(input: RolloutStepInput): RolloutStepResult {
+  const { draft, master, disruption } = input;
   const { now } = draft.context;
   const { node } = healthOf(master);
-  const helper = [master, ...existing].find((one) => !healthOf(one).problem);
-  if (disruption.member === "down" || !helper || node === "alone") return "release";
+  const helper = drainHelper(input);
+  if (!helper || node === "alone") return "release";
   const answer = answerTo(draft, keyOf(disruption));
   if (answer?.word === "done") return "release";
   if (answer) {
@@ -180,6 +195,7 @@ function release(input: RolloutStepInput): RolloutStepResult {
     return failed(master, answer.detail, `check the masters, and ${replaceCommand(draft, master.index)}`);
   if (answer)
     return retryableFailure("MasterUnhealthy", `${master.name} was left alone: ${answer.detail}`, "check that master");
+  if (mayNeedDrain(input)) return "check";
   if (leaves && master.record.health === "up") master.record.health = "doubted";
   const members = existing.flatMap((one) => (one !== master && runsEtcd(one) ? one.address : []));
   runOnMaster(draft, master.vm.id, keyOf(disruption), releaseScript(targetOf(input), leaves ? { members } : undefined));
@@ -194,8 +210,7 @@ function work(input: RolloutStepInput): RolloutStepResult {
   if (master.record.withdrawn) return deleteVm(input);
   // Unlike a script, an ARM write cannot check etcd first. So it needs a recent health check that is still valid.
   const peers = existing.filter((one) => disruption.peers?.includes(one.address) && runsEtcd(one));
-  const isFresh = draft.context.now <= (disruption.checkedAt ?? 0) + freshForMs;
-  if (!isFresh || peers.length !== disruption.peers?.length || isUnchecked(master)) return "check";
+  if (!isCheckFresh(input) || peers.length !== disruption.peers?.length || isUnchecked(master)) return "check";
   if (peers.some(({ live }) => isBusy(live))) return undefined;
   if (disruption.work === "replace") return deleteVm(input);
   draft.resizes = master.index;
@@ -235,7 +250,7 @@ function runInPlace(input: RolloutStepInput): RolloutStepResult {
     Object.assign(record, { health: "up", failure: undefined });
     return "wait";
   }
-  if (master.stopped || master.failed || isLosingPeer(input)) return "check";
+  if (master.stopped || master.failed || isLosingPeer(input) || mayNeedDrain(input)) return "check";
   const setup = setupFor(draft, current);
   const clientId = clientIdOf(context.live.get(layout.identityId));
   const script = renews

@@ -29,7 +29,7 @@ export type Disruption = {
   member?: "up" | "down" | "unknown";
   /** The members that keep quorum without it, by address. Absent if its certificates have expired, as theirs may have. */
   peers?: string[];
-  /** When the other members were last known to be healthy. */
+  /** When the other members were last known to be healthy, and this one to be as `member` says. */
   checkedAt?: number;
   /** Why the last drain did not finish, and when to try again. */
   drain?: { problem: string; retryAt: number };
@@ -82,8 +82,10 @@ export type MasterHealth = {
   /** When it was asked. */
   at: number;
   problem?: string;
-  /** No script could be run on it, so it may well be healthy. */
+  /** No script could be run on it, or none in time, so it may well be healthy. */
   isSilent?: true;
+  /** The answer was already too old to act on when it was read. */
+  isLate?: true;
   /** The addresses of all etcd's members. Absent unless its own member is healthy. */
   members?: string[];
   /** Its Node need not be drained: someone has cordoned it, or there is no other. */
