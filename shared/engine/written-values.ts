@@ -9,7 +9,12 @@ import { digest } from "../model/digest.ts";
 const maxKept = 500;
 
 function keyOf(id: string, ...what: unknown[]): string {
-  return digest(armId(id), ...what).slice(0, 8);
+  return digest(armId(id), ...what.map(comparable)).slice(0, 8);
+}
+
+/** Azure may return a list, such as a VM's identities, in another order and letter case than it was sent in. */
+function comparable(value: unknown): unknown {
+  return Array.isArray(value) ? value.map((item) => JSON.stringify(item ?? null).toLowerCase()).sort() : value;
 }
 
 export function writtenAfter(before: string[] | undefined, changes: Change[]): string[] | undefined {

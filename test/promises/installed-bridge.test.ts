@@ -95,6 +95,22 @@ describe("the bridge that Trimtab installs", () => {
   );
 
   test(
+    "does not prolong a suspension by having its identity on a master when a later edit opts out again",
+    story(async (world) => {
+      const without = wholeCluster({ bridge: false });
+      await world.establish(network(), masters(), without);
+      await world.apply(cluster);
+      await world.eventually(() => expect(assigned(world)).toEqual([true]));
+      await world.post(cluster, "suspend", { reason: "a quick look", seconds: 120 });
+      await world.apply(without);
+      await pass(3 * minute);
+      expect(await world.condition(cluster, "Suspended")).toBeUndefined();
+      await world.ready(without);
+      expect(assigned(world)).toEqual([false]);
+    }),
+  );
+
+  test(
     "does not prolong a suspension by being at a revision that a later edit has replaced",
     story(async (world) => {
       await world.establish(network(), masters(), cluster);
