@@ -203,6 +203,8 @@ export type Composition<State> = {
   claims?: { id: string; owner: string }[];
   /** Ids that are not claimed, but should be in `claimedElsewhere` if another scope has claimed them. */
   claimLookups?: ArmId[];
+  /** Whether other scopes may need this resource too, and so wait for the holder of its claim to create it. */
+  isShared?(id: ArmId): boolean;
   /** Whether something that the owner no longer declares has to stay. A retained child still goes with its parent. */
   retains?(id: string, owner: Owner<State>): boolean;
   /** The object that will need this undeclared resource once it is unblocked. Until then the resource is a leftover. */

@@ -2,7 +2,7 @@
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import { nonEmpty, unique } from "../model/collections.ts";
 import { contextOf, ownersIn } from "./context.ts";
-import type { Controller, Leftover, PlanContext, Report } from "./controller.ts";
+import type { Controller, Leftover, Report } from "./controller.ts";
 import { type Graph, resolveGraph } from "./fallback.ts";
 import type { InventoryEntry, Memory } from "./memory.ts";
 import { heldMemory, inventoryAfter } from "./next-inventory.ts";
@@ -143,7 +143,7 @@ function resultOf(work: OwnerProgress, written: ReadonlySet<GraphNode>, graph: G
   const polls =
     !owner.frozen &&
     (report.poll === true || isUnread || (awaited !== undefined && !stalledOn && (!progress.done || isMaking)));
-  const isNeeded = (id: ArmId): boolean => !leavesCreationToOthers(work, id, context);
+  const isNeeded = (id: ArmId): boolean => !leavesCreationToOthers(work, id, graph);
   if (owner.held) {
     const kept = owner.memory && { ...owner.memory, claims: owner.memory.claims?.filter(isNeeded) };
     const memory = kept && heldMemory(owner.key, kept, context);
@@ -171,11 +171,13 @@ function resultOf(work: OwnerProgress, written: ReadonlySet<GraphNode>, graph: G
  * Another scope that shares a missing resource waits for the holder of its claim to create it. So an object for which
  * nothing is written gives up that claim, unless the resource is to be its alone.
  */
-function leavesCreationToOthers(work: OwnerProgress, id: ArmId, context: PlanContext): boolean {
-  const { owner, nodes, claims, stalledOn } = work;
+function leavesCreationToOthers(work: OwnerProgress, id: ArmId, { context, composition }: Graph): boolean {
+  const { owner, nodes, claims, stalledOn, progress } = work;
   const { root, live, hasStrayWrites } = context;
-  // A held root declares nothing, so there is no telling which of its resources are to be its alone.
-  if (owner.held ? owner.key === root.key : !owner.frozen && !stalledOn) return false;
+  // A held root declares nothing, so only its kind can tell which of its resources are not to be its alone.
+  const isIdle = owner.held ? owner.key !== root.key : owner.frozen || stalledOn !== undefined;
+  // An object that is done can still have a claim, if a leftover blocks its deletion.
+  if (!isIdle && !((owner.held || progress.done) && composition.isShared?.(id))) return false;
   const isMissing = id === resourceOf(id) && live.wasRead(id) && !live.get(id);
   if (!isMissing || claims.includes(id) || hasStrayWrites || isChanging(context, id)) return false;
   return !nodes.some(

@@ -1,5 +1,6 @@
 // Two Clusters share load balancers that do not exist yet. One that will not create them must not hold up the other.
 
+import { refusal } from "./azure.ts";
 import { cluster, INTERNAL, ids, nodes, service } from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story } from "./world.ts";
@@ -75,6 +76,64 @@ test(
     await world.reaches(web, { status: "Unknown", reason: "Waiting" });
     await world.azure.delete(ids.public);
     await pass(minute);
+
+    await world.apply(guest);
+    await world.ready(guest);
+  }),
+);
+
+/** Deletes the Service while someone else's probe keeps its load balancer, which the Cluster then takes over. */
+async function leaveToCluster(world, manifest, balancerId: string) {
+  await world.azure.edit(balancerId, ({ properties }) => {
+    properties.probes.push({ name: "theirs", properties: { protocol: "Tcp", port: 9000 } });
+  });
+  await world.delete(manifest);
+  await world.gone(manifest);
+  await world.idle();
+}
+
+test(
+  "a Cluster that cannot read a leftover leaves its deleted load balancer to another Cluster",
+  story(async (world) => {
+    await world.establish(cluster(), other, web);
+    await leaveToCluster(world, web, ids.public);
+    world.azure.fault("GET", "publicIPAddresses/shop-", refusal(403, "AuthorizationFailed"));
+    await world.apply(cluster({ nodes: nodes(8) }));
+    await world.reaches(cluster(), { status: "False", reason: "AzureUnreadable" });
+    await world.azure.delete(ids.public);
+    await pass(minute);
+
+    await world.apply(guest);
+    await world.ready(guest);
+  }),
+);
+
+test(
+  "a Cluster whose deletion waits for one load balancer leaves the deleted other one to another Cluster",
+  story(async (world) => {
+    const inner = service("inner", INTERNAL);
+    await world.establish(cluster(), other, web, inner);
+    await leaveToCluster(world, web, ids.public);
+    await leaveToCluster(world, inner, ids.internal);
+    await world.delete(cluster());
+    await world.reaches(cluster(), { status: "False", reason: "InUse" });
+    await world.azure.delete(ids.internal);
+    await pass(minute);
+
+    const innerGuest = service("inner-guest", INTERNAL, { cluster: "other" });
+    await world.apply(innerGuest);
+    await world.ready(innerGuest);
+  }),
+);
+
+test(
+  "a Service whose public IP cannot be deleted leaves the load balancer that it has deleted to another Cluster",
+  story(async (world) => {
+    await world.establish(cluster(), other, web);
+    world.azure.fault("DELETE", "publicIPAddresses", refusal(409, "ScopeLocked"));
+    await world.delete(web);
+    await world.reaches(web, { status: "False", reason: "AzureRefused" });
+    expect(world.azure.get(ids.public)).toBeUndefined();
 
     await world.apply(guest);
     await world.ready(guest);

@@ -59,6 +59,7 @@ export function compose(context: PlanContext<ClusterState>): Composition<Cluster
         ({ namePrefix, ownsNames, owner }) => (!ownsNames || owner.adopt) && view.securityRulesByPrefix.has(namePrefix),
       )
       .map(({ namePrefix }) => namesClaim(namePrefix, view)),
+    isShared: (id) => view.balancers.some((balancer) => armId(balancer.id) === id),
     retains: (id, { key }) => isSharedWithProvider(id, services.get(key), services, view),
     reservedFor: (id) => serviceNaming(id, services, view),
     explain: (conflict, { key }) => explainConflict(conflict, desiredByKey.get(key), services),
