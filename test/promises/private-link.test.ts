@@ -259,6 +259,27 @@ test.each([
   }),
 );
 
+test.each([
+  ["suspended", (world) => world.post(db, "suspend", { reason: "an incident" })],
+  ["orphaned", orphan],
+])(
+  "the Cluster repairs a subnet that the write of its policy left Failed once the Service is %s",
+  withCluster(async (world, _, stopManaging) => {
+    const fault = world.azure.fault("PUT", "subnets/nodes$", { type: "failOperation", message: "no luck" });
+    const subnetState = () => world.azure.get(ids.network).properties.subnets[0].properties.provisioningState;
+    await world.apply(db);
+    await world.eventually(() => expect(fault.hits()).toBe(1));
+    await stopManaging(world);
+    await pass(60_000);
+    expect(subnetState()).not.toBe("Succeeded");
+    fault.clear();
+    await world.eventually(() => expect(subnetState()).toBe("Succeeded"));
+    await world.ready(cluster());
+    expect(linksIn(world)).toEqual([]);
+    await staysQuiet(world);
+  }),
+);
+
 describe("approved connections", () => {
   const clusterIp = { ...plain, spec: { ...plain.spec, type: "ClusterIP" } };
 

@@ -6,6 +6,7 @@ import { hasFailed } from "../../../../arm/provisioning.ts";
 import { withPossibleNat } from "../../../../arm/types/private-link-service.ts";
 import type { Body } from "../../../../arm/types/resource-type.ts";
 import { isNetworkPoliciesId, networkPoliciesId } from "../../../../arm/types/virtual-network.ts";
+import { ownersIn } from "../../../../graph/context.ts";
 import type { Blocker, DesiredResource } from "../../../../graph/controller.ts";
 import { isChanging } from "../../../../graph/nodes.ts";
 import { lastingFailure } from "../../../../graph/retries.ts";
@@ -57,16 +58,20 @@ export function declarePrivateLinks(desiredServices: DesiredService[], view: Clu
 
 /**
  * A failed write of a subnet's policy keeps everyone out of the subnet. So a Service that has sent one sees it through,
- * even if it no longer needs the policy.
+ * even if it no longer needs the policy. If nothing may be written for that Service, its Cluster takes over.
  */
 function subnetRepairs(declared: DesiredResource[], view: ClusterView): DesiredResource[] {
   const isUnfinished = (id: string): boolean => hasFailed(view.live.get(id)) || isChanging(view, id);
-  return view.children.flatMap(({ key: owner }) =>
-    [...view.inventory.of(owner).values()]
-      .filter(({ id }) => isNetworkPoliciesId(id) && isUnfinished(id))
-      .filter(({ id }) => !declared.some((other) => other.owner === owner && sameText(other.id, id)))
-      .map(({ id }): DesiredResource => ({ ...optional, id, owner, mode: "merged" })),
-  );
+  const repairs: DesiredResource[] = [];
+  for (const { key, frozen, goal } of ownersIn(view)) {
+    const owner = frozen || goal === "orphaned" ? view.root.key : key;
+    for (const { id } of view.inventory.of(key).values()) {
+      if (!isNetworkPoliciesId(id) || !isUnfinished(id)) continue;
+      const isDeclared = [...declared, ...repairs].some((other) => other.owner === owner && sameText(other.id, id));
+      if (!isDeclared) repairs.push({ ...optional, id, owner, mode: "merged" });
+    }
+  }
+  return repairs;
 }
 
 /** A blocked primary Service falls back to its last good spec, so the other Services are checked in that next pass. */

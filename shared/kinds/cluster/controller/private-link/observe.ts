@@ -8,11 +8,13 @@ import {
   isWithin,
   lastSegment,
   parseArmId,
+  resourceOf,
   sameText,
 } from "../../../../arm/id.ts";
 import type { Ref } from "../../../../arm/network/balancer.ts";
 import { isPrivateLinkId, privateLinkType } from "../../../../arm/network/private-link.ts";
 import type { Network } from "../../../../arm/network/virtual-network.ts";
+import { isNetworkPoliciesId } from "../../../../arm/types/virtual-network.ts";
 import type { PlanContext, Reads } from "../../../../graph/controller.ts";
 import type { Snapshot } from "../../../../graph/snapshot.ts";
 import { listAt } from "../../../../model/json.ts";
@@ -27,7 +29,7 @@ export function privateLinkReads(
   settings: ClusterSettings,
   context: PlanContext<ClusterState>,
 ): Required<Reads> {
-  const { inventory, children, live } = context;
+  const { inventory, root, children, live } = context;
   const ownedBy = (key: string): string[] => inventory.ownedBy(key).filter(isPrivateLinkId);
   const asked = services.flatMap(({ key, intents }) =>
     intents.flatMap(({ privateLink, families }) => (privateLink ? { key, privateLink, families } : [])),
@@ -42,8 +44,13 @@ export function privateLinkReads(
     return owned.some(isAsked) ? [] : { id, group: groupId(group) };
   });
   const isCreating = toCreate.length > 0;
+  // The Cluster sees an orphaned Service's write of a subnet's policy through, so it has to know how that ended.
+  const policies = [root, ...children.filter(({ goal }) => goal === "orphaned")].flatMap(({ key }) =>
+    root.goal === "orphaned" ? [] : [...inventory.of(key).values()].filter(({ id }) => isNetworkPoliciesId(id)),
+  );
   return {
     get: [
+      ...policies.map(({ id }) => resourceOf(id)),
       // ARM's lists can be incomplete, so each is read directly before it is created, to avoid overwriting it.
       ...toCreate.map(({ id }) => id),
       ...toCreate.flatMap(({ group }) => (sameText(group, groupId(settings.group)) ? [] : group)),
