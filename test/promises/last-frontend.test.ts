@@ -1,6 +1,6 @@
 // Azure does not let you remove a load balancer's last frontend, so that has to wait for the load balancer's deletion.
 
-import { cluster, INTERNAL, ids, service } from "./shop.ts";
+import { cluster, conditionOf, INTERNAL, ids, service } from "./shop.ts";
 import { minute, pass } from "./time.ts";
 import { story } from "./world.ts";
 
@@ -19,6 +19,8 @@ test(
 
     await world.delete(web);
     await world.gone(web);
+    const shop = await world.reaches(cluster(), { status: "True", reason: "LeftInUse" });
+    expect(conditionOf(shop, "Ready").message).toMatch(/suspended Service default\/moving .*; resume that Service$/);
     await world.post(moving, "resume");
     await world.eventually(() =>
       expect([world.azure.get(ids.public), world.azure.ofType("publicIPAddresses")]).toEqual([undefined, []]),

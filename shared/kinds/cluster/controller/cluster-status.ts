@@ -7,6 +7,7 @@ import type { Cause } from "../../../model/cause.ts";
 import { groupBy, nonEmpty, unique } from "../../../model/collections.ts";
 import { sameJson } from "../../../model/json.ts";
 import { countNodes } from "../node-list.ts";
+import { qualifiedName } from "../service/names.ts";
 import { poolTypeField } from "../settings.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { BackendPool } from "./pools/compose.ts";
@@ -42,7 +43,7 @@ export function clusterStatus(
     followsWorkers: (expected && !progress.done) || undefined,
     hadNetwork: root.state?.hadNetwork ?? (network && true),
   };
-  const stranded = lastFrontendBlocker(progress.leftovers, nics, view);
+  const stranded = lastFrontendBlocker(progress, nics, view);
   const remedy = [stranded?.remedy ?? [], "delete the Cluster with --orphan to leave the address"].flat().join(", or ");
   const [unreadable] = pools.flatMap((pool) => pool.unreadable ?? []);
   // Rules wait for a pool that no node can join, so the Cluster's edit would never end.
@@ -136,17 +137,24 @@ function missingNodesCondition({
  * Azure does not let you remove a load balancer's last frontend. Its public IP is still billed, so the user is told.
  */
 function lastFrontendBlocker(
-  leftovers: Leftover[],
+  { leftovers, foreignIn }: Progress,
   { warnings }: NicPools,
-  { balancers }: ClusterView,
+  { balancers, children, inventory }: ClusterView,
 ): Blocker | undefined {
   const last = leftovers.filter(({ usedBy, refusal }) => !refusal && balancers.some(({ id }) => sameText(id, usedBy)));
   const frontendOf = ({ usedBy }: Leftover): Leftover | undefined => last.find(({ id }) => sameText(id, usedBy));
   const ip = leftovers.find((leftover) => isPublicIpId(leftover.id) && frontendOf(leftover));
-  if (!ip) return undefined;
-  const fact = `${ip.id} is the last frontend of ${frontendOf(ip)?.usedBy}`;
+  const balancerId = ip && frontendOf(ip)?.usedBy;
+  if (!ip || !balancerId) return undefined;
+  const fact = `${ip.id} is the last frontend of ${balancerId}`;
   const [machine] = warnings;
   if (machine) return { reason: "InUse", message: `${fact}, which stays because ${machine.message}` };
+  const owners = inventory.ownersOf(balancerId);
+  const suspended = children.find(({ key, frozen, followsRoot }) => frozen && !followsRoot && owners.includes(key));
+  if (suspended && foreignIn(balancerId).length === 0) {
+    const message = `${fact}, which the suspended Service ${qualifiedName(suspended.object)} has yet to remove`;
+    return { reason: "InUse", message, remedy: "resume that Service" };
+  }
   const remedy = "delete that load balancer or give it another frontend";
   return { reason: "InUse", message: `${fact}, which someone else made or also uses`, remedy };
 }
