@@ -12,7 +12,7 @@ import type { Blocker, Composition, Controller, Owner, PlanContext } from "./con
 import { diff, type OwnedConflict } from "./diff.ts";
 import { type Declaration, flatten, type GraphNode, isWanted, writeTargetOf } from "./nodes.ts";
 import { type Pruning, prune } from "./prune.ts";
-import { reportUnwritable, rootEditOf, withoutUnreplaced } from "./root-edit.ts";
+import { type RootEditMemory, reportUnwritable, rootEditOf, withoutUnreplaced } from "./root-edit.ts";
 
 /** Why an object does not get the version that it asks for, and what that version would have changed. */
 export type Rejection = { blockers: Blocker[]; changes: Change[]; declared: ArmId[] };
@@ -22,7 +22,7 @@ export type Graph = Pruning & {
   composition: Composition<unknown>;
   declarations: Declaration[];
   rejections: Map<string, Rejection>;
-  edited: string[];
+  rootEdit: RootEditMemory;
 };
 
 /** By owner: the children that stay as they are while the rest of its last good version is repaired. */
@@ -104,7 +104,7 @@ function evaluate(
   });
 
   const { declarations: all, conflicts } = diff(composition.resources, context);
-  const { follow, edited } = rootEditOf(
+  const { follow, memory: rootEdit } = rootEditOf(
     context,
     composition.resources,
     (other) => composed(controller, other).resources,
@@ -131,7 +131,7 @@ function evaluate(
   ].filter(isNew);
   const blockers = found.length > 0 ? found : conflictsAmong(declarations, pruning.removals, context).map(explained);
   return {
-    graph: { ...pruning, context, composition, declarations, edited },
+    graph: { ...pruning, context, composition, declarations, rootEdit },
     blockers: groupBy(blockers.filter(isNew), ({ owner }) => owner),
   };
 }

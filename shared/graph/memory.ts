@@ -43,6 +43,8 @@ export type Memory = {
   skipped?: ArmId[];
   /** Root only: the declarations of its children that its unfinished edits have changed, each as `KEY ID`. */
   edited?: string[];
+  /** Root only: those of `edited` that one of its versions declares and another does not. */
+  addedOrRemoved?: string[];
   /** Root only: every plan so far was an early one, made while it waited for the objects that it refers to. */
   early?: true;
   /** The state that the kind's controller asked to store. */
@@ -61,6 +63,7 @@ export function mergeMemory(current: Memory, overtaken: Memory): Memory {
     // The overtaken handler's claims may have been released, and are taken again by the next plan.
     claims: current.claims,
     edited: current.edited ?? overtaken.edited,
+    addedOrRemoved: current.addedOrRemoved ?? overtaken.addedOrRemoved,
     early: current.early && overtaken.early,
     state: current.state ?? overtaken.state,
     format1: format1.length > 0 ? format1 : undefined,

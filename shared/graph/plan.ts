@@ -50,9 +50,8 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
   const memory = new Map([...concluded].flatMap(([key, { memory }]) => (memory ? [[key, memory] as const] : [])));
   const rootMemory = memory.get(root.owner.key) ?? scope.root.memory;
   const entries = inherited.flatMap(({ entry }) => entry ?? []);
-  const edited = nonEmpty(graph.edited);
   if (rootMemory || entries.length > 0)
-    memory.set(root.owner.key, { ...withInherited(rootMemory, entries, skipped), edited });
+    memory.set(root.owner.key, { ...withInherited(rootMemory, entries, skipped), ...graph.rootEdit });
 
   const all = [...concluded.values()];
   const unexamined = ownersIn(context).flatMap(({ key, memory }) => (concluded.has(key) ? [] : (memory?.claims ?? [])));

@@ -1,18 +1,20 @@
 // When an edit of the root changes the resources of its settled children, those changes belong to the root. They are
 // written even for children that only report drift. If Azure refuses them, the root falls back.
 import { type ArmId, armId } from "../arm/id.ts";
-import { unique } from "../model/collections.ts";
+import { nonEmpty, unique } from "../model/collections.ts";
 import { sameJson } from "../model/json.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { DesiredResource, Owner, PlanContext } from "./controller.ts";
+import type { Memory } from "./memory.ts";
 import { type Declaration, type GraphNode, isSetAside, isWanted, type Removal } from "./nodes.ts";
 import { referencesOf } from "./write-order.ts";
+
+export type RootEditMemory = Pick<Memory, "edited" | "addedOrRemoved">;
 
 type RootEdit = {
   /** Marks a change as the root's, if it is. */
   follow: (node: GraphNode) => void;
-  /** For `Memory.edited`. */
-  edited: string[];
+  memory: RootEditMemory;
 };
 
 type Bodies = Map<string, unknown>;
@@ -39,24 +41,32 @@ export function rootEditOf(
 ): RootEdit {
   const { root, children } = context;
   const other = otherVersionOf(root);
-  const earlier = root.settled ? [] : (root.memory?.edited ?? []);
-  if (!other || !root.spec || root.settled || root.frozen) return { follow: (): void => undefined, edited: earlier };
+  const earlier = root.settled ? undefined : root.memory;
+  if (!other || !root.spec || root.settled || root.frozen) {
+    const memory = { edited: earlier?.edited, addedOrRemoved: earlier?.addedOrRemoved };
+    return { follow: (): void => undefined, memory };
+  }
 
   const after = bodiesOf(resources);
   const isEdited = children.length > 0 && other !== root.spec;
   const before = isEdited ? bodiesOf(compose({ ...context, root: { ...root, spec: other } })) : after;
-  const differs = (key: string): boolean => !sameJson(before.get(key), after.get(key));
-  const changed = unique([...before.keys(), ...after.keys()]).filter(differs);
+  const changed = unique([...before.keys(), ...after.keys()]).filter(
+    (key) => !key.startsWith(`${root.key} `) && !sameJson(before.get(key), after.get(key)),
+  );
   // An edit that reverts an unfinished one equals the last good version, but its changes must still be written.
-  const edited = new Set([...earlier, ...changed.filter((key) => !key.startsWith(`${root.key} `))]);
+  const edited = new Set([...(earlier?.edited ?? []), ...changed]);
+  const addedOrRemoved = new Set([
+    ...(earlier?.addedOrRemoved ?? []),
+    ...changed.filter((key) => before.has(key) !== after.has(key)),
+  ]);
   return {
-    edited: [...edited],
+    memory: { edited: nonEmpty([...edited]), addedOrRemoved: nonEmpty([...addedOrRemoved]) },
     follow(node: GraphNode): void {
       const { owner, change } = node;
       if (!change || isSetAside(node) || !owner.settled || (owner.frozen && !owner.followsRoot)) return;
       const key = `${owner.key} ${node.key}`;
-      // To make again what the edit only alters would be a repair, and may need other repairs that are only reported.
-      const isRepair = owner.frozen && change.action === "create" && before.has(key) && differs(key);
+      // To make again what the edits only alter would be a repair, and may need other repairs that are only reported.
+      const isRepair = owner.frozen && change.action === "create" && !addedOrRemoved.has(key);
       if (edited.has(key) && !isRepair) Object.assign(node, { active: true, member: root.key });
     },
   };
