@@ -1,7 +1,7 @@
 // Computes from a plan the steps that may run and each object's new state. It writes nothing.
 
 import { armId } from "../arm/id.ts";
-import type { Step } from "../graph/scope.ts";
+import type { Outcome, Step } from "../graph/scope.ts";
 import type { KindRegistry } from "../kinds/registry.ts";
 import type { HistoryEntry } from "../model/api-types.ts";
 import type { Change } from "../model/change.ts";
@@ -17,6 +17,7 @@ import { computeObjectStatus } from "./object-status.ts";
 import type { ScopePlan } from "./observe-and-plan.ts";
 import { rootVersionsAfter } from "./root-versions.ts";
 import { trafficStates } from "./stopped-traffic.ts";
+import { leftByWrites } from "./written-values.ts";
 
 export type StatusUpdate = { objectState: ObjectState; state: StoredState; history: HistoryEntry[] };
 
@@ -56,7 +57,7 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
   const isEdited = root?.member.lastGood !== undefined && !root.member.settled;
   const childWrites = (): Change[] =>
     children
-      .flatMap(({ member: { key } }) => (writing.has(key) && plan.outcomes.get(key)?.changes) || [])
+      .flatMap(({ member: { key } }) => (isEdited && writing.has(key) && plan.outcomes.get(key)?.changes) || [])
       .flatMap((change) => ({ create: { ...change, fields: [] }, update: change, delete: [] })[change.action]);
   // A change to what several objects share is shown on one of them, which may finish or be deleted before the others.
   const writesById = once(() =>
@@ -68,6 +69,11 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
   function sharedWrites({ member: { key, lastGood, settled, memory }, state }: ObjectState): Change[] {
     const hasBegun = lastGood && !settled && (writing.has(key) || state?.written);
     return hasBegun ? (memory?.inventory ?? []).flatMap(({ id }) => writesById().get(armId(id)) ?? []) : [];
+  }
+  // The root forgets what it wrote once it is Ready, but a suspended child still holds the values of a replaced edit.
+  const writtenByRoot = once(() => new Set(root?.state?.written));
+  function rootWrites({ hold }: ObjectState, { changes }: Outcome): Change[] {
+    return hold?.reason === "Suspended" && root?.state?.written ? leftByWrites(changes, writtenByRoot()) : [];
   }
   const changesById = once(() =>
     groupBy(
@@ -83,7 +89,8 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
     const { state, history } = computeObjectStatus(objectState, {
       outcome,
       writing: writing.has(key),
-      othersWrites: objectState === root ? (isEdited ? childWrites() : []) : sharedWrites(objectState),
+      othersWrites:
+        objectState === root ? childWrites() : [...sharedWrites(objectState), ...rootWrites(objectState, outcome)],
       driftShownElsewhere: driftShownElsewhere(objectState.state, outcome, changesById),
       hasChildren: objectState === root && children.length > 0,
       childStates,

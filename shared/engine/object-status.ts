@@ -23,7 +23,8 @@ type ObjectStatusInput = {
   writing: boolean;
   /**
    * The changes being written for other objects that can be part of its own request: those of a root's children, as
-   * when nodes join a new pool, and those to what a child shares with others.
+   * when nodes join a new pool, and those to what a child shares with others. For a suspended child, also the
+   * differences that its root's writes have left.
    */
   othersWrites: Change[];
   driftShownElsewhere?: Change[];

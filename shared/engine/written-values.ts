@@ -38,3 +38,13 @@ export function notWritten(change: Change, written: ReadonlySet<string>): Change
   );
   return fields.length > 0 ? [{ ...change, fields }] : [];
 }
+
+/** The part of these differences in which Azure holds a value from Trimtab's own writes, or lacks what those deleted. */
+export function leftByWrites(changes: Change[], written: ReadonlySet<string>): Change[] {
+  return changes.flatMap((change) => {
+    const { action, id } = change;
+    if (action !== "update") return action === "create" && written.has(keyOf(id, "delete")) ? change : [];
+    const fields = change.fields.filter(({ path, from }) => written.has(keyOf(id, path, from)));
+    return fields.length > 0 ? { ...change, fields } : [];
+  });
+}

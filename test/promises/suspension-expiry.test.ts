@@ -68,6 +68,59 @@ describe("when the Cluster is edited while only a Service is suspended", () => {
   );
 });
 
+describe("when a Cluster's edit has reached a Service, and is replaced while that is suspended", () => {
+  const pooled = (backendPoolName: string) => cluster({ backendPoolName });
+
+  /** Suspends `target` and applies `next` just before Trimtab's first write to a resource whose path matches. */
+  async function replaceEdit(world: World, path: RegExp, target, [first, edit, next]): Promise<void> {
+    await world.establish(first, web);
+    let isReplaced = false;
+    world.azure.intercept = async (request, go) => {
+      if (!isReplaced && request.method !== "GET" && path.test(request.path)) {
+        isReplaced = true;
+        await world.post(target, "suspend", { ...briefly, seconds: 600 });
+        await world.apply(next);
+      }
+      return go();
+    };
+    await world.apply(edit);
+    await world.eventually(() => expect(isReplaced).toBe(true));
+    await world.ready(next);
+  }
+
+  test.each([
+    ["a third tag", /publicIPAddresses/, web, ["green", "blue", "red"].map(tagged)],
+    ["the first tag", /publicIPAddresses/, web, ["green", "blue", "green"].map(tagged)],
+    ["a third pool", /loadBalancers\/shop$/, web, ["first", "second", "third"].map(pooled)],
+    [
+      "a third pool, with the Cluster suspended",
+      /loadBalancers\/shop$/,
+      cluster(),
+      ["first", "second", "third"].map(pooled),
+    ],
+  ])(
+    "the suspension expires after an edit to %s",
+    story(async (world, _, path, target, versions) => {
+      await replaceEdit(world, path, target, versions);
+      await pass(15 * minute);
+      expect(await world.condition(web, "Suspended")).toBeUndefined();
+      expect(await world.condition(web, "Drifted")).toMatchObject({ status: "False" });
+    }),
+  );
+
+  test(
+    "what someone changed by hand in the same field is not undone",
+    story(async (world) => {
+      await replaceEdit(world, /publicIPAddresses/, web, ["green", "blue", "red"].map(tagged));
+      const [{ id }] = world.azure.ofType("publicIPAddresses");
+      await world.azure.edit(id, ({ tags }) => Object.assign(tags, { tier: "gold" }));
+      await pass(15 * minute);
+      expect(await world.condition(web, "Suspended")).toMatchObject({ status: "True" });
+      expect(world.azure.get(id).tags.tier).toBe("gold");
+    }),
+  );
+});
+
 describe("a resource is missing when a suspension expires", () => {
   test(
     "and the suspension ends if it is the role assignment of an identity that Trimtab has just made again",
