@@ -51,6 +51,10 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
   // A request for the root is not finished while writes for its children are planned or running.
   if (rootInTransition && writing.size > 0) writing.add(rootKey);
   const followsReference = root !== undefined && digestOfReferences(root.member) !== root.state?.references;
+  const isExpected = followsReference || plan.outcomes.get(rootKey)?.expected === true;
+  // What the root's edit creates is shown on the root, so anything that a child lacks has been deleted. A child's
+  // updates prove nothing: its security rules, for example, follow the nodes as they join and leave.
+  const showsDeletions = rootInTransition && !root.member.frozen && !isExpected;
   const { kinds, wake } = input;
   const lastEvent = wake.lastEvent?.at === wake.settled.lastEventAt ? undefined : wake.lastEvent;
   const trafficOf = trafficStates(planned, { kinds, records, lastEvent });
@@ -95,9 +99,9 @@ export function computeStatus(planned: ScopePlan, context: ReconcileContext, inp
       hasChildren: objectState === root && children.length > 0,
       childStates,
       explained:
-        followsReference ||
-        plan.outcomes.get(rootKey)?.expected === true ||
+        isExpected ||
         (objectState === root ? childInTransition || input.childWasInTransition === true : rootInTransition),
+      hasLostResource: showsDeletions && outcome.changes.some(({ action }) => action === "create"),
       changedDuring: planned.changedDuring.get(key) ?? objectState.state?.changedDuring,
       lastEvent,
       traffic: trafficOf(objectState),

@@ -33,6 +33,8 @@ type ObjectStatusInput = {
   childStates?: ReadonlyMap<string, StoredState>;
   /** Its changes come from a request for its parent, a child or a referenced object, so they are not drift. */
   explained: boolean;
+  /** Something that it needs is missing, which is drift even if `explained` is set. */
+  hasLostResource?: boolean;
   changedDuring: StoredState["changedDuring"];
   lastEvent: ResourceEvent | undefined;
   traffic?: StoredState["traffic"];
@@ -53,7 +55,8 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
   const refusal = hasSeen(previous, intent) && !replied ? previous?.refusal : undefined;
 
   const isAtRest = member.settled && !intent.deletion && !outcome.underWay;
-  const isDrift = isAtRest && (objectState.hold !== undefined || member.frozen || !input.explained);
+  const isUnexplained = !input.explained || input.hasLostResource === true;
+  const isDrift = isAtRest && (objectState.hold !== undefined || member.frozen || isUnexplained);
   // Drift that was found earlier stays in the status while a request for another object is carried out.
   const remains = isAtRest && previous?.drifted.status === "True";
   const differences = isDrift || remains ? [...outcome.changes, ...(input.driftShownElsewhere ?? [])] : [];

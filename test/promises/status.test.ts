@@ -3,7 +3,18 @@ import { readFileSync } from "node:fs";
 import { aRule } from "../support/load-balancers.ts";
 import { refusal } from "./azure.ts";
 import { send } from "./packets.ts";
-import { balancer, cluster, conditionOf, INTERNAL, ids, masterPool, nodes, service } from "./shop.ts";
+import {
+  balancer,
+  cluster,
+  conditionOf,
+  INTERNAL,
+  ids,
+  masterPool,
+  NO_FLOATING_IP,
+  nodes,
+  pathOf,
+  service,
+} from "./shop.ts";
 import { minute, pass } from "./time.ts";
 import { story, sweepEveryMs, type World } from "./world.ts";
 
@@ -125,6 +136,38 @@ test(
     expect(await world.condition(web)).toMatchObject({ status: "Unknown", reason: "Reconciling" });
     await world.ready(web);
     expect(send(world, { to: await world.addressOf(web) }).reached).not.toEqual([]);
+  }),
+);
+
+test(
+  "a rule that someone deletes during an edit of the Cluster shows as drift, and its repair is in the history",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    const outage = world.azure.fault("PUT", "publicIPAddresses", refusal(500, "InternalServerError"));
+    await world.apply(cluster({ tags: { tier: "blue" } }));
+    await world.eventually(() => expect(outage.hits()).toBeGreaterThan(0));
+    const states = world.follow(web);
+    await world.azure.edit(ids.securityGroup, ({ properties }) => properties.securityRules.splice(0));
+    await pass(sweepEveryMs + minute);
+    outage.clear();
+    await world.ready(cluster(), web);
+    expect(states.map((state) => conditionOf(state, "Drifted").reason)).toContain("Repairing");
+    const { body } = await world.http("GET", `${pathOf(web)}/history`);
+    expect(body.entries).toMatchObject([{ action: "repaired", changes: [{ action: "create" }] }]);
+  }),
+);
+
+test.each([
+  ["nodes", { nodes: nodes(20) }],
+  ["pool", { backendPoolName: "second" }],
+  ["probe mode", { clusterServiceLoadBalancerHealthProbeMode: "shared" }],
+])(
+  "an edit of the Cluster's %s is not a Service's drift",
+  story(async (world, _, edit) => {
+    const direct = service("direct", NO_FLOATING_IP);
+    await world.establish(cluster(), direct);
+    await world.establish(cluster(edit));
+    expect((await world.http("GET", `${pathOf(direct)}/history`)).body.entries).toEqual([]);
   }),
 );
 
