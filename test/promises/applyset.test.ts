@@ -312,6 +312,9 @@ describe("a renamed Service", () => {
       await post(world, "apply", prune, cluster(), filed("site", annotations, { ipFamilies: ["IPv4", "IPv6"] }));
       await world.gone(web);
       expect(ipsIn(world)).toHaveLength(1);
+      await pass(10 * minute);
+      const { entries } = (await world.http("GET", `${pathOf(cluster())}/history`)).body;
+      expect(entries).toMatchObject([{ message: expect.stringContaining("the Service default/site asks for it") }]);
       await sync(world, cluster());
       await world.eventually(() => expect(remains(world.azure)).toEqual([]));
     }),

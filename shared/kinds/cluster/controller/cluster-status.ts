@@ -1,5 +1,5 @@
 // Computes the status of a Cluster.
-import { lastSegment, sameText } from "../../../arm/id.ts";
+import { lastSegment, parseArmId, sameText } from "../../../arm/id.ts";
 import { isPublicIpId } from "../../../arm/network/public-ip.ts";
 import { blocked, textOf } from "../../../graph/blockers.ts";
 import type { Blocker, Leftover, Progress, Report } from "../../../graph/controller.ts";
@@ -69,9 +69,7 @@ export function clusterStatus(
     // Leftovers are retried later, because another Cluster's Service may be using them for now.
     leftovers: root.force ? "abandon" : "deleteLater",
     foreign: unique(pools.map(({ balancer }) => balancer.id)).flatMap(progress.foreignIn),
-    notices: progress.leftovers.flatMap(({ id, refusal }) =>
-      refusal ? [] : `${id} stays for now: someone else's rule or member needs it, or it is the last frontend`,
-    ),
+    notices: progress.leftovers.flatMap((leftover) => (leftover.refusal ? [] : leftoverNotice(leftover))),
     status: {
       // A Cluster that names a MasterPool has neither of these in its spec, so its status shows them.
       ...(root.object.spec.masterPool
@@ -157,4 +155,10 @@ function lastFrontendBlocker(
   }
   const remedy = "delete that load balancer or give it another frontend";
   return { reason: "InUse", message: `${fact}, which someone else made or also uses`, remedy };
+}
+
+function leftoverNotice({ id, usedBy }: Leftover): string {
+  // What uses a reserved public IP is a Service, and not an Azure resource.
+  if (isPublicIpId(id) && usedBy && !parseArmId(usedBy)) return `${id} stays for now: the ${usedBy} asks for it`;
+  return `${id} stays for now: someone else's rule or member needs it, or it is the last frontend`;
 }
