@@ -54,6 +54,13 @@ export function judgeWrites(world, tracker) {
     if (isTouched) world.broke(promise, `${labelOf(track)} was changed by ${write}`);
   }
 
+  /** Trimtab keeps no record of an orphaned Service's resources, so nothing removes what a stray write creates for it. */
+  function noteAbandonedIp({ resourceId, before }, sender) {
+    const isItsOwner = ({ unmanaged, prefixes }) => unmanaged && [...prefixes].some((one) => resourceId.includes(one));
+    if (!before && tracker.inScope(sender.scope).some(isItsOwner))
+      tracker.abandonedIps.add(cloud.get(resourceId).properties.resourceGuid);
+  }
+
   world.hooks.operation = (operation) => {
     const { method, path, resourceId, principal, status, verb } = operation;
     const before = network;
@@ -70,6 +77,7 @@ export function judgeWrites(world, tracker) {
       const canMatter = verb === "Delete" || !resourceId.includes("/publicIPAddresses/");
       if (canMatter && (isNew || network !== before)) tracker.inScope(sender.scope).forEach(tracker.disturb);
       if (canMatter && isNew) world.weather.count("stray write");
+      if (!canMatter && isNew) noteAbandonedIp(operation, sender);
       return;
     }
 

@@ -193,10 +193,11 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     const waiting = services.filter((entry) => (cursing && hasNoGoodVersion(entry)) || isHeld(entry));
     const keptPrefixes = waiting.flatMap((entry) => [entry.object, ...versionsOf(entry)]).map(namePrefixOf);
     const isKept = (id: string) => id.includes("/publicIP") && keptPrefixes.some((prefix) => id.includes(prefix));
+    const isAbandoned = (id: string) => tracker.abandonedIps.has(cloud.get(id)?.properties?.resourceGuid);
     broke(
       "nothing leaks",
       leaksOf(served, kinds, cloud, foreign)
-        .filter((id) => !isListed(id) && !isKept(id))
+        .filter((id) => !isListed(id) && !isKept(id) && !isAbandoned(id))
         .map(brief),
     );
   }

@@ -114,6 +114,8 @@ export function startTracker(world, subjects) {
     find,
     inScope,
     disturb,
+    /** The `resourceGuid` of each public IP that a stray write created for a Service that was orphaned by then. */
+    abandonedIps: new Set<string>(),
     /** Hears of the tracks of one scope, each with what the API showed before. */
     onChange: (listener) => listeners.push(listener),
 
