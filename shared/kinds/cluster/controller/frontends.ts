@@ -16,6 +16,7 @@ import { ipMembers } from "../../../arm/network/merge.ts";
 import { memberKey, membersId } from "../../../arm/types/load-balancer.ts";
 import { blocked, unreadableBlocker } from "../../../graph/blockers.ts";
 import type { Blocker } from "../../../graph/controller.ts";
+import { groupBy } from "../../../model/collections.ts";
 import { digest } from "../../../model/digest.ts";
 import { usesNetwork } from "../service/intent.ts";
 import { namePrefixIn, sharedProbeName } from "../service/names.ts";
@@ -112,7 +113,16 @@ function sharedProbeBlocker(service: ServiceState, { intent }: ServiceVersion, v
 }
 
 /** The frontends assigned so far in one plan. Services that share an address must share a frontend. */
-type FrontendAllocations = { taken: Set<string>; planned: Map<string, Child> };
+type FrontendAllocations = {
+  taken: Set<string>;
+  planned: Map<string, Child>;
+  byAddress: Map<string | undefined, FrontendAddress[]>;
+};
+
+/** Undefined if Azure is to choose the address. */
+function addressKey({ ip, address }: FrontendAddress): string | undefined {
+  return ip?.id.toLowerCase() ?? address;
+}
 
 function frontendKey({ id }: LiveBalancer, name: string): string {
   return `${id}/${name.toLowerCase()}`;
@@ -122,7 +132,11 @@ export function assignFrontends(all: ResolvedService[], view: ClusterView): Desi
   const kept = all.flatMap(({ balancer, frontendAddresses }) =>
     frontendAddresses.flatMap(({ live }) => (live ? frontendKey(balancer, live.name) : [])),
   );
-  const choices: FrontendAllocations = { taken: new Set(kept), planned: new Map() };
+  const byAddress = groupBy(
+    all.flatMap(({ frontendAddresses }) => frontendAddresses),
+    addressKey,
+  );
+  const choices: FrontendAllocations = { taken: new Set(kept), planned: new Map(), byAddress };
   return all.map((resolved) => {
     const { frontendAddresses, ...rest } = resolved;
     const frontends = frontendAddresses.map((location) => ({
@@ -149,13 +163,15 @@ function keptFrontend(
 function newFrontend(
   location: FrontendAddress,
   resolved: ResolvedService,
-  { taken, planned }: FrontendAllocations,
+  { taken, planned, byAddress }: FrontendAllocations,
 ): Child {
   const { want, ip, address, subnetId = "" } = location;
-  const key = ip?.id.toLowerCase() ?? address;
+  const key = addressKey(location);
   const shared = key === undefined ? undefined : planned.get(key);
   if (shared) return shared;
-  const isFree = !taken.has(frontendKey(resolved.balancer, want.frontendName)) && mayRepoint(location, resolved);
+  const isJoined = (byAddress.get(key)?.length ?? 0) > 1;
+  const isFree =
+    !taken.has(frontendKey(resolved.balancer, want.frontendName)) && mayRepoint(location, resolved, isJoined);
   const name = isFree
     ? want.frontendName
     : `${resolved.intent.namePrefix}-${digest(key ?? subnetId, want.family).slice(0, 8)}`;
@@ -168,14 +184,21 @@ function newFrontend(
   return frontend;
 }
 
-/** A frontend can be given a new address only if nobody else listens on it, and the new address is known first. */
-function mayRepoint({ want, ip, address }: FrontendAddress, { service, balancer }: ResolvedService): boolean {
+/**
+ * A frontend can be given a new address only if nobody else listens on it, and the new address is known first. Nor may
+ * another Service be joining that address, since its write would move this Service's rules ahead of their security rules.
+ */
+function mayRepoint(
+  { want, ip, address }: FrontendAddress,
+  { service, balancer }: ResolvedService,
+  isJoined: boolean,
+): boolean {
   const key = childKey("frontendIPConfigurations", want.frontendName);
   const current = balancer.children.get(key)?.child.properties;
   if (!current) return true;
   const isShared = (balancer.users.get(key) ?? []).some(({ child }) => namePrefixIn(child.name) !== service.namePrefix);
   const sameFamily = sameText(current.privateIPAddressVersion ?? "IPv4", want.family);
-  return !isShared && (ip !== undefined || (address !== undefined && sameFamily));
+  return !isShared && !isJoined && (ip !== undefined || (address !== undefined && sameFamily));
 }
 
 function childrenOf(frontends: DesiredFrontend[], balancer: LiveBalancer): ListedChild[] {
