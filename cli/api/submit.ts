@@ -24,7 +24,7 @@ export function addWriteFlags(command: Command, timeout: Option = timeoutByKindF
     .addOption(outputFlag());
 }
 
-/** `refused` means that nothing was stored. */
+/** `refused` means that nothing was stored. If a race let only some objects be stored, their results tell which. */
 export type SubmitResponse = Results & { refused: boolean };
 
 export async function send(client: Client, path: string, options: RequestOptions): Promise<SubmitResponse> {
@@ -33,7 +33,7 @@ export async function send(client: Client, path: string, options: RequestOptions
   } catch (error) {
     const results = error instanceof ApiError ? valueAt(error.body, "results") : undefined;
     if (!Array.isArray(results)) throw error;
-    return { results, refused: true };
+    return { results, refused: !results.some((result) => valueAt(result, "path")) };
   }
 }
 

@@ -214,6 +214,8 @@ export type Composition<State> = {
    * set aside, or a creation that is held back, shows as no change. The kind reports such trouble in its own way.
    */
   isOptional?(id: string): boolean;
+  /** For `diff`: the children from which the kind detaches every other resource, once nothing else uses them. */
+  detachedWhenUnused?(): string[];
   /** Rewords a conflict in the terms of the kind's spec. */
   explain?(conflict: Conflict, owner: Owner<State>): Partial<Blocker>;
   report?(owner: Owner<State>, progress: Progress): Report<State>;

@@ -22,8 +22,16 @@ export class Usage {
   private readonly known = new Map<string, Users>();
   private readonly context: PlanContext;
   private readonly unwanted: ReadonlySet<ArmId>;
+  private readonly detached: ReadonlySet<ArmId>;
 
-  constructor(declarations: Declaration[], context: PlanContext, unwanted: ReadonlySet<ArmId>) {
+  /** The children in `detached` count as if no other resource were attached to them. */
+  constructor(
+    declarations: Declaration[],
+    context: PlanContext,
+    unwanted: ReadonlySet<ArmId>,
+    detached: ReadonlySet<ArmId>,
+  ) {
+    this.detached = detached;
     this.context = context;
     this.unwanted = unwanted;
     this.changing = groupBy(
@@ -51,7 +59,10 @@ export class Usage {
    */
   private targetsOf(ids: string[], from: ArmId): ArmId[] {
     const own = resourceOf(from);
-    const targets = ids.map(armId).flatMap((id) => (resourceOf(id) === own ? id : [id, resourceOf(id)]));
+    const targets = ids.map(armId).flatMap((id) => {
+      if (resourceOf(id) === own) return id;
+      return this.detached.has(id) ? [] : [id, resourceOf(id)];
+    });
     return unique(targets).filter((id) => id !== from && this.unwanted.has(id));
   }
 
@@ -68,6 +79,7 @@ export class Usage {
     for (const [id, { dependsOn }] of inventory.of(owner.key)) {
       if (this.unwanted.has(id) && dependsOn?.includes(node.key)) users.leaving.push(id);
     }
+    if (this.detached.has(node.key)) return users;
     for (const { key, type, body } of parts) {
       const ours = inventory.fieldsOf(key);
       users.attached.push(

@@ -4,6 +4,7 @@ import { nonEmpty, unique } from "../model/collections.ts";
 import { contextOf, ownersIn } from "./context.ts";
 import type { Controller, Leftover, Report } from "./controller.ts";
 import { type Graph, resolveGraph } from "./fallback.ts";
+import { laterDeletionsOf } from "./later-deletions.ts";
 import type { InventoryEntry, Memory } from "./memory.ts";
 import { heldMemory, inventoryAfter } from "./next-inventory.ts";
 import { type GraphNode, isChanging } from "./nodes.ts";
@@ -65,6 +66,7 @@ export function planGraph(controller: Controller, scope: Scope, { live, examined
     waitMs: steps.length === 0 && all.some(({ polls }) => polls) ? pollIntervalMs : undefined,
     retryAt: nextRetry(graph, all, examined !== undefined),
     creations: () => creationsOf(declarations, live),
+    laterDeletions: () => laterDeletionsOf(graph),
   };
 }
 

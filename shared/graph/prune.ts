@@ -20,17 +20,18 @@ type Candidate = { node: LiveNode; owner: Owner; implicit: boolean; desired?: De
 
 type Kept = Map<ArmId, Omit<Leftover, "id">>;
 
-/** `isPaused` picks the owners that remove nothing in this plan. */
+/** `isPaused` picks the owners that remove nothing in this plan. For `detached`, see `Usage`. */
 export function prune(
   declarations: Declaration[],
   composition: Composition<unknown>,
   context: PlanContext,
   isPaused: (owner: Owner) => boolean,
+  detached: ReadonlySet<ArmId> = new Set(),
 ): Pruning {
   const { candidates, retained } = candidatesOf(declarations, composition, context, isPaused);
   if (candidates.length === 0) return { removals: [], leftovers: new Map(), retained, refused: [] };
   const byId = groupBy(candidates, ({ node }) => node.key);
-  const usage = new Usage(declarations, context, new Set(byId.keys()));
+  const usage = new Usage(declarations, context, new Set(byId.keys()), detached);
   const removalOf = ({ node, owner, implicit, desired }: Candidate): Removal => {
     const { id, key, type, body } = node;
     const fields = type.summary(body).flatMap(([path, from]) => (from === undefined ? [] : { path, from }));

@@ -169,6 +169,8 @@ export type Plan = {
   retryAt?: number;
   /** For `diff`: the resources that would be created, each as it would then be read. */
   creations?: () => Map<ArmId, Body>;
+  /** For `diff`, by member key: the deletions that later plans will make, once machines have left a pool. */
+  laterDeletions?: () => Map<string, Change[]>;
 };
 
 /** Suspends the objects of `kind` that refer to the scope's root, and the `others` of that kind. It has no expiry. */

@@ -16,7 +16,9 @@ export function refusal(status: 409 | 422, results: Result[]): HttpResponse {
   const refused = results.filter(({ allowed }) => !allowed);
   const [first] = refused;
   const others = refused.length > 1 ? ` (and ${counted(refused.length - 1, "more object")})` : "";
-  const message = `nothing was stored: ${first && labelOf(first)}: ${describeCauses(first?.causes.slice(0, 3) ?? [])}${others}`;
+  // Only a stored object has a path. Some have one if another request changed an object after the first check.
+  const outcome = results.some(({ path }) => path) ? "not every object was stored" : "nothing was stored";
+  const message = `${outcome}: ${first && labelOf(first)}: ${describeCauses(first?.causes.slice(0, 3) ?? [])}${others}`;
   const error = new RequestError(
     status,
     message,

@@ -1,6 +1,8 @@
-import { day, minute } from "../../shared/model/clock.ts";
+import { day, minute, second } from "../../shared/model/clock.ts";
+import { submit } from "../../shared/service/requests/submit.ts";
 import { listOf } from "../support/objects.ts";
 import { localRoles, principals } from "../support/stack.ts";
+import { addScaleSet, addVms, byNic, grant, poolId } from "./machines.ts";
 import { balancer, cluster, INTERNAL, ids, masterPool, NO_FLOATING_IP, pathOf, remains, service } from "./shop.ts";
 import { pass, skip } from "./time.ts";
 import { masters, network, wholeCluster, workers } from "./whole-cluster.ts";
@@ -159,10 +161,76 @@ describe("pruning", () => {
       expect(deletedTypes(plan, "Network")).toEqual(expect.arrayContaining(["virtualNetworks", "natGateways"]));
       expect(deletedTypes(plan, "MasterPool")).toEqual(expect.arrayContaining(["virtualMachines", "disks", "vaults"]));
       expect(deletedTypes(plan, "WorkerPool")).toContain("virtualMachineScaleSets");
+      expect(deletedTypes(plan, "Service")).toContain("publicIPAddresses");
       const poolOnly = await post(world, "diff", prune, network(), masters(), wholeCluster(), web, balancer());
       expect(deletedTypes(poolOnly, "WorkerPool")).toContain("virtualMachineScaleSets");
       await sync(world, balancer());
       await world.gone(web, wholeCluster(), workers(), masters(), network());
+    }),
+  );
+
+  test.each([
+    ["only nodes", true],
+    ["someone else's machine too", false],
+  ])(
+    "of the last Service lists exactly what is then deleted, if its pool by NIC holds %s",
+    story(async (world, _, isEmptied) => {
+      grant(world, "nodes");
+      const { vms, nodes } = await addVms(world, 2);
+      const set = await addScaleSet(world, "pool");
+      const root = byNic([nodes[0], ...set.nodes()]);
+      await sync(world, root, web);
+      if (!isEmptied) {
+        await world.azure.edit(vms[1].nicId, ({ properties }) => {
+          properties.ipConfigurations[0].properties.loadBalancerBackendAddressPools = [{ id: poolId() }];
+        });
+      }
+      const existing = () => [...world.azure.ofType("publicIPAddresses"), ...world.azure.ofType("loadBalancers")];
+      const before = existing().map(({ id }) => id);
+      const [{ changes }] = prunedIn(await post(world, "diff", prune, root));
+      const listed = before.filter((one) => changes.some(({ action, id }) => action === "delete" && id === one));
+      expect(listed).toEqual(isEmptied ? before : []);
+      await sync(world, root);
+      await pass(10 * minute);
+      expect(existing()).toHaveLength(before.length - listed.length);
+    }),
+  );
+
+  test.each([
+    ["of its Cluster", filed("old", {}, { ports: [81] })],
+    ["elsewhere", balancer()],
+  ])(
+    "spares a member %s if an object is refused only as it is stored, because another set has just taken it",
+    story(async (world, _, member) => {
+      await sync(world, cluster(), member);
+      const { store } = world.runtime;
+      const { promise: released, resolve: release } = Promise.withResolvers();
+      const raise = (...inputs) => released.then(() => store.scopes.raise(...inputs));
+      const scopes = Object.assign(Object.create(store.scopes), { raise });
+      const order = { time: Date.now() + second, sequence: 0 };
+      const submission = { verb: "apply", who: "tests", order, applyset: "shop", prune: true };
+      const results = submit({ ...world.runtime, store: { ...store, scopes } }, [cluster(), web], submission);
+      await pass(second / 2);
+      await post(world, "apply", "applyset=other", web);
+      release();
+      expect(await results).toMatchObject([
+        { allowed: true },
+        { allowed: false },
+        { pruned: true, action: "stale", warnings: [{ reason: "NotPruned" }] },
+      ]);
+      await pass(minute);
+      expect((await world.get(member)).metadata.deletionTimestamp).toBeUndefined();
+    }),
+  );
+
+  test(
+    "goes ahead beside an error that only a read of Azure shows, which diff reports",
+    story(async (world) => {
+      await sync(world, cluster(), web);
+      const blocked = filed("site", { "azure-pip-name": "absent" });
+      expect((await post(world, "diff", prune, cluster(), blocked)).body.results[1].allowed).toBe(false);
+      expect((await post(world, "apply", prune, cluster(), blocked)).status).toBe(202);
+      await world.gone(web);
     }),
   );
 

@@ -90,7 +90,11 @@ async function previewScope(
   const options = { kinds, azure, thorough: true, dependencies, findClaimConflicts, yieldIfDue: clock.yieldIfDue };
   const { plan, objects, observation } = await observeAndPlan(context, options);
   await clock.yieldIfDue?.();
-  const { outcomes, creations } = plan;
+  const { outcomes, creations, laterDeletions } = plan;
+  for (const [key, deletions] of laterDeletions?.() ?? []) {
+    const outcome = outcomes.get(key);
+    if (outcome) outcomes.set(key, { ...outcome, changes: [...outcome.changes, ...deletions] });
+  }
   for (const { member, restored, state } of objects) {
     const outcome = restored && outcomes.get(member.key);
     const message = `the guard has undone this spec, and it will not be applied again: ${state?.guard?.message}`;

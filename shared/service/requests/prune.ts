@@ -67,6 +67,15 @@ export function decidePrune(item: RequestItem, entries: Entries, submission: Sub
   return { ...decision, result: { ...decision.result, warnings: [{ field: "", reason: "Orphaned", message }] } };
 }
 
+/** For a request that has had an object refused after it passed the first check. */
+export function withoutPruning(decision: ObjectDecision): ObjectDecision {
+  const { item, before, intent } = decision;
+  if (!item.pruned || !intent) return decision;
+  const message =
+    "it was not pruned, because another object of this request was refused; correct that, and apply again";
+  return { ...stale(item.ref, { field: "", reason: "NotPruned", message }, undefined), item, before };
+}
+
 /** Why the members to prune are refused, if none would be left. An empty input is usually a failed build. */
 export function emptyingCause(decisions: ObjectDecision[], { applyset, force }: Submission): Cause | undefined {
   const prunes = decisions.some(({ item, intent, before }) => item.pruned && intent && activeIntent(before));

@@ -15,7 +15,7 @@ import { type RowEdit, retryingConflicts, transactionsOf } from "../../store/tab
 import { log } from "../../telemetry/log.ts";
 import { decideAll, guardRequest, resultsOf } from "./decide.ts";
 import { isIdentified } from "./identify.ts";
-import { itemsOf } from "./prune.ts";
+import { itemsOf, withoutPruning } from "./prune.ts";
 import type { Entries, ObjectDecision, RequestItem, Submission } from "./submission.ts";
 
 /** Up to this many objects are read one by one. For more, reading their whole scope is cheaper. */
@@ -39,12 +39,25 @@ export async function submit(runtime: Runtime, objects: unknown[], submission: S
   if (!valid && !submission.partial) {
     return resultsOf(items, decided.flat()).map((result) => ({ ...result, action: undefined }));
   }
-  const storeAll = (scopes: ObjectDecision[][]): Promise<ObjectDecision[][]> =>
-    inParallel(scopes, (decisions) => store(runtime, decisions, submission));
-  // Scopes with members to prune come last, so that a request that fails halfway has deleted as little as possible.
-  const prunes = (decisions: ObjectDecision[]): boolean => decisions.some(({ item }) => item.pruned);
-  const applied = await storeAll(decided.filter((decisions) => !prunes(decisions)));
-  return resultsOf(items, [...applied, ...(await storeAll(decided.filter(prunes)))].flat());
+  const stored: ObjectDecision[] = [];
+  for (const stage of stagesOf(decided)) {
+    const followsRefusal = stored.some(isRefused);
+    const done = await inParallel(stage, (decisions) => store(runtime, decisions, submission, followsRefusal));
+    for (const decision of done.flat()) stored.push(decision);
+  }
+  return resultsOf(items, stored);
+}
+
+/** Pruning comes last, so that a request that fails or is refused halfway has deleted as little as possible. */
+function stagesOf(scopes: ObjectDecision[][]): ObjectDecision[][][] {
+  const isPruned = ({ item }: ObjectDecision): boolean => item.pruned === true;
+  const stageOf = (decisions: ObjectDecision[]): number =>
+    Number(decisions.some(isPruned)) + Number(decisions.every(isPruned));
+  return [0, 1, 2].map((stage) => scopes.filter((decisions) => stageOf(decisions) === stage));
+}
+
+function isRefused({ result }: ObjectDecision): boolean {
+  return !result.allowed;
 }
 
 function refuseOtherKinds(items: RequestItem[], { permittedKinds }: Submission): void {
@@ -73,8 +86,16 @@ async function readAndDecide(
   return decideAll(runtime, group, entries, submission);
 }
 
-/** If another request wins a race for an object, the ones not yet stored are decided again. */
-async function store(runtime: Runtime, first: ObjectDecision[], submission: Submission): Promise<ObjectDecision[]> {
+/**
+ * If another request wins a race for an object, the ones not yet stored are decided again. One may then be refused,
+ * which stops the pruning.
+ */
+async function store(
+  runtime: Runtime,
+  first: ObjectDecision[],
+  submission: Submission,
+  followsRefusal: boolean,
+): Promise<ObjectDecision[]> {
   const scope = first[0]?.item.scope ?? "";
   const done: ObjectDecision[] = [];
   let decided: ObjectDecision[] | undefined = first;
@@ -82,8 +103,9 @@ async function store(runtime: Runtime, first: ObjectDecision[], submission: Subm
   await retryingConflicts(async () => {
     const finished = new Set(done.map(({ item }) => item));
     const left = first.map(({ item }) => item).filter((item) => !finished.has(item));
-    const decisions = decided ?? (await readAndDecide(runtime, left, submission));
+    const wanted = decided ?? (await readAndDecide(runtime, left, submission));
     decided = undefined;
+    const decisions = followsRefusal || [...done, ...wanted].some(isRefused) ? wanted.map(withoutPruning) : wanted;
     const writes = decisions.map((decision) => ({ decision, edits: editsOf(decision, submission) }));
     for (const batch of transactionsOf(writes, ({ edits }) => edits)) {
       const edits = batch.flatMap((write) => write.edits);

@@ -10,6 +10,7 @@ import { driftRemedy } from "./drift-remedy.ts";
 import { effectiveSettings } from "./effective-settings.ts";
 import { declareCluster, declareService } from "./load-balancers.ts";
 import { declarePools, poolsOf, poolUsesOf } from "./pools/compose.ts";
+import { isEmptiedWhenUnused } from "./pools/desired-members.ts";
 import { planNicPools } from "./pools/nic-pools.ts";
 import { declarePrivateLinks } from "./private-link/compose.ts";
 import { removePrivateLinks } from "./private-link/deletion.ts";
@@ -62,6 +63,7 @@ export function compose(context: PlanContext<ClusterState>): Composition<Cluster
     isShared: (id) => view.balancers.some((balancer) => armId(balancer.id) === id),
     retains: (id, { key }) => isSharedWithProvider(id, services.get(key), services, view),
     reservedFor: (id) => serviceNaming(id, services, view),
+    detachedWhenUnused: () => pools.filter((pool) => isEmptiedWhenUnused(pool, view)).map(({ id }) => id),
     explain: (conflict, { key }) => explainConflict(conflict, desiredByKey.get(key), services),
     report(owner: Owner<ClusterState>, progress: Progress): Report<ClusterState> {
       const service = services.get(owner.key);

@@ -80,6 +80,14 @@ export function desiredMembersOf(pool: BackendPool, view: ClusterView): DesiredM
   return { ...common, join: machines, leave, models: setsWithNodes };
 }
 
+/** Whether Trimtab will take every machine and model out of this pool by NIC, once its last rule has gone. */
+export function isEmptiedWhenUnused(pool: BackendPool, view: ClusterView): boolean {
+  if (!pool.isManaged || !pool.hasUsers) return false;
+  const { members, leave, models } = desiredMembersOf({ ...pool, isEmptied: true }, view);
+  const leaving = new Set(leave.map(armId));
+  return [...members].every((id) => leaving.has(id)) && models.every((id) => hasManualUpgrades(id, view));
+}
+
 /**
  * A write that fails can leave a machine Failed and out of the pool. It can also leave an instance naming a pool that
  * does not list it. Trimtab then has to write the machine again.
