@@ -2,7 +2,7 @@
 import type { Command } from "commander";
 import type { InputFlags } from "../flags.ts";
 import { Failure } from "../verb.ts";
-import { type Document, readDocuments } from "./documents.ts";
+import { type Document, type ReadOptions, readDocuments } from "./documents.ts";
 
 export type ApplysetFlags = { applyset?: string; prune?: true };
 
@@ -13,8 +13,11 @@ export function addApplysetFlags(command: Command): Command {
 }
 
 /** Reads the input. With `--prune` it must be complete, since whatever is left out of it would be deleted. */
-export function readApplyset(flags: InputFlags & ApplysetFlags & { partial?: true }): Promise<Document[]> {
-  if (!flags.prune) return readDocuments(flags);
+export function readApplyset(
+  flags: InputFlags & ApplysetFlags & { partial?: true },
+  options?: ReadOptions,
+): Promise<Document[]> {
+  if (!flags.prune) return readDocuments(flags, options);
   if (flags.applyset === undefined) throw new Failure("--prune needs the apply set to prune; add --applyset NAME");
   if (flags.selector !== undefined) {
     throw new Failure("--prune cannot go with -l, since it would delete the members that -l leaves out; leave one out");

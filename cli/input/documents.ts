@@ -23,8 +23,12 @@ import {
 
 export type Document = ManifestDocument & { file: string };
 
-/** For `pruning`, no file may be skipped, and the input may be empty: the server decides whether that is allowed. */
-type ReadOptions = { pruning?: boolean };
+export type ReadOptions = {
+  /** No file may be skipped, and the input may be empty: the server decides whether that is allowed. */
+  pruning?: boolean;
+  /** The input may hold only objects of other kinds, as a chart without a Service does. */
+  allowOnlyOtherKinds?: boolean;
+};
 
 /**
  * Trimtab's objects in what `-f` or `-k` names, with `-n` and `-l` applied.
@@ -36,7 +40,8 @@ export async function readDocuments(flags: InputFlags, options?: ReadOptions): P
 }
 
 /** As `readDocuments`, but with the objects that `-l` leaves out, for verbs that need those as context. */
-export async function readAllDocuments(flags: InputFlags, { pruning }: ReadOptions = {}): Promise<Document[]> {
+export async function readAllDocuments(flags: InputFlags, options: ReadOptions = {}): Promise<Document[]> {
+  const { pruning, allowOnlyOtherKinds } = options;
   const contents: FileContents[] = [];
   const files = await readInput(flags);
   for (const file of files) {
@@ -53,7 +58,8 @@ export async function readAllDocuments(flags: InputFlags, { pruning }: ReadOptio
     note(paint("dim", `skipping ${counted(others.length, "object")} of other kinds: ${[...names].join(", ")}`));
   }
   const documents = contents.flatMap((each) => each.documents);
-  if (documents.length === 0 && !pruning) throw new Failure("the input holds no object of Trimtab's kinds", 1);
+  const mayBeEmpty = pruning || (allowOnlyOtherKinds && skipped.length === 0 && others.some(({ kind }) => kind));
+  if (documents.length === 0 && !mayBeEmpty) throw new Failure("the input holds no object of Trimtab's kinds", 1);
   return documents.map((document) => ({
     ...document,
     object: inNamespace(withoutCredentials(document.object), flags.namespace),

@@ -67,6 +67,7 @@ function objectSection(result: Result): PlanSection {
 
 /** It holds only counts, and no text of the user's. */
 export function planSummary(results: Result[]): string {
+  if (results.length === 0) return "Nothing to plan. The input holds no object of Trimtab's kinds.";
   if (results.every((result) => result.allowed && !hasDifferences(result))) {
     return "No changes. Azure matches the manifests.";
   }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Results } from "../../shared/model/api-types.ts";
+import type { Result, Results } from "../../shared/model/api-types.ts";
 import { connect } from "../api/connect.ts";
 import {
   addExamples,
@@ -11,7 +11,7 @@ import {
   serverFlag,
 } from "../flags.ts";
 import { type ApplysetFlags, addApplysetFlags, readApplyset } from "../input/applyset.ts";
-import { listOf } from "../input/documents.ts";
+import { type Document, listOf } from "../input/documents.ts";
 import { type OutputFormat, printData, printText } from "../output.ts";
 import { noteFindings } from "../printers/causes.ts";
 import { hasDifferences, printPlan } from "../printers/plan.ts";
@@ -41,16 +41,21 @@ export function define(command: Command): void {
 }
 
 export async function run(flags: Flags): Promise<ExitCode> {
-  const documents = await readApplyset(flags);
+  const documents = await readApplyset(flags, { allowOnlyOtherKinds: !flags.exitCode });
+  const results = documents.length > 0 || flags.prune ? await requestPlan(documents, flags) : [];
+  noteFindings(results, documents);
+  if (flags.output === "markdown") printText(planMarkdown(results, documents));
+  else if (flags.output) await printData({ results }, flags.output);
+  else printPlan(results, documents);
+  return results.some((result) => !result.allowed || (flags.exitCode && hasDifferences(result))) ? 1 : 0;
+}
+
+async function requestPlan(documents: Document[], flags: Flags): Promise<Result[]> {
   const { cluster, adopt, force, applyset, prune } = flags;
   const { results } = await connect(flags).post<Results>("/v1/diff", {
     body: listOf(documents.map(({ object }) => object)),
     query: { cluster, adopt, force, applyset, prune },
     repeatable: true,
   });
-  noteFindings(results, documents);
-  if (flags.output === "markdown") printText(planMarkdown(results, documents));
-  else if (flags.output) await printData({ results }, flags.output);
-  else printPlan(results, documents);
-  return results.some((result) => !result.allowed || (flags.exitCode && hasDifferences(result))) ? 1 : 0;
+  return results;
 }

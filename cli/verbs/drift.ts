@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { kinds, objectPath } from "../../shared/app.ts";
 import type { ObjectRef, Overview, StoredObject, SweepReport } from "../../shared/model/api-types.ts";
 import { unique } from "../../shared/model/collections.ts";
-import { counted } from "../../shared/model/text.ts";
+import { counted, shortList } from "../../shared/model/text.ts";
 import type { Client } from "../api/client.ts";
 import { connect, noteServer } from "../api/connect.ts";
 import { ObjectReader, requestsAtOnce } from "../api/object-reader.ts";
@@ -51,6 +51,7 @@ export async function run(flags: Flags, words: string[]): Promise<ExitCode> {
   noteServer("comparing with Azure", client);
   const method = flags.dryRun ? "GET" : "POST";
   const report = merged(await (refs ? sweepEach(client, method, refs) : sweepAll(client, method, deadline)));
+  if (refs && !flags.dryRun) noteOtherRepairs(report, refs);
   const settled = !flags.wait || (await waitForRepairs(client, report.woken, deadline));
   const found = flags.dryRun
     ? report.drifted.map(dryRunResult)
@@ -90,6 +91,13 @@ function sweepEach(client: Client, method: string, refs: ObjectRef[]): Promise<S
 function isAmong(refs: ObjectRef[]): (drifted: Drifted) => boolean {
   const paths = new Set(refs.map(objectPath));
   return (drifted: Drifted): boolean => paths.has(drifted.path) || paths.has(objectPath(kinds.rootOf(drifted)));
+}
+
+/** The report covers only the named Services, so the other repairs in their Clusters must not go unmentioned. */
+function noteOtherRepairs({ drifted }: SweepReport, refs: ObjectRef[]): void {
+  const isNamed = isAmong(refs);
+  const others = drifted.filter((each) => each.repairing && !isNamed(each)).map((each) => label(each));
+  if (others.length > 0) note(`also repairing ${shortList(others.sort(), 5)}, since a Cluster is repaired as a whole`);
 }
 
 function merged(parts: SweepReport[]): SweepReport {

@@ -74,6 +74,31 @@ test("drift --dry-run only reports, and drift of one Service repairs it", async 
   expect(probeOf(await stack.arm.get(balancerId)).port).toBe(30080);
 });
 
+test("drift of one Service names the others of its Cluster that are repaired with it", async () => {
+  await stack.arm.edit(balancerId, ({ properties }) => {
+    for (const probe of properties.probes) probe.properties.port = 9;
+  });
+  const { code, stdout, stderr } = await trimtab("drift svc db -n a");
+  expect([code, stdout.match(/^Service .*/gm)]).toEqual([0, ["Service a/db: repaired"]]);
+  expect(stderr).toContain("also repairing Service a/web, Service b/web");
+  expect((await stack.arm.get(balancerId)).properties.probes.filter(({ properties }) => properties.port === 9)).toEqual(
+    [],
+  );
+});
+
+test("a chart without a Service is an empty plan with --no-exit-code, and an error otherwise", async () => {
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "key" } };
+  const refused = { code: 1, stdout: "", stderr: expect.stringContaining("holds no object of Trimtab's kinds") };
+  expect(await trimtab("diff -f -", secret)).toMatchObject(refused);
+  expect(await trimtab("diff -f - --no-exit-code -o markdown", secret)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Nothing to plan"),
+  });
+  // These are what a failed build leaves.
+  expect(await trimtab("diff -f - --no-exit-code")).toMatchObject(refused);
+  expect(await trimtab("diff -f - --no-exit-code", { Error: "no such chart" })).toMatchObject({ code: 1 });
+});
+
 test("rollback --dry-run shows the plan, and stores nothing", async () => {
   await trimtab("apply -f - -n b --cluster shop", aService("web", "web", { port: 81 }));
   const { code, stdout } = await trimtab("rollback svc web -n b --dry-run");
