@@ -2,10 +2,14 @@
 // such as a drain that arrives after the uncordon.
 
 /**
- * A MasterPool and its Cluster plan independently, so each has its own file. The files are lost when the master
- * restarts, so a wrong clock cannot block its commands for ever.
+ * A MasterPool, its Cluster and its WorkerPools plan independently, so each has its own file. The files are lost when
+ * the master restarts, so a wrong clock cannot block its commands for ever.
  */
-export const fenceFiles = { masterPool: "/run/trimtab-planned-at", bridge: "/run/trimtab-bridge-planned-at" };
+export const fenceFiles = {
+  masterPool: "/run/trimtab-planned-at",
+  bridge: "/run/trimtab-bridge-planned-at",
+  workerPool: (name: string): string => `/run/trimtab-workers-${name}-planned-at`,
+};
 
 /**
  * Wraps a script from `commandScript`, so that it exits without an answer if the master has already run one that was

@@ -1,12 +1,12 @@
 // Decides which add-on a master installs next. They go one at a time, since a master runs one command at a time.
 
-import { runScript } from "../../../arm/compute-actions.ts";
 import { armId, parentOf } from "../../../arm/id.ts";
 import { cidrsOverlap, subnetRanges } from "../../../arm/network/ip.ts";
 import { blocked } from "../../../graph/blockers.ts";
 import type { Blocker } from "../../../graph/controller.ts";
 import { second } from "../../../model/clock.ts";
 import { itemsAt } from "../../../model/json.ts";
+import { runOnMaster } from "../controller/commands.ts";
 import type { PoolDraft } from "../controller/draft.ts";
 import { placedPool } from "../controller/network.ts";
 import { type ExistingMaster, isServing } from "../controller/observe-masters.ts";
@@ -73,13 +73,8 @@ function isDue(record: AddonRecord | undefined, { context, blockers }: PoolDraft
   return record.retry.at <= now && (root.settled || root.fallback || blockers.length > 0);
 }
 
-function send(
-  { context, commands }: PoolDraft,
-  addon: ResolvedAddon,
-  records: AddonRecords,
-  masters: ExistingMaster[],
-): void {
-  const { root } = context;
+function send(draft: PoolDraft, addon: ResolvedAddon, records: AddonRecords, masters: ExistingMaster[]): void {
+  const { root } = draft.context;
   const { name, digest, chart } = addon;
   const earlier = recordOf(records, name);
   const record: AddonRecord = earlier?.digest === digest ? earlier : { digest, stage: "Installing" };
@@ -87,13 +82,7 @@ function send(
   // The fault may be one master's, so each try goes to the next.
   const { id } = (masters[(record.retry?.attempts ?? 0) % masters.length] as ExistingMaster).vm;
   const adopt = root.adopt || record.adopt;
-  commands.push({
-    id,
-    owner: root.key,
-    remember: resultKey(name, record),
-    mayFail: "ifRefused",
-    run: ({ azure }) => runScript(azure, id, installAddonScript(addon, adopt)),
-  });
+  runOnMaster(draft, id, resultKey(name, record), installAddonScript(addon, adopt));
 }
 
 /** The id of the user's own virtual network, if a plugin's pod range must be checked for overlap with it. */

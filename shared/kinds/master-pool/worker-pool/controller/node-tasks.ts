@@ -6,6 +6,7 @@ import { runScript } from "../../../../arm/compute-actions.ts";
 import type { Command } from "../../../../graph/controller.ts";
 import type { Tools } from "../../../../graph/scope.ts";
 import { hour, second } from "../../../../model/clock.ts";
+import { fenced, fenceFiles } from "../../../node-boot/fence.ts";
 import { answerIn, type ScriptAnswer } from "../../../node-boot/run-command.ts";
 import { newBootstrapToken } from "../../bootstrap-token.ts";
 import { writeSecret } from "../../controller/key-vault.ts";
@@ -78,7 +79,7 @@ export function deleteNodesTask(
 /** Undefined while an earlier command runs, and once every master has failed in a row. The next sweep tries again. */
 export function commandFor(
   task: Task,
-  { context, masters }: WorkerPoolLayout,
+  { context, name, masters }: WorkerPoolLayout,
   state: WorkerPoolState,
 ): Command | undefined {
   const { results, root } = context;
@@ -94,8 +95,12 @@ export function commandFor(
   // just when the new workers are being checked.
   const first = (tries + (task.verb === "check" ? 1 : 0)) % vmIds.length;
   const inTurn = [...vmIds.slice(first), ...vmIds.slice(0, first)];
-  const run = async ({ azure }: Tools): Promise<Operation | undefined> =>
-    runOnAny(azure, inTurn, await task.script(azure));
+  const run = async ({ azure }: Tools): Promise<Operation | undefined> => {
+    const script = await task.script(azure);
+    // A late token may have replaced a newer one in the vault, so the cluster must still get it.
+    if (task.verb === "token") return runOnAny(azure, inTurn, script);
+    return runOnAny(azure, inTurn, fenced(script, context.now, fenceFiles.workerPool(name)));
+  };
   return { id, owner: root.key, run, after: task.after, remember: [task.verb, ...task.operands].join(" ") };
 }
 
