@@ -17,4 +17,5 @@ export const disk: ResourceType = defineType({
     return change ? { properties: { diskSizeGB: change.to } } : {};
   },
   usedBy: (live: Body): string[] => [textAt(live, "managedBy") ?? []].flat(),
+  uid: (live: Body): string | undefined => textAt(live, "properties", "uniqueId"),
 });

@@ -37,7 +37,10 @@ const described: Record<string, ResourceType> = {
   "Microsoft.Compute/virtualMachineScaleSets/virtualMachines": scaleSetInstance,
   "Microsoft.Compute/availabilitySets": fixedType({ noun: "availability set", attachments: ["virtualMachines"] }),
   "Microsoft.Compute/disks": disk,
-  "Microsoft.ManagedIdentity/userAssignedIdentities": fixedType({ noun: "identity" }),
+  "Microsoft.ManagedIdentity/userAssignedIdentities": fixedType({
+    noun: "identity",
+    uid: (live: Body): string | undefined => textAt(live, "properties", "principalId"),
+  }),
   "Microsoft.KeyVault/vaults": defineType({ noun: "vault", write: "PATCH" }),
   "Microsoft.Storage/storageAccounts": defineType({
     noun: "storage account",
