@@ -37,3 +37,44 @@ test.each([
     expect(send(world, { from: sources.neighbour, to: address, port: 81 }).fate).toBe("delivered");
   }),
 );
+
+describe("when the other Service leaves an address that a Service with deny-all shares", () => {
+  const guarded = service("guarded", { ...at, ...DENY_ALL }, { loadBalancerSourceRanges: ["10.1.32.0/24"] });
+  const other = service("other", at, { ports: [81] });
+  const deniedPorts = ({ azure }) =>
+    azure
+      .ofType("networkSecurityGroups")
+      .flatMap(({ properties }) => properties.securityRules)
+      .filter(({ name }) => name.includes("_deny_"))
+      .flatMap(({ properties }) => properties.destinationPortRange ?? properties.destinationPortRanges);
+
+  test(
+    "that is no drift to report, and does not keep a Cluster's edit from the Service",
+    story(async (world) => {
+      const reporting = (spec = {}) => cluster(spec, { annotations: { "trimtab/drift": "report" } });
+      await world.establish(reporting(), guarded, other);
+      await world.delete(other);
+      await world.gone(other);
+      await world.establish(reporting({ disableOutboundSNAT: true }));
+      await pass(30 * minute);
+      expect(await world.condition(guarded, "Drifted")).toMatchObject({ status: "False" });
+      expect(deniedPorts(world)).toEqual(["80"]);
+
+      await world.establish(cluster({ disableOutboundSNAT: true }));
+      await world.eventually(() => expect(deniedPorts(world)).toEqual(["*"]));
+    }),
+  );
+
+  test(
+    "that does not prolong a suspension",
+    story(async (world) => {
+      await world.establish(cluster(), guarded, other);
+      await world.post(guarded, "suspend", { reason: "a quick look", seconds: 600 });
+      await world.delete(other);
+      await world.gone(other);
+      await pass(30 * minute);
+      expect(await world.condition(guarded, "Suspended")).toBeUndefined();
+      expect(deniedPorts(world)).toEqual(["*"]);
+    }),
+  );
+});

@@ -97,10 +97,17 @@ function planRules(
     };
     const destinations = destinationsOf(desiredService, frontend, nodes);
     const identity = floating ? (frontend.ip?.id.toLowerCase() ?? frontend.address ?? "") : "nodes";
-    const exclusive = !conflicts.isShared(desiredService, frontend);
-    const rules = securityRulesOf(intent, { family, floating, destinations, identity, exclusive });
+    const rulesFor = (exclusive: boolean): DesiredSecurityRule[] =>
+      securityRulesOf(intent, { family, floating, destinations, identity, exclusive });
+    // Another Service's leaving is not drift, so a deny rule is widened again only where Trimtab may repair.
+    const staysNarrow = service.owner.frozen && hasDenyRules(rulesFor(false), view);
+    const rules = rulesFor(!staysNarrow && !conflicts.isShared(desiredService, frontend));
     return rules.map((rule) => ({ rule, frontend }));
   });
+}
+
+function hasDenyRules(rules: DesiredSecurityRule[], view: ClusterView): boolean {
+  return rules.every(({ access, name }) => access !== "Deny" || view.live.get(securityRuleId(view, name)));
 }
 
 function countDestinations(
