@@ -2,7 +2,7 @@
 // found no resource and dropped its ownership record. This file restores that record.
 
 import { armId, resourceOf } from "../arm/id.ts";
-import { mergeMemory } from "../graph/memory.ts";
+import { type InventoryEntry, mergeMemory } from "../graph/memory.ts";
 import { minute } from "../model/clock.ts";
 import { sameJson } from "../model/json.ts";
 import type { Ledger } from "../store/records.ts";
@@ -23,7 +23,7 @@ export async function handOver(runtime: Runtime, superseded: ScopeRecords): Prom
   if (Object.keys(known).length > 0) {
     await retryingConflicts(async () => {
       const records = await scopes.read(superseded.scope);
-      const memory = mergeMemories(records.ledger.memory, unlessOrphaned(known, records));
+      const memory = mergeMemories(records.ledger.memory, unlessGivenUp(unlessOrphaned(known, records), records));
       await scopes.save(records, { ledger: { ...records.ledger, memory } });
     });
   }
@@ -42,7 +42,7 @@ export async function awaitStrayWrites({ store, clock }: Runtime, records: Scope
   const until = sending || !stray ? clock.now() + maxWriteLifetimeMs : stray.until;
   const over = until <= clock.now();
   const next = over
-    ? { ...ledger, memory: mergeMemories(ledger.memory, memory) }
+    ? { ...ledger, memory: mergeMemories(ledger.memory, unlessGivenUp(memory, records)) }
     : { ...ledger, memory: withPendingChildren(ledger.memory, memory), stray: { memory, until } };
   if (!sameJson(next, records.ledger)) await store.scopes.save(records, { ledger: next });
   return over;
@@ -71,6 +71,23 @@ function memoriesOfSenders({ memory, sending = [] }: Ledger): Memories {
 function unlessOrphaned(memories: Memories, { intents }: ScopeRecords): Memories {
   const isKept = (key: string): boolean => intents.has(key) && !intents.get(key)?.value.deletion?.orphan;
   return Object.fromEntries(Object.entries(memories).filter(([key]) => isKept(key)));
+}
+
+/**
+ * No stray write has created a resource whose uid had already been read. If the object no longer owns it, it gave it up,
+ * as when a deletion leaves a load balancer to others. Only an adoption may give it to an object of the same name.
+ */
+function unlessGivenUp(memories: Memories, { intents, ledger }: ScopeRecords): Memories {
+  const kept = Object.entries(memories).map(([key, memory]) => {
+    // A deletion needs the record to remove the resource together with what a stray write has added to it.
+    if (intents.get(key)?.value.deletion) return [key, memory];
+    const current = new Set(ledger.memory[key]?.inventory.flatMap(({ id, owned }) => (owned ? armId(id) : [])));
+    const isGivenUp = ({ id, uid, missing }: InventoryEntry): boolean =>
+      id === resourceOf(id) && uid !== undefined && !missing && !current.has(armId(id));
+    const inventory = memory.inventory.map((entry) => (isGivenUp(entry) ? { ...entry, owned: undefined } : entry));
+    return [key, { ...memory, inventory }];
+  });
+  return Object.fromEntries(kept);
 }
 
 function mergeMemories(current: Memories, superseded: Memories): Memories {

@@ -149,6 +149,24 @@ describe("what someone else creates between Trimtab's read and its write", () =>
   );
 });
 
+test(
+  "a write without a reply does not give a new LoadBalancer the load balancer that a deleted one has left",
+  story(async (world) => {
+    await world.establish(balancer());
+    world.azure.fault("PUT", "/loadBalancers/", { type: "dropReply" }, { times: 1 });
+    await world.establish(balancer({ tags: { team: "red" } }));
+    const theirs = { name: "theirs", properties: { subnet: { id: ids.subnet } } };
+    await world.azure.edit(ids.edge, ({ properties }) => properties.frontendIPConfigurations.push(theirs));
+    await world.delete(balancer());
+    await world.gone(balancer());
+
+    const writes = world.azure.recordWrites();
+    await world.apply(balancer());
+    await pass(15 * minute);
+    expect([(await world.condition(balancer())).reason, writes()]).toEqual(["NotOwned", []]);
+  }),
+);
+
 test.each([
   ["a LoadBalancer", "/loadBalancers/", balancer()],
   ["a Service", "/publicIPAddresses/", web],
