@@ -115,9 +115,11 @@ export function computeObjectStatus(objectState: ObjectState, input: ObjectStatu
 function isStillRetrying({ state, hold, refusal }: ObjectState, { changes }: Outcome, isWriting: boolean): boolean {
   if (hold || !state?.retrying) return false;
   if (!state.refusal) return isWriting;
-  // The write may be sent only when the refused spec is tried again, so its failures are counted across those tries.
-  const { stepId } = state.retrying;
-  return refusal !== undefined || (isWriting && changes.some(({ id }) => isWithin(id, stepId)));
+  // The refused spec and its fall-back are planned in turn. Only a plan of the one that sent the write can tell that it
+  // is no longer needed, so its failures are counted across the plans of the other.
+  const { stepId, isFallback = false } = state.retrying;
+  const isPlanned = changes.some(({ id }) => isWithin(id, stepId));
+  return refusal ? !isFallback || isPlanned : isWriting && (isFallback || isPlanned);
 }
 
 function lastGoodDetailsOf(state: StoredState | undefined): StoredState["details"] {

@@ -126,7 +126,8 @@ export function applyStepResults(
   next.sending = unanswered.length > 0 ? unanswered : undefined;
   const transient = failures.filter(({ error }) => error.transient);
   for (const { step, error } of transient.filter(({ step }) => !step.background)) {
-    for (const key of step.members) amend(key, ({ retrying }) => ({ retrying: retryingAfter(retrying, step, error) }));
+    for (const key of step.members)
+      amend(key, ({ retrying }, { member }) => ({ retrying: retryingAfter(retrying, step, error, member.refused) }));
   }
   // The refusal of a deletion, or of an isolated write, is remembered with the resource.
   const refusals = failures.filter(({ step, error }) => !error.transient && step.action !== "delete" && !step.isolated);
@@ -158,6 +159,7 @@ function retryingAfter(
   earlier: StoredState["retrying"],
   { id }: StepRecord,
   { message }: ArmError,
+  isFallback: boolean,
 ): StoredState["retrying"] {
-  return { stepId: id, message, attempts: (earlier?.attempts ?? 0) + 1 };
+  return { stepId: id, message, attempts: (earlier?.attempts ?? 0) + 1, isFallback: isFallback || undefined };
 }

@@ -156,8 +156,11 @@ export type StoredState = {
   adopted?: string;
   workingSince?: number;
   refusal?: Refusal;
-  /** The transient error that its writes to `stepId` have met `attempts` times in a row. */
-  retrying?: { stepId: string; message: string; attempts: number };
+  /**
+   * The transient error that its writes to `stepId` have met `attempts` times in a row. `isFallback` is set if they
+   * belong to the fall-back from a refused spec.
+   */
+  retrying?: { stepId: string; message: string; attempts: number; isFallback?: true };
   backOff?: BackOff;
   /** Recent repairs, each with digests of the fields that it put back. */
   repairs?: { at: number; fields: string[] }[];

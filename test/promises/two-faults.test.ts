@@ -296,3 +296,20 @@ describe("a Service whose edit is not being written does not conflict with the r
     }),
   );
 });
+
+test(
+  "a failure to undo a refused edit stays in the status when that edit is tried again",
+  story(async (world) => {
+    await world.establish(cluster(), service("web", INTERNAL));
+    const refused = world.azure.fault("PUT", "/loadBalancers/", denied);
+    await world.apply(service("web", INTERNAL, { ports: [81], loadBalancerSourceRanges: ["10.1.32.0/24"] }));
+    await world.eventually(() => expect(world.azure.journal.at(-1).path).toBe(ids.securityGroup));
+    world.azure.fault("PUT", "/networkSecurityGroups/", refusal(500, "InternalServerError"));
+    const showsFailure = (object) => conditionOf(object, "Ready").message.includes("InternalServerError");
+    await world.eventually(async () => expect(showsFailure(await world.get(web))).toBe(true));
+    const [states, tries] = [world.follow(web), refused.hits()];
+    await pass(15 * minute);
+    expect(refused.hits()).toBeGreaterThan(tries);
+    expect(states.map(showsFailure)).not.toContain(false);
+  }),
+);
