@@ -1,6 +1,8 @@
 // A Cluster's edit fills the pools that it moves Services to, and does not wait for one that nobody is going to create.
 
+import { refusal } from "./azure.ts";
 import { cluster, ids, nodes, service } from "./shop.ts";
+import { minute, pass } from "./time.ts";
 import { story, type World } from "./world.ts";
 
 const web = service("web");
@@ -47,5 +49,23 @@ test(
     });
     await world.establish(reporting({ backendPoolName: "second" }));
     expect([poolsIn(world), [...served]]).toMatchObject([[{ name: "second" }], [nodes(4).length]]);
+  }),
+);
+
+test(
+  "a Service's repair does not end while a suspension keeps its new pool empty",
+  story(async (world) => {
+    await world.establish(cluster(), web);
+    const outage = world.azure.fault("PUT", "backendAddressPools", refusal(500, "InternalServerError"));
+    await world.azure.delete(ids.public);
+    await world.eventually(() => expect(outage.hits()).toBeGreaterThan(0));
+    await world.post(cluster(), "suspend", { reason: "an incident" });
+    outage.clear();
+    await pass(10 * minute);
+    expect(await world.condition(web, "Drifted")).toMatchObject({ status: "True" });
+
+    await world.post(cluster(), "resume");
+    await world.eventually(async () => expect((await world.condition(web, "Drifted")).status).toBe("False"));
+    expect(poolsIn(world)[0].properties.loadBalancerBackendAddresses).toHaveLength(nodes(4).length);
   }),
 );

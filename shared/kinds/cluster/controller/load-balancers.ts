@@ -48,6 +48,8 @@ export function declareService(
     ({ isManaged, isEmpty }) =>
       pending || !isManaged || isEmpty || !(adoption.leftovers.length > 0 || service.owner.state?.adopted),
   );
+  // A suspension can stop a repair before the pool is filled. The repair must not then count as finished.
+  const isSuspended = service.owner.frozen && !service.owner.followsRoot;
   const marks = frontends.flatMap(({ ip, address }) => ip?.id.split("/").at(-1) ?? address ?? []);
   const declared = children.map((listed): DesiredResource => {
     const { list, key, child } = listed;
@@ -75,7 +77,7 @@ export function declareService(
         id: pool.awaited ?? membersId(pool.id),
         owner,
         mode: "observed",
-        pending: !service.owner.settled,
+        pending: !service.owner.settled || isSuspended,
       }),
     ),
   ];
