@@ -63,7 +63,7 @@ export function prune(
   );
   const inUse = keep(reserved, byId, usage, declarations, context);
   const kept = refusals.size > 0 ? keep(new Map([...refusals, ...inUse]), byId, usage, declarations, context) : inUse;
-  const left = candidates.filter((candidate) => kept.has(candidate.node.key) && isLeftover(candidate, context));
+  const left = candidates.filter((candidate) => kept.has(candidate.node.key) && isLeftover(candidate, kept, context));
   const leftovers = [...groupBy(left, ({ owner }) => owner.key)].map(([owner, those]): [string, Leftover[]] => [
     owner,
     those.map(({ node }) => ({ id: node.id, ...kept.get(node.key) })),
@@ -184,10 +184,14 @@ function inFlight(key: ArmId, owner: Owner, context: PlanContext): ArmId[] {
   );
 }
 
-/** A resource that holds only other people's children is theirs to remove, so it is not listed as a leftover. */
-function isLeftover({ node, implicit, desired }: Candidate, { live, inventory }: PlanContext): boolean {
+/**
+ * A resource that holds only other people's children is theirs to remove, so it is not listed as a leftover. Nor is one
+ * that someone else created, unless Azure refuses to delete it and it still holds children of Trimtab's.
+ */
+function isLeftover({ node, implicit, desired }: Candidate, kept: Kept, { live, inventory }: PlanContext): boolean {
   if (node.parent) return !implicit;
   const children = [...live.nodesOf(node.key).values()].filter(({ type }) => type.write === "inline");
   const isForeign = inventory.ownersOf(node.key).length === 0 && desired !== undefined;
-  return !isForeign && (children.length === 0 || children.some(({ key }) => inventory.owns(key)));
+  const holdsOwned = children.some(({ key }) => inventory.owns(key));
+  return isForeign ? holdsOwned && kept.get(node.key)?.refusal !== undefined : holdsOwned || children.length === 0;
 }

@@ -2,7 +2,7 @@
 
 import { refusal } from "./azure.ts";
 import { send, sources } from "./packets.ts";
-import { cluster, DENY_ALL, INTERNAL, nodes, service } from "./shop.ts";
+import { cluster, DENY_ALL, INTERNAL, ids, nodes, service } from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story } from "./world.ts";
 
@@ -78,3 +78,22 @@ describe("when the other Service leaves an address that a Service with deny-all 
     }),
   );
 });
+
+test(
+  "the last Service to leave another Cluster's load balancer lists it while Azure refuses to delete it",
+  story(async (world) => {
+    const [first, last] = [service("first", INTERNAL), service("last", INTERNAL, { cluster: "annex" })];
+    await world.establish(cluster(), first);
+    await world.establish(annex, last);
+    await world.delete(first);
+    await world.gone(first);
+    const lock = world.azure.fault("DELETE", "loadBalancers", refusal(409, "ScopeLocked"));
+    await world.delete(last);
+    await pass(5 * minute);
+    expect((await world.get(last)).status.leftovers).toContain(ids.internal);
+
+    lock.clear();
+    await world.gone(last);
+    expect(world.azure.get(ids.internal)).toBeUndefined();
+  }),
+);
