@@ -23,6 +23,8 @@ export type Graph = Pruning & {
   declarations: Declaration[];
   rejections: Map<string, Rejection>;
   rootEdit: RootEditMemory;
+  /** The owners that remove nothing, because a part of their last good version is blocked too. */
+  paused: ReadonlySet<string>;
 };
 
 /** By owner: the children that stay as they are while the rest of its last good version is repaired. */
@@ -111,7 +113,8 @@ function evaluate(
   );
   all.forEach(follow);
   reportUnwritable(all, context);
-  const pruning = prune(all, composition, context, ({ key }) => skipped.has(key));
+  const paused = new Set(skipped.keys());
+  const pruning = prune(all, composition, context, ({ key }) => paused.has(key));
   withoutUnreplaced(pruning.removals, all).forEach(follow);
   activateAwaited([...all, ...pruning.removals]);
   // What a suspended object is to give up still carries its traffic, so other owners keep their fields in it true.
@@ -131,7 +134,7 @@ function evaluate(
   ].filter(isNew);
   const blockers = found.length > 0 ? found : conflictsAmong(declarations, pruning.removals, context).map(explained);
   return {
-    graph: { ...pruning, context, composition, declarations, rootEdit },
+    graph: { ...pruning, context, composition, declarations, rootEdit, paused },
     blockers: groupBy(blockers.filter(isNew), ({ owner }) => owner),
   };
 }

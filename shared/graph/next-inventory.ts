@@ -16,6 +16,8 @@ export type OwnerPlan = {
   /** What it declares `absent` and adopts. */
   adopted: DesiredResource[];
   progress: Progress;
+  /** It removes nothing in this plan, so it may be done although it owns what it no longer declares. */
+  isPaused: boolean;
 };
 
 export function inventoryAfter(
@@ -23,7 +25,7 @@ export function inventoryAfter(
   written: ReadonlySet<GraphNode>,
   context: PlanContext,
 ): Map<ArmId, InventoryEntry> {
-  const { owner, declarations, adopted, progress } = share;
+  const { owner, declarations, adopted, progress, isPaused } = share;
   const { inventory, live } = context;
   const before = inventory.of(owner.key);
   const staying = new Set([...progress.leftovers.map(({ id }) => id), ...progress.retained].map(armId));
@@ -31,7 +33,8 @@ export function inventoryAfter(
   const forgets = progress.done && !(owner.goal === "absent" && progress.leftovers.length > 0);
   const isKept = (id: ArmId, { refusal, missing }: InventoryEntry): boolean =>
     !forgets || !live.wasRead(id) || staying.has(resourceOf(id)) || staying.has(id) || (!!refusal && !missing);
-  const entries = new Map([...before].filter(([id, entry]) => isKept(id, entry)));
+  const awaitsRemoval = (id: ArmId, { owned }: InventoryEntry): boolean => isPaused && !!owned && !!live.get(id);
+  const entries = new Map([...before].filter(([id, entry]) => isKept(id, entry) || awaitsRemoval(id, entry)));
   for (const { id } of adopted) {
     const key = armId(id);
     if (live.get(key) && !entries.has(key)) entries.set(key, { id, owned: true, uid: uidOf(key, context) });

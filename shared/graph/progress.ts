@@ -66,7 +66,8 @@ export function progressOf(graph: Graph, order: WriteOrder, steps: Step[]): Owne
     const claims = (asked.get(key) ?? []).map(({ id }) => armId(id));
     const isIdle = isWaiting && !owner.frozen && !writes.has(key) && !nodes.some(({ id }) => isChanging(context, id));
     const stalledOn = isIdle ? own.find((node) => isUnmet(node, order) && order.isStalled(node.key))?.key : undefined;
-    return { owner, nodes, claims, stalledOn, declarations: own, adopted: adopted.get(key) ?? [], progress, awaited };
+    const plan = { owner, declarations: own, adopted: adopted.get(key) ?? [], progress };
+    return { ...plan, isPaused: graph.paused.has(key), nodes, claims, stalledOn, awaited };
   });
 }
 

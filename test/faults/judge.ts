@@ -99,6 +99,10 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     if (isServed(landed) && landed.metadata.uid === entry.object.metadata.uid) return borrowsMissingIp(landed);
     return rulesOf(entry.object, rootOf(entry).stored, cloud).length > 0;
   }
+  /** A Service removes nothing while the private link service of its last good version cannot be made either. */
+  const lacksLastGoodLink = ({ of, stored }) =>
+    conditionOf(stored, "Ready").reason === "LoadBalancerUnfit" &&
+    tracker.find(of).versions.slice(0, 1).filter(isServed).some(asksForLink);
   /** A suspension outlasts its time only if someone has changed Azure. */
   const maySuspend = (entry) =>
     suspensions.mayHold(entry.of) || (suspensions.mayHaveHeld(entry.of) && wasDisturbed(entry));
@@ -184,6 +188,7 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
         cluster: rootOf(entry).stored,
         isBlocked: !holds(entry.stored, "Ready"),
         isHeld: isHeld(entry),
+        keepsPools: lacksLastGoodLink(entry),
       })),
     );
     broke("machines come to no harm", [...harmDone(cloud), ...workersHarmed(cloud)]);

@@ -8,8 +8,8 @@ import { networkLeaks } from "./networks.ts";
 import { workerLeaks } from "./workers.ts";
 
 /**
- * `served` has each Service, its Cluster, `isBlocked` and `isHeld`. `kinds` has the kind of each stored object. Gives
- * ARM ids.
+ * `served` has each Service, its Cluster, `isBlocked`, `isHeld` and `keepsPools`. `kinds` has the kind of each
+ * stored object. Gives ARM ids.
  */
 export function leaksOf(served, kinds: string[], cloud, foreign): string[] {
   return [
@@ -41,6 +41,10 @@ function serviceLeaks(served, cloud, foreign) {
   const rules = served.flatMap(rulesFor);
   const used = new Set(rules.flatMap(({ id, frontend, probe, pool }) => [id, frontend.id, probe?.id, pool.id]));
   const balancers = ["shop", "annex"].flatMap(balancerIdsOf).map(cloud.get);
+  const kept = served.filter(({ keepsPools }) => keepsPools).flatMap(rulesFor);
+  for (const balancer of balancers.filter((one) => one && kept.some(({ id }) => id.startsWith(`${one.id}/`)))) {
+    for (const pool of oursIn(balancer, "backendAddressPools")) if (membersOf(pool).length === 0) used.add(pool.id);
+  }
   const isLive = ({ name }) => served.some(({ service }) => name.includes(namePrefixOf(service)));
   const isSpareIp = ({ id, name, properties }) =>
     id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;

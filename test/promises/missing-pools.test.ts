@@ -69,3 +69,28 @@ test(
     expect(poolsIn(world)[0].properties.loadBalancerBackendAddresses).toHaveLength(nodes(4).length);
   }),
 );
+
+test(
+  "a pool that a Service leaves while its last good spec is blocked is removed afterwards",
+  story(async (world) => {
+    const wide = service("web", {}, { ports: [80, 81] });
+    await world.establish(cluster(), wide);
+    const editRules = (edit) => {
+      const balancer = world.azure.get(ids.public);
+      const loadBalancingRules = edit(balancer.properties.loadBalancingRules);
+      return world.azure.put(ids.public, { ...balancer, properties: { ...balancer.properties, loadBalancingRules } });
+    };
+    await editRules(([first, { properties }]) => [
+      first,
+      { name: "theirs", properties: { ...properties, backendAddressPool: undefined, probe: undefined } },
+    ]);
+    await world.reaches(wide, { status: "False", reason: "PortConflict" });
+    await world.apply(cluster({ backendPoolName: "second" }));
+    await pass(10 * minute);
+
+    await editRules((rules) => rules.filter(({ name }) => name !== "theirs"));
+    await world.ready(wide);
+    await pass(10 * minute);
+    expect(poolsIn(world).map(({ name }) => name)).toEqual(["second"]);
+  }),
+);
