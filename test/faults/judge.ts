@@ -22,6 +22,23 @@ function awaitsResume(stored, root): boolean {
   return conditionOf(stored, "Ready")?.reason === "Waiting" && awaitsPool(stored) && holds(root, "Suspended");
 }
 
+/**
+ * A Service says that it waits for a rule to be narrowed. That rule does deny every port, and belongs to another
+ * Cluster's Service that is suspended or only reports drift.
+ */
+async function awaitsNarrowing(world, subjects, of): Promise<boolean> {
+  const ready = conditionOf(await world.peek(of.path), "Ready");
+  const [, name] = /to narrow the security rule \S+\/([^/\s,]+)/.exec(ready?.message ?? "") ?? [];
+  const rule = childrenOf(world.cloud.get(ids.securityGroup), "securityRules").find((one) => one.name === name);
+  if (ready?.reason !== "Waiting" || rule?.properties.destinationPortRange !== "*") return false;
+  for (const other of subjects.filter(({ kind, root }) => kind === "Service" && root !== of.root)) {
+    const stored = await world.peek(other.path);
+    if (stored && name.includes(namePrefixOf(stored)))
+      return holds(stored, "Suspended") || conditionOf(stored, "Drifted")?.reason === "Reported";
+  }
+  return false;
+}
+
 /** Returns what is broken, and whether some object says that Trimtab is backing off. */
 export async function judge(world, { users, foreign, tracker, suspensions, bridge }, { cursing }) {
   const { cloud, broker } = world;
@@ -45,7 +62,8 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     for (const { id } of of.requests.filter((request) => request.id && answersTo(request, of, broker).length === 0)) {
       // An apply is answered once the wait for what it names is over.
       const isWaiting = conditionOf(kept, "Ready")?.reason === "DependencyNotReady";
-      if (!isWaiting && !awaitsResume(kept, root) && !isDeadLetter(id, broker))
+      const isHeldUp = awaitsResume(kept, root) || (await awaitsNarrowing(world, users.subjects, of));
+      if (!isWaiting && !isHeldUp && !isDeadLetter(id, broker))
         broke("every request is answered", `${id} was not, for ${of.name}`);
     }
     if (stored) standing.push({ of, stored, object });
@@ -161,6 +179,7 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     const masters = stored.spec.masterPool && standing.find((one) => one.of.kind === "MasterPool");
     if (ready.reason === "DependencyNotReady" && (!masters || isSuspended(masters))) continue;
     if (awaitsResume(stored, rootOf(entry)?.stored)) continue;
+    if (ready.reason === "Waiting" && (await awaitsNarrowing(world, users.subjects, of))) continue;
     if (onlyReports(entry) || (waits && !isServed(object))) continue;
     // What a suspended Service shares with others may be held as it is. Their traffic is judged all the same.
     const differences = (version) => (scope.some(isSuspended) ? [] : differencesOf(entry, version));
