@@ -36,6 +36,13 @@ function removedRulesOf({ service, cluster, isHeld }, { removedRules }) {
     }));
 }
 
+/** A Service may be held after it has removed a rule, and before it has removed that rule's frontend and probe. */
+function frontendsAndProbesOf({ service, cluster }, cloud) {
+  return balancerIdsOf(cluster.spec.loadBalancerName)
+    .flatMap((id) => ["frontendIPConfigurations", "probes"].flatMap((list) => oursIn(cloud.get(id), list)))
+    .filter(({ name }) => name.startsWith(namePrefixOf(service)));
+}
+
 function serviceLeaks(served, cloud, foreign) {
   const rulesFor = (one) => [...rulesOf(one.service, one.cluster, cloud), ...removedRulesOf(one, foreign)];
   const rules = served.flatMap(rulesFor);
@@ -45,6 +52,8 @@ function serviceLeaks(served, cloud, foreign) {
   for (const balancer of balancers.filter((one) => one && kept.some(({ id }) => id.startsWith(`${one.id}/`)))) {
     for (const pool of oursIn(balancer, "backendAddressPools")) if (membersOf(pool).length === 0) used.add(pool.id);
   }
+  for (const { id } of served.filter(({ isHeld }) => isHeld).flatMap((one) => frontendsAndProbesOf(one, cloud)))
+    used.add(id);
   const isLive = ({ name }) => served.some(({ service }) => name.includes(namePrefixOf(service)));
   const isSpareIp = ({ id, name, properties }) =>
     id.startsWith(ids.publicIp("")) && ![...pinnedIps, "theirs"].includes(name) && !properties.ipConfiguration;
