@@ -9,6 +9,12 @@ import { story } from "./world.ts";
 const address = "10.1.0.50";
 const at = { ...INTERNAL, "azure-load-balancer-ipv4": address };
 const annex = cluster({ nodes: nodes(40), loadBalancerName: "shop" }, { name: "annex" });
+const deniedPorts = ({ azure }) =>
+  azure
+    .ofType("networkSecurityGroups")
+    .flatMap(({ properties }) => properties.securityRules)
+    .filter(({ name }) => name.includes("_deny_"))
+    .flatMap(({ properties }) => properties.destinationPortRange ?? properties.destinationPortRanges);
 
 test.each([
   ["names the other's load balancer", "shop", "annex"],
@@ -41,12 +47,6 @@ test.each([
 describe("when the other Service leaves an address that a Service with deny-all shares", () => {
   const guarded = service("guarded", { ...at, ...DENY_ALL }, { loadBalancerSourceRanges: ["10.1.32.0/24"] });
   const other = service("other", at, { ports: [81] });
-  const deniedPorts = ({ azure }) =>
-    azure
-      .ofType("networkSecurityGroups")
-      .flatMap(({ properties }) => properties.securityRules)
-      .filter(({ name }) => name.includes("_deny_"))
-      .flatMap(({ properties }) => properties.destinationPortRange ?? properties.destinationPortRanges);
 
   test(
     "that is no drift to report, and does not keep a Cluster's edit from the Service",
@@ -95,5 +95,27 @@ test(
     lock.clear();
     await world.gone(last);
     expect(world.azure.get(ids.internal)).toBeUndefined();
+  }),
+);
+
+test(
+  "a deny rule stays narrow between the retries of a refused Service that asks for its address",
+  story(async (world) => {
+    const guarded = service("guarded", { ...at, ...DENY_ALL }, { loadBalancerSourceRanges: ["10.1.32.0/24"] });
+    const joiner = service("joiner", at, { ports: [81] });
+    await world.establish(cluster(), guarded);
+    const policy = world.azure.fault("PUT", "loadBalancers", refusal(400, "RequestDisallowedByPolicy"), {
+      bodyPattern: "TCP-81",
+    });
+    await world.apply(joiner);
+    await world.reaches(joiner, { status: "False", reason: "AzureRefused" });
+    await pass(15 * minute);
+    expect(await world.condition(guarded, "Drifted")).toMatchObject({ status: "False" });
+    expect(deniedPorts(world)).toEqual(["80"]);
+
+    policy.clear();
+    await world.delete(joiner);
+    await world.gone(joiner);
+    await world.eventually(() => expect(deniedPorts(world)).toEqual(["*"]));
   }),
 );

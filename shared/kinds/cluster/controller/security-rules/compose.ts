@@ -100,7 +100,8 @@ function planRules(
     const rulesFor = (exclusive: boolean): DesiredSecurityRule[] =>
       securityRulesOf(intent, { family, floating, destinations, identity, exclusive });
     // Another Service's leaving is not drift, so a deny rule is widened again only where Trimtab may repair.
-    const staysNarrow = service.owner.frozen && hasDenyRules(rulesFor(false), view);
+    // A refused Service may ask for the address on every retry, and each narrowing would count towards `Contested`.
+    const staysNarrow = (service.owner.frozen || conflicts.hasRefusedService) && hasDenyRules(rulesFor(false), view);
     const rules = rulesFor(!staysNarrow && !conflicts.isShared(desiredService, frontend));
     return rules.map((rule) => ({ rule, frontend }));
   });

@@ -28,6 +28,8 @@ type LiveRule = ListedChild & { id: string };
 const nodesKey = "nodes";
 
 export class PortConflicts {
+  /** Azure has refused the spec of some Service, which is going to be tried again. */
+  readonly hasRefusedService: boolean;
   private readonly view: ClusterView;
   /** The load balancer rules of the scope, by frontend or, without floating IP, under `nodesKey`. */
   private readonly rules: Map<string, LiveRule[]>;
@@ -66,6 +68,7 @@ export class PortConflicts {
     );
     this.sharers = groupBy(frontends, (id) => id.toLowerCase());
     this.paused = new Set(view.children.flatMap(({ key, held, frozen }) => (held || frozen ? key : [])));
+    this.hasRefusedService = view.children.some(({ refused }) => refused);
   }
 
   /** Whether anything but this Service listens on the frontend, or is going to. */
