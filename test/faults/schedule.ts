@@ -1,5 +1,6 @@
 // One schedule: a storm of requests and faults, then calm, and the judge's word on each stage of it.
 import { principals } from "../../infra/local/app-settings.ts";
+import { createStore } from "../../shared/store/store.ts";
 import { curseAddon } from "./addons.ts";
 import { startAdoption } from "./adoption.ts";
 import { bridgedCluster, watchBridge } from "./bridges.ts";
@@ -105,6 +106,7 @@ async function story(world, dice) {
   curseAddon(cloud, false);
   await suspensions.resumeAll();
   if (!(await settles("once nothing is refused or suspended", { cursing: false }))) return;
+  if (features.nicPools) await outlastStrayWrites(world);
 
   const before = cloud.requests.length;
   await world.http("POST", "/v1/drift");
@@ -124,4 +126,10 @@ async function story(world, dice) {
   await users.deleteAll();
   await settles("once everything is deleted", { cursing: false });
   world.exposed("a result", JSON.stringify(world.broker.results));
+}
+
+/** While a stray write may still put a scale set in a pool, security rules name its subnet. They are narrowed after. */
+async function outlastStrayWrites({ tables }): Promise<void> {
+  const { stray } = (await createStore(tables).scopes.read("Cluster~shop")).ledger;
+  if (stray) await sleep(Math.max(stray.until - Date.now(), 0) + minute);
 }
