@@ -3,7 +3,7 @@
 import { type ArmId, armId, resourceOf } from "../arm/id.ts";
 import type { Member, Outcome, Plan, Scope } from "../graph/scope.ts";
 import type { Change, FieldChange } from "../model/change.ts";
-import { groupBy } from "../model/collections.ts";
+import { groupBy, unique } from "../model/collections.ts";
 import type { Manifest } from "../model/manifest.ts";
 import type { StoredState } from "../store/records.ts";
 import type { Dependencies } from "./dependencies.ts";
@@ -38,9 +38,14 @@ export function checkExpiredSuspensions(
   const written = new Set(lastGood ? objects.flatMap(({ state }) => state?.written ?? []) : []);
   const plans = new Map<Manifest, { plan: Plan; changes: ChangesById }>();
 
-  /** The differences from the version of the root under which a child was written, if that can still be planned. */
-  function underRootVersion(key: string): ChangesById[] {
-    const version = key === scope.root.key ? undefined : rootVersionOf(key, objects[0]?.state);
+  /** For a root that has never been Ready, its first version stands in for the last good one. */
+  function underRootVersions(key: string): ChangesById[] {
+    const root = key === scope.root.key ? undefined : objects[0]?.state;
+    return unique([rootVersionOf(key, root), root?.firstPlanned]).flatMap((version) => underRootVersion(key, version));
+  }
+
+  /** The differences from a version of the root under which a child was written, if that can still be planned. */
+  function underRootVersion(key: string, version: Manifest | undefined): ChangesById[] {
     if (!version || !resolves(version)) return [];
     let found = plans.get(version);
     if (!found) {
@@ -67,7 +72,7 @@ export function checkExpiredSuspensions(
       .filter(({ fields }) => !fields.some(({ path }) => recordedFields.includes(path)))
       .filter((change) => !isRewrite(change))
       .filter((change) => differsFrom(pending, change));
-    return unexplained.some((change) => underRootVersion(key).every((other) => differsFrom(other, change)));
+    return unexplained.some((change) => underRootVersions(key).every((other) => differsFrom(other, change)));
   }
 
   return new Map(

@@ -37,6 +37,30 @@ test.each([
   }),
 );
 
+test(
+  "edits of a Cluster that has never been Ready do not prolong the suspension of a Service that they have not reached",
+  story(async (world) => {
+    const outage = refusal(500, "InternalServerError");
+    world.azure.fault("PUT", "publicIPAddresses", outage, { bodyPattern: "default/slow" });
+    await world.apply(tagged("blue"), web, service("slow", {}, { ports: [81] }));
+    await world.ready(web);
+
+    // The Service is leaving its public IP, which someone else's rule still uses. So that is neither tagged nor deleted.
+    const [{ id }] = world.azure.ofType("loadBalancers");
+    await world.azure.edit(id, ({ properties: { loadBalancingRules: rules } }) =>
+      rules.push({ name: "theirs", properties: { ...rules[0].properties, frontendPort: 99, backendPort: 99 } }),
+    );
+    world.azure.fault("PUT", "loadBalancers/shop-internal", outage);
+    await world.apply(tagged("green"), service("web", { "azure-load-balancer-internal": "true" }));
+    await pass(10 * second);
+    await world.post(web, "suspend", briefly);
+    await world.azure.edit(id, ({ properties }) => properties.loadBalancingRules.pop());
+    await world.apply(tagged("red"));
+    await pass(2 * minute);
+    expect(await world.condition(web, "Suspended")).toBeUndefined();
+  }),
+);
+
 describe("when the Cluster is edited while only a Service is suspended", () => {
   async function editDuringSuspension(world: World): Promise<string> {
     await world.establish(tagged("green"), web);
