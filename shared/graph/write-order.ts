@@ -174,16 +174,27 @@ export class WriteOrder {
     const hasLeft = (id: ArmId): boolean => this.outstanding.has(id) && this.isInPlace(id, node, due);
     if (!node.waitsFor.every(hasLeft) || !node.after.every((id) => this.isInPlace(id, node, due))) return false;
     if (isUrgent) return true;
-    const key = `${node.owner.key} ${node.resource}`;
+    const skipsMissing = this.skipsMissing(node);
+    const key = `${node.owner.key} ${node.resource} ${skipsMissing}`;
     const isReplaced =
       replaced.get(key) ??
       (this.byOwner.get(node.owner.key) ?? []).every((other) => {
+        if (skipsMissing && !other.active && !other.live && other.resource !== node.resource) return true;
         const isBeside =
           other.desired.mode !== "observed" && other.type.write === "endpoint" && other.resource === node.resource;
         return other.desired.secondary || isBeside || this.isInForce(other) || this.isInPlace(other.key, node, due);
       });
     replaced.set(key, isReplaced);
     return isReplaced;
+  }
+
+  /**
+   * An owner that only reports drift never makes again what someone has deleted. A removal that another owner waits
+   * for goes ahead without that, unless it may still guard something that its owner has yet to remove elsewhere.
+   */
+  private skipsMissing({ key, owner, resource }: Removal): boolean {
+    if (!owner.followsRoot || !this.unmet.has(key)) return false;
+    return this.removals.every((other) => other.owner.key !== owner.key || other.resource === resource);
   }
 
   /** An owner's changes to one resource go in one write. A part goes ahead only if something else is waiting for it. */

@@ -119,3 +119,16 @@ test(
     await world.eventually(() => expect(deniedPorts(world)).toEqual(["*"]));
   }),
 );
+
+test(
+  "a Service can join the address of one with deny-all that only reports the loss of its load-balancing rule",
+  story(async (world) => {
+    const guarded = service("guarded", { ...at, ...DENY_ALL }, { loadBalancerSourceRanges: ["10.1.32.0/24"] });
+    await world.establish(cluster({}, { annotations: { "trimtab/drift": "report" } }), guarded);
+    await world.azure.edit(ids.internal, ({ properties }) => properties.loadBalancingRules.pop());
+    await world.establish(service("joiner", at, { ports: [81] }));
+    expect(send(world, { from: sources.neighbour, to: address, port: 81 }).fate).toBe("delivered");
+    expect(deniedPorts(world)).toEqual(["80"]);
+    expect(world.azure.get(ids.internal).properties.loadBalancingRules).toHaveLength(1);
+  }),
+);
