@@ -1,8 +1,9 @@
 // How machines leave a pool by NIC when something is in the way.
+import { listOf } from "../support/objects.ts";
 import { refusal } from "./azure.ts";
 import { addScaleSet, addVms, byNic, establishWithSpareVms, grant, poolId } from "./machines.ts";
 import { send, sources } from "./packets.ts";
-import { addressesOf, cluster, INTERNAL, ids, nodes as nodesFrom, service } from "./shop.ts";
+import { addressesOf, cluster, INTERNAL, ids, nodes as nodesFrom, pathOf, service } from "./shop.ts";
 import { minute, pass, second } from "./time.ts";
 import { story, sweepEveryMs } from "./world.ts";
 
@@ -130,6 +131,28 @@ test(
     expect(fault.hits()).toBe(1);
     expect(JSON.stringify(states)).not.toContain("does not exist");
     expect(await reached(world)).toEqual(addressesOf(spare));
+  }),
+);
+
+test(
+  "one stale 404 of an orphaned Service's load balancer does not leave its pool in a scale set's model",
+  story(async (world) => {
+    grant(world, "nodes");
+    const { nodes } = await addVms(world, 1);
+    const set = await addScaleSet(world, "pool");
+    await world.establish(byNic([...nodes, ...set.nodes()]), web);
+    await world.establish(byNic(nodes));
+    await world.http("DELETE", `${pathOf(web)}?orphan=true`);
+    await world.gone(web);
+    await world.establish(byNic(nodes, { tags: { tier: "green" } }));
+    const fault = world.azure.fault("GET", "loadBalancers/shop$", refusal(404, "ResourceNotFound"), { times: 1 });
+    await world.establish(byNic(nodes, { tags: { tier: "blue" } }));
+    expect(fault.hits()).toBe(1);
+
+    await world.http("POST", "/v1/apply?adopt=true", listOf(web));
+    await world.ready(web);
+    await world.delete(web);
+    await world.eventually(() => expect(world.azure.get(ids.public)).toBeUndefined());
   }),
 );
 

@@ -70,15 +70,20 @@ export function select(context: PlanContext<ClusterState>): Set<string> {
 }
 
 /**
- * A scale set that seems to be gone is forgotten, and nobody would then take a pool out of its model. A Cluster is Ready
- * without a node whose machine seems to be gone. A security group that seems to be gone blocks a Service.
+ * A scale set is forgotten if it or its pool's load balancer seems to be gone, and nobody would then take the pool out of
+ * its model. A Cluster is Ready without a node whose machine seems to be gone. A security group that seems to be gone
+ * blocks a Service.
  */
 export function seenBefore({ root }: PlanContext<ClusterState>): string[] {
   const pools = root.state?.pools ?? [];
   const { nodes, securityGroupId } = settingsOf(root.object);
   const machines = nodes.flatMap((node) => machineIdOf(node)?.id ?? []);
   const members = pools.flatMap(({ scaleSets = [], joined = {} }) => [...scaleSets, ...Object.keys(joined)]);
-  return [securityGroupId, ...machines, ...members];
+  // The load balancer of a pool that is still filling may not have been created yet.
+  const balancers = pools.flatMap(({ id, scaleSets, filling }) =>
+    scaleSets?.length && !filling ? resourceOf(id) : [],
+  );
+  return [securityGroupId, ...machines, ...members, ...balancers];
 }
 
 export function reads(context: PlanContext<ClusterState>): Reads {
