@@ -17,9 +17,14 @@ const leftoversOf = ({ stored }) => (stored.status.leftovers ?? []).map((id) => 
 
 const awaitsPool = (stored) => /waiting for the members of/.test(conditionOf(stored, "Ready").message);
 
+/** For a pool by NIC, the message names the next machine that is to join. */
+const awaitsMachine = (stored) =>
+  /^waiting for \S+\/(networkInterfaces|virtualMachines)\/[^/\s]+,/i.test(conditionOf(stored, "Ready").message);
+
 /** A Service says that it waits for a pool, which its suspended Cluster has to fill. */
 function awaitsResume(stored, root): boolean {
-  return conditionOf(stored, "Ready")?.reason === "Waiting" && awaitsPool(stored) && holds(root, "Suspended");
+  const isWaiting = conditionOf(stored, "Ready")?.reason === "Waiting";
+  return isWaiting && (awaitsPool(stored) || awaitsMachine(stored)) && holds(root, "Suspended");
 }
 
 /**
