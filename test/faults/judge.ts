@@ -44,7 +44,7 @@ async function awaitsNarrowing(world, subjects, of): Promise<boolean> {
   return false;
 }
 
-/** Returns what is broken, and whether some object says that Trimtab is backing off. */
+/** Returns what is broken, and whether some object says that Trimtab is backing off, or waits for a claim. */
 export async function judge(world, { users, foreign, tracker, suspensions, bridge }, { cursing }) {
   const { cloud, broker } = world;
   const found = [];
@@ -231,7 +231,8 @@ export async function judge(world, { users, foreign, tracker, suspensions, bridg
     );
   }
   const backsOff = standing.some(({ stored }) => /backing off/.test(JSON.stringify(stored.status.conditions)));
-  return { found, backsOff };
+  const awaitsClaim = standing.some(({ stored }) => conditionOf(stored, "Ready")?.reason === "ClaimedElsewhere");
+  return { found, backsOff, awaitsClaim };
 }
 
 function answersTo({ id }, of, { results }) {

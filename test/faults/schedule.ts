@@ -85,10 +85,20 @@ async function story(world, dice) {
     world.trace(`judge: ${stage}`);
     let deadline = Date.now() + patienceMs;
     const lastDeadline = deadline + longestBackOffMs;
+    let wasSettled = false;
     for (;;) {
       await sleep(sweepEveryMs + minute);
-      const { found, backsOff } = await judge(world, { users, foreign, tracker, suspensions, bridge }, options);
+      const { found, backsOff, awaitsClaim } = await judge(
+        world,
+        { users, foreign, tracker, suspensions, bridge },
+        options,
+      );
       if (backsOff) deadline = Math.min(lastDeadline, Date.now() + patienceMs);
+      // The other Cluster may have just released the claim, which only the next sweep notices.
+      if (awaitsClaim && !options.cursing && found.length === 0 && !wasSettled) {
+        wasSettled = true;
+        continue;
+      }
       if (found.length > 0 && violations.length === 0 && Date.now() < deadline) continue;
       // After another promise has broken there is no waiting, so what is unfinished proves nothing.
       if (violations.length === 0) for (const { promise, how } of found) world.broke(promise, `${how} (${stage})`);
