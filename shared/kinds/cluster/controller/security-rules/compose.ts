@@ -18,6 +18,7 @@ import { unique } from "../../../../model/collections.ts";
 import {
   type DesiredSecurityRule,
   familyOf,
+  securityPrefixIn,
   securityRulesOf,
   toArmSecurityRule,
 } from "../../service/security-rules.ts";
@@ -230,7 +231,24 @@ function rulesOfPausedServices(view: ClusterView): SecurityRule[] {
     inventory.ownedBy(key).flatMap((id) => (/\/securityRules\//i.test(id) ? (live.get<SecurityRule>(id) ?? []) : [])),
   );
   const nodes = rules.length > 0 ? knownNodes(view) : new Set();
-  return rules.filter((rule) => destinationsIn(rule).some((to) => isRange(to) || nodes.has(to)));
+  return rules.filter(
+    (rule) => destinationsIn(rule).some((to) => isRange(to) || nodes.has(to)) || guardsNodePort(rule, view),
+  );
+}
+
+/** A rule may name only nodes that were replaced before they joined a pool. Its port still shows what it is for. */
+function guardsNodePort(rule: SecurityRule, { balancers, network }: ClusterView): boolean {
+  const namePrefix = securityPrefixIn(rule.name);
+  const ports = listIn(rule, "destinationPortRange");
+  const isForNodePort = balancers
+    .flatMap((balancer) => (namePrefix ? rulesNamed(balancer, namePrefix) : []))
+    .some(
+      ({ child: { properties } }) => !properties.enableFloatingIP && ports.includes(String(properties.backendPort)),
+    );
+  const frontends = balancers
+    .flatMap(({ resource }) => resource?.properties.frontendIPConfigurations ?? [])
+    .map(({ properties }) => canonicalAddress(properties.privateIPAddress ?? ""));
+  return isForNodePort && destinationsIn(rule).some((to) => isInNetwork(to, network) && !frontends.includes(to));
 }
 
 /** A suspended or blocked Service keeps its traffic when the nodes change. Nothing else in its rules is touched. */
