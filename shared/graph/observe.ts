@@ -33,7 +33,7 @@ export async function observe(
     context = contextOf(controller, scope, live, examined);
     const { get, list } = unread(context, controller.reads?.(context) ?? composedFrom(controller, context));
     if (get.length + list.length === 0) return { live, examined };
-    const seenBefore = new Set([...knownToExist(context), ...(controller.seenBefore?.(context) ?? [])].map(armId));
+    const seenBefore = new Set([...expectedToExist(context), ...(controller.seenBefore?.(context) ?? [])].map(armId));
     const read = async (id: string): Promise<void> => {
       let isDoubtful = false;
       await attempt(id, async () => {
@@ -73,10 +73,13 @@ function inventoried(context: PlanContext): string[] {
   });
 }
 
-function knownToExist(context: PlanContext): Set<ArmId> {
+function expectedToExist(context: PlanContext): Set<ArmId> {
   const entries = ownersIn(context).flatMap(({ memory }) => memory?.inventory ?? []);
   // A child that has yet to be seen still has the uid of the resource that it was written to.
-  const known = entries.filter(({ id, missing, uid }) => !missing || (uid !== undefined && id !== resourceOf(id)));
+  // Without one, a write whose outcome is not known may have created both, and the child may be carrying traffic.
+  const known = entries.filter(
+    ({ id, missing, uid }) => !missing || ((uid !== undefined || context.hasStrayWrites) && id !== resourceOf(id)),
+  );
   return new Set(known.map(({ id }) => armId(resourceOf(id))));
 }
 

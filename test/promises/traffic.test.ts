@@ -145,6 +145,36 @@ describe("a Service with source ranges is never open to others", () => {
     }),
   );
 
+  test(
+    "when such a swap follows a lost reply to the load balancer's creation, and a stale 404 of it",
+    story(async (world) => {
+      const { azure } = world;
+      const [, right] = [await usersIp(azure, "left"), await usersIp(azure, "right")];
+      const swapped = [on("right", "web"), on("left", "admin", only(officeRange))];
+      await world.establish(cluster());
+      let stage = "creating";
+      azure.intercept = async ({ method, path }, serve) => {
+        const isBalancer = path.endsWith("/loadBalancers/shop");
+        if (isBalancer && method === "GET" && stage === "stale") {
+          stage = "over";
+          return { status: 404, body: { error: { code: "ResourceNotFound", message: "Not found." } } };
+        }
+        const reply = await serve();
+        if (!isBalancer || method !== "PUT" || stage !== "creating") return reply;
+        await world.apply(...swapped);
+        await pass(2 * operationMs);
+        stage = "stale";
+        return { dropped: true };
+      };
+      await world.apply(on("left", "web"), on("right", "admin", only(officeRange)));
+      const breaches = watchTraffic(world, { closed: [{ service: swapped[1], from: internet }] });
+      await world.eventually(() => expect(stage).toBe("over"));
+      await world.ready(...swapped);
+      expect(breaches()).toEqual([]);
+      expect(send(world, { to: right, port: 443 }).fate).toBe("delivered");
+    }),
+  );
+
   test.each([
     ["public IPs", on("right", "web"), on("left", "admin", only(officeRange))],
     ["its port", on("right", "web"), on("right", "admin", { ports: [8443], ...only(officeRange) })],
