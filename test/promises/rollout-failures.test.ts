@@ -222,3 +222,17 @@ describe("with a lone master", () => {
     }),
   );
 });
+
+test(
+  "a replacement whose creation is cancelled is asked for again, although an edit has outdated it meanwhile",
+  withPool(pool(), async (world, work) => {
+    const edited = flagged({ "audit-log-maxage": 30 });
+    const fault = world.azure.fault("PUT", "virtualMachines/[^/]+-0$", { type: "cancelOperation" }, { times: 1 });
+    await world.post(pool(), "replace", { master: 0 });
+    while (!work.includes("DELETE 0")) await pass(100);
+    await world.apply(edited);
+    await blocked(world, edited, "ReplacementNeeded");
+    expect((await world.get(edited)).status.jobs.replace.phase).toBe("Succeeded");
+    expect(fault.hits()).toBe(1);
+  }),
+);

@@ -20,7 +20,7 @@ import {
   replaceCommand,
   withdrawalKey,
 } from "./observe-masters.ts";
-import { outdatedFields } from "./outdated-masters.ts";
+import { outdatedFields, outdatedOf } from "./outdated-masters.ts";
 import { isJoining, isOnStandby, type MasterState } from "./state.ts";
 
 export function declareExisting(draft: PoolDraft, masters: ExistingMaster[]): void {
@@ -41,7 +41,10 @@ export function declareExisting(draft: PoolDraft, masters: ExistingMaster[]): vo
     const hardwareProfile = { vmSize: String(sizeOf(live)) };
     const unresized = { ...vm.body, properties: { ...vm.body.properties, hardwareProfile } };
     const interim = hasOtherSize(master) && !resizes ? unresized : undefined;
-    const pending = awaitsReplacement || (recreate && !initial);
+    // The rollout replaces nothing while it waits for this VM, so the VM is asked for again although it is outdated.
+    const isAwaited = recreate && disruption?.index === index && disruption.step === "wait";
+    const isRetried = isAwaited && outdatedOf(draft, master).fixed.length === 0;
+    const pending = (awaitsReplacement && !isRetried) || (recreate && !initial);
     const ignoreFailure = extensionFailure !== undefined;
     declare(draft, vm, { adopt: true, secondary: true, recreate, ignoreFailure, initial, interim, pending });
     if (outdated.length > 0) draft.changes.push({ action: "update", id: vm.id, fields: outdated });
