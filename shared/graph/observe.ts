@@ -76,11 +76,9 @@ function inventoried(context: PlanContext): string[] {
 function expectedToExist(context: PlanContext): Set<ArmId> {
   const entries = ownersIn(context).flatMap(({ memory }) => memory?.inventory ?? []);
   // A child that has yet to be seen still has the uid of the resource that it was written to.
-  // Without one, a write whose outcome is not known may have created both, and the child may be carrying traffic.
-  const known = entries.filter(
-    ({ id, missing, uid }) => !missing || ((uid !== undefined || context.hasStrayWrites) && id !== resourceOf(id)),
-  );
-  return new Set(known.map(({ id }) => armId(resourceOf(id))));
+  const known = entries.filter(({ id, missing, uid }) => !missing || (uid !== undefined && id !== resourceOf(id)));
+  // A write whose outcome is not known may have created any of the others.
+  return new Set((context.hasStrayWrites ? entries : known).map(({ id }) => armId(resourceOf(id))));
 }
 
 /** All that `compose` declares or looks up, for the version that is asked for and for the last good one. */

@@ -357,6 +357,28 @@ describe("a stale 404", () => {
   );
 
   test(
+    "after a lost reply to a public IP's creation does not cost it someone else's tag",
+    story(async (world) => {
+      const { azure } = world;
+      await world.establish(cluster());
+      azure.settings.honourIfNoneMatch = false;
+      let created: string | undefined;
+      azure.intercept = async ({ method, path }, send) => {
+        const reply = await send();
+        if (created || method !== "PUT" || !path.includes("/publicIPAddresses/")) return reply;
+        created = path;
+        await pass(2 * operationMs);
+        await azure.edit(path, ({ tags }) => Object.assign(tags, { theirs: "kept" }));
+        await pass(2 * operationMs);
+        stale(world, "publicIPAddresses");
+        return { dropped: true };
+      };
+      await world.establish(web);
+      expect(azure.get(created).tags).toMatchObject({ theirs: "kept" });
+    }),
+  );
+
+  test(
     "does not keep a load balancer that is really gone from being made again",
     story(async (world) => {
       await world.establish(balancer());
