@@ -53,14 +53,16 @@ export async function awaitStrayWrites({ store, clock }: Runtime, records: Scope
  * plan that does not find it drops the entry again.
  */
 function withPendingChildren(current: Memories, stray: Memories): Memories {
-  const merged = Object.entries(current).map(([key, memory]) => {
+  const merged = Object.entries(stray).flatMap(([key, { inventory }]) => {
+    // An object that has been deleted since has no records left.
+    const memory = current[key] ?? { inventory: [] };
     const known = new Set(memory.inventory.map(({ id }) => armId(id)));
-    const pending = (stray[key]?.inventory ?? []).filter(
+    const pending = inventory.filter(
       ({ id, owned, missing }) => owned && missing && id !== resourceOf(id) && !known.has(armId(id)),
     );
-    return [key, pending.length > 0 ? { ...memory, inventory: [...memory.inventory, ...pending] } : memory];
+    return pending.length > 0 ? [[key, { ...memory, inventory: [...memory.inventory, ...pending] }]] : [];
   });
-  return Object.fromEntries(merged);
+  return { ...current, ...Object.fromEntries(merged) };
 }
 
 function memoriesOfSenders({ memory, sending = [] }: Ledger): Memories {

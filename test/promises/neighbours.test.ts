@@ -285,6 +285,52 @@ test(
   }),
 );
 
+describe("after a Service is deleted while a write of its rule has no reply", () => {
+  const inner = service("inner", INTERNAL);
+  const next = service("next", INTERNAL, { ports: [82] });
+
+  /** Gives a function that lets the write land. */
+  async function deleteDuringWrite(world: World) {
+    await world.establish(cluster());
+    let land: () => Promise<unknown>;
+    world.azure.intercept = async ({ method, path }, go) => {
+      if (land || method !== "PUT" || !path.includes("loadBalancers")) return go();
+      land = go;
+      await world.delete(inner);
+      return { dropped: true };
+    };
+    await world.apply(inner);
+    await world.gone(inner);
+    return land;
+  }
+
+  test(
+    "a rule that lands late is gone by the time that another Service is Ready",
+    story(async (world) => {
+      const land = await deleteDuringWrite(world);
+      await land();
+      await pass(2 * operationMs);
+      await world.establish(next);
+      const { loadBalancingRules } = world.azure.get(ids.internal).properties;
+      expect(loadBalancingRules.map(({ properties }) => properties.frontendPort)).toEqual([82]);
+      expect(await world.get(inner)).toBeUndefined();
+    }),
+  );
+
+  test(
+    "the Service stays gone if the write never lands",
+    story(async (world) => {
+      await deleteDuringWrite(world);
+      const states = world.follow(inner);
+      await world.establish(next);
+      await world.establish(service("next", INTERNAL, { ports: [83] }));
+      await pass(15 * minute);
+      expect(states).toEqual([undefined]);
+      expect(world.results.filter(({ type }) => type === "trimtab.deleted")).toHaveLength(1);
+    }),
+  );
+});
+
 describe("a read that fails while a store of format 1 is upgraded loses no ownership", () => {
   /** Replaces one object's memory with what the upgrade of a ledger of format 1 gives. */
   async function asFormat1({ runtime: { kinds, store } }: World, isRoot: boolean, old: (state) => object) {
